@@ -1,0 +1,445 @@
+/* rille: turns kernels into running code on an NVIDIA GPU or on the CPU.
+ *
+ * A program makes a context, describes a kernel to a builder, compiles it, and launches it over
+ * arrays. The Lua module is a client of this header and of nothing else in the library.
+ *
+ * Failure. A call that can fail takes `rille_error **error` last, and returns false or NULL after
+ * storing an error there, which the caller frees. `error` may be NULL. The library never exits,
+ * aborts, prints or installs a signal handler.
+ *
+ * Ownership. Every `_new` and `_compile` has one `_free`, and objects may be freed in any order.
+ * Strings are copied in. Types live as long as the process.
+ *
+ * Threads. A context, with everything made from it, is used by one thread at a time. */
+#ifndef RILLE_H
+#define RILLE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+#define RILLE_MAX_RANK 3
+
+/* ---- Errors ---------------------------------------------------------------------------------- */
+
+/* A place in the user's source, and the chain of calls that led to it. */
+typedef struct rille_location {
+    const char *file;
+    int line;
+    int column;                          /* 0 if unknown */
+    const char *function;                /* NULL if unknown */
+    const struct rille_location *caller; /* NULL in the outermost function */
+} rille_location;
+
+typedef enum rille_error_kind {
+    RILLE_ERROR_ARGUMENT, /* a call was given something it cannot take */
+    RILLE_ERROR_REFUSED,  /* the program cannot be compiled */
+    RILLE_ERROR_BOUNDS,
+    RILLE_ERROR_DIVIDE,
+    RILLE_ERROR_CONVERT, /* NaN, or a number beyond 64 bits, met an integer type */
+    RILLE_ERROR_TYPE,    /* a value that may be nil was nil when it was used */
+    RILLE_ERROR_ASSERT,
+    RILLE_ERROR_NULL_CALL,
+    RILLE_ERROR_NULL_POINTER,
+    RILLE_ERROR_STACK,
+    RILLE_ERROR_NO_GPU,
+    RILLE_ERROR_MISMATCH, /* two parts of the program disagree about the configuration */
+    RILLE_ERROR_MEMORY,
+    RILLE_ERROR_DEVICE,  /* the driver reported a failure */
+    RILLE_ERROR_INTERNAL /* a bug in rille */
+} rille_error_kind;
+
+typedef struct rille_error {
+    rille_error_kind kind;
+    const char *message;         /* without the location */
+    const rille_location *where; /* NULL if the failing call itself is to blame */
+} rille_error;
+
+/* The kind as Lua spells it: "bounds", "no_gpu", ... */
+const char *rille_error_kind_name(rille_error_kind kind);
+void rille_error_free(rille_error *error);
+
+/* ---- The build report, contexts and the gate ------------------------------------------------- */
+
+typedef struct rille_build {
+    const char *version;
+    bool cuda;            /* whether this binary can make GPU code */
+    const char *llvm;     /* the version linked in */
+    const char *compiler; /* what compiled the library */
+} rille_build;
+
+/* Describes the binary that is loaded, whatever header the caller was compiled with. */
+const rille_build *rille_build_info(void);
+
+typedef struct rille_context rille_context;
+
+/* What the embedding runtime says about its own build. Zero is not an answer, so that a flag
+ * which was never set is an error and not a guess. */
+typedef enum rille_runtime_cuda {
+    RILLE_RUNTIME_UNSTATED,
+    RILLE_RUNTIME_WITHOUT_CUDA,
+    RILLE_RUNTIME_WITH_CUDA,
+    RILLE_RUNTIME_STANDALONE /* there is no other runtime, unless one is stated later */
+} rille_runtime_cuda;
+
+/* Makes a context and reads the RILLE_* environment variables. The driver is not touched until
+ * a device is needed. */
+rille_context *rille_context_new(const char *runtime_name, rille_runtime_cuda cuda,
+                                 rille_error **error);
+void rille_context_free(rille_context *context);
+
+/* Names the runtime of a standalone context. Once stated, it cannot be changed. */
+bool rille_state_runtime(rille_context *context, const char *name, rille_runtime_cuda cuda,
+                         rille_error **error);
+
+/* Where an option's value came from. A later origin overrides an earlier one, except that the
+ * program may not contradict an outside gpu=on or gpu=off. */
+typedef enum rille_origin {
+    RILLE_FROM_DEFAULT,
+    RILLE_FROM_ENVIRONMENT,
+    RILLE_FROM_COMMAND_LINE,
+    RILLE_FROM_PROGRAM
+} rille_origin;
+
+typedef struct rille_setting {
+    const char *name;
+    const char *value;
+} rille_setting;
+
+/* Sets all of the options or, on failure, none. They are, with the default first:
+ *   gpu     auto, on, off        memory  device, unified
+ *   checks  true, false          fp      default, strict, fast
+ * `gpu` and `memory` cannot change while arrays live. */
+bool rille_configure(rille_context *context, rille_origin origin, const rille_setting *settings,
+                     int count, rille_error **error);
+
+/* The option's value, or NULL if there is no such option. */
+const char *rille_option(const rille_context *context, const char *name);
+
+typedef struct rille_gate {
+    bool enabled;            /* whether work runs on the GPU */
+    const char *reason;      /* the first "no" in words, or which GPU said yes */
+    const char *runtime;     /* the name of the embedding runtime */
+    bool runtime_cuda;       /* and its flag */
+    const char *target;      /* such as "sm_90", when enabled */
+    const char *device_name; /* when enabled */
+} rille_gate;
+
+/* Asks the gate, which starts the driver if the build, the runtime and the policy allow it.
+ * The strings last until the context is next configured. */
+rille_gate rille_gate_ask(rille_context *context);
+
+typedef struct rille_stats {
+    uint64_t compiles;   /* pieces of machine code or PTX generated */
+    uint64_t cache_hits; /* launches that found their code already generated */
+    uint64_t cuda_launches;
+    uint64_t cpu_launches;
+} rille_stats;
+
+rille_stats rille_context_stats(const rille_context *context);
+
+/* Waits for all launches. Fails, once, with the first fault since the last wait. */
+bool rille_sync(rille_context *context, rille_error **error);
+
+/* ---- Types ----------------------------------------------------------------------------------- */
+
+/* The numeric kinds are in the order in which they win when two meet. */
+typedef enum rille_kind {
+    RILLE_BOOL,
+    RILLE_I8,
+    RILLE_U8,
+    RILLE_I16,
+    RILLE_U16,
+    RILLE_I32,
+    RILLE_U32,
+    RILLE_I64,
+    RILLE_U64,
+    RILLE_F32,
+    RILLE_F64,
+    RILLE_ARRAY
+} rille_kind;
+
+/* Equal types are the same pointer. */
+typedef struct rille_type {
+    rille_kind kind;
+    const char *name;
+    size_t size;
+    size_t alignment;
+    const struct rille_type *element; /* of an array */
+    int rank;                         /* of an array */
+} rille_type;
+
+/* NULL unless `kind` is RILLE_BOOL to RILLE_F64. */
+const rille_type *rille_scalar_type(rille_kind kind);
+const rille_type *rille_array_type(const rille_type *element, int rank, rille_error **error);
+
+/* ---- Arrays ---------------------------------------------------------------------------------- */
+
+/* Row-major elements on a device. The fields are read-only. */
+typedef struct rille_array {
+    const rille_type *type;
+    int64_t shape[RILLE_MAX_RANK];
+    size_t offset; /* in bytes, from the start of the buffer */
+    struct rille_buffer *buffer;
+} rille_array;
+
+/* An array of zeros on the device that the gate chooses. */
+rille_array *rille_array_new(rille_context *context, const rille_type *element, int rank,
+                             const int64_t *shape, rille_error **error);
+
+/* A view of one row of an array of rank 2 or more. The memory lives while any view does. */
+rille_array *rille_array_row(const rille_array *array, int64_t index, rille_error **error);
+void rille_array_free(rille_array *array);
+
+typedef enum rille_access {
+    RILLE_READ = 1,
+    RILLE_WRITE,    /* reading is allowed too */
+    RILLE_OVERWRITE /* the caller will store every element, so no fault is raised */
+} rille_access;
+
+/* Waits as rille_sync does, then gives host memory holding `count` elements from the `first` in
+ * row-major order. It is valid until the next launch, which sees what was written to it. */
+void *rille_array_access(rille_array *array, int64_t first, int64_t count, rille_access access,
+                         rille_error **error);
+
+/* Lets a scripting language reach an element without a call. The byte at offset `n` of the buffer
+ * is `bytes[n]`, and may be used if `*busy` is 0 and `pages[n >> RILLE_PAGE_BITS]` is at least
+ * RILLE_READ or RILLE_WRITE. Otherwise call rille_array_access first. */
+#define RILLE_PAGE_BITS 16
+typedef struct rille_window {
+    unsigned char *bytes;
+    unsigned char *pages;
+    const int *busy;
+} rille_window;
+
+const rille_window *rille_array_window(const rille_array *array);
+
+/* ---- The builder ----------------------------------------------------------------------------- */
+
+/* A builder describes one kernel. It owns its functions, blocks, variables, values and locations.
+ * Its first error sticks: later calls do nothing and return NULL, and compiling reports it. */
+typedef struct rille_builder rille_builder;
+typedef struct rille_function rille_function;
+typedef struct rille_block rille_block;
+typedef struct rille_variable rille_variable;
+typedef struct rille_value rille_value;
+
+/* `settings` override the context's `checks` and `fp` for this kernel. */
+rille_builder *rille_builder_new(rille_context *context, const rille_setting *settings, int count,
+                                 rille_error **error);
+void rille_builder_free(rille_builder *b);
+
+/* Whether rille_builder_new would take these settings. */
+bool rille_check_kernel_settings(const rille_setting *settings, int count, rille_error **error);
+
+/* Whether the `fp` option lets the front end turn a product and a sum into rille_fma. */
+bool rille_builder_may_fuse(const rille_builder *b);
+
+/* `caller` is the call site when the front end has inlined `function`, else NULL. */
+const rille_location *rille_location_new(rille_builder *b, const char *file, int line, int column,
+                                         const char *function, const rille_location *caller);
+
+/* Sets the location, from rille_location_new, of what is built next. */
+void rille_at(rille_builder *b, const rille_location *where);
+
+/* Declares the next argument of a launch and returns its position. */
+int rille_argument_new(rille_builder *b, const rille_type *type, const char *name);
+
+/* The argument's value. Every function of the kernel may ask for it, anywhere. */
+rille_value *rille_argument(rille_builder *b, int position);
+
+/* Makes a function and moves to its first block. `result` is NULL if it returns nothing. */
+rille_function *rille_function_new(rille_builder *b, const char *name, const rille_type *result,
+                                   const rille_type *const *parameters, int count);
+rille_value *rille_parameter(rille_builder *b, int position);
+
+/* Makes a block in the current function. Each must end in a jump, branch, return or fault. */
+rille_block *rille_block_new(rille_builder *b);
+rille_block *rille_current_block(rille_builder *b);
+void rille_position(rille_builder *b, rille_block *block);
+void rille_jump(rille_builder *b, rille_block *to);
+void rille_branch(rille_builder *b, rille_value *condition, rille_block *yes, rille_block *no);
+void rille_return(rille_builder *b, rille_value *value); /* NULL returns nothing */
+
+/* A mutable variable of the current function. */
+rille_variable *rille_variable_new(rille_builder *b, const rille_type *type);
+rille_value *rille_get(rille_builder *b, rille_variable *variable);
+void rille_set(rille_builder *b, rille_variable *variable, rille_value *value);
+
+const rille_type *rille_type_of(const rille_value *value);
+
+/* Constants. An integer wraps to the type, which may be bool; a float is rounded to it. */
+rille_value *rille_integer(rille_builder *b, const rille_type *type, int64_t value);
+rille_value *rille_float(rille_builder *b, const rille_type *type, double value);
+
+typedef enum rille_op {
+    /* Integers wrap. Their division truncates, and a zero divisor is a fault. */
+    RILLE_ADD,
+    RILLE_SUB,
+    RILLE_MUL,
+    RILLE_DIV,
+    RILLE_REM, /* integers only */
+    RILLE_MIN, /* x < y ? x : y */
+    RILLE_MAX, /* x > y ? x : y */
+    /* Integers only; the first three take bool too. Counts are taken modulo the width. */
+    RILLE_AND,
+    RILLE_OR,
+    RILLE_XOR,
+    RILLE_SHIFT_LEFT,
+    RILLE_SHIFT_RIGHT, /* brings in zeros */
+    RILLE_SHIFT_RIGHT_SIGNED,
+    RILLE_ROTATE_LEFT,
+    RILLE_ROTATE_RIGHT,
+    /* These give bool. With a NaN, only RILLE_NE is true. */
+    RILLE_EQ,
+    RILLE_NE,
+    RILLE_LT,
+    RILLE_LE,
+    /* One operand. */
+    RILLE_NEGATE,
+    RILLE_ABS,
+    RILLE_NOT, /* integers and bool */
+    RILLE_SWAP_BYTES
+} rille_op;
+
+rille_value *rille_unary(rille_builder *b, rille_op op, rille_value *x);
+
+/* Both operands have the same type. */
+rille_value *rille_binary(rille_builder *b, rille_op op, rille_value *x, rille_value *y);
+
+/* The same, where the front end has proved that nothing wraps and no divisor is zero. Bounds
+ * checks on indices made this way can be settled before a loop starts. */
+rille_value *rille_binary_proven(rille_builder *b, rille_op op, rille_value *x, rille_value *y);
+
+/* x * y + z with one rounding. Nothing else is ever fused, unless `fp` is "fast". */
+rille_value *rille_fma(rille_builder *b, rille_value *x, rille_value *y, rille_value *z);
+
+/* A function of C's <math.h> by its name for doubles, in the width of `x`. `y` is NULL, or has
+ * the same type, or for "ldexp" is an i32. */
+rille_value *rille_math(rille_builder *b, const char *name, rille_value *x, rille_value *y);
+
+rille_value *rille_select(rille_builder *b, rille_value *condition, rille_value *yes,
+                          rille_value *no);
+
+/* To an integer type a float truncates and wraps; NaN, or a value beyond 64 bits, is a fault. */
+rille_value *rille_convert(rille_builder *b, const rille_type *type, rille_value *x);
+
+/* The same, where the front end has proved that the value fits. */
+rille_value *rille_convert_proven(rille_builder *b, const rille_type *type, rille_value *x);
+
+/* The bits of `x` as another type of its size. */
+rille_value *rille_reinterpret(rille_builder *b, const rille_type *type, rille_value *x);
+
+/* How a fault speaks of an array: its name, and how many indices were already applied to it. */
+typedef struct rille_label {
+    const char *name;
+    int depth;
+} rille_label;
+
+/* The first extent of an array, as an i64. */
+rille_value *rille_length(rille_builder *b, rille_value *array);
+
+/* An element, or a row if the rank is above 1. An index is an integer or an f64, which is
+ * checked and then truncated. */
+rille_value *rille_index(rille_builder *b, rille_value *array, rille_value *index,
+                         rille_label label);
+void rille_store(rille_builder *b, rille_value *array, rille_value *index, rille_value *value,
+                 rille_label label);
+
+typedef enum rille_geometry {
+    RILLE_THREAD_ID,
+    RILLE_BLOCK_ID,
+    RILLE_BLOCK_DIM,
+    RILLE_GRID_DIM
+} rille_geometry;
+
+/* An i32, along axis 0, 1 or 2. For explicit kernels only. */
+rille_value *rille_thread_geometry(rille_builder *b, rille_geometry what, int axis);
+
+/* A fault with this message unless `condition` holds. The `checks` option can remove it. */
+void rille_check(rille_builder *b, rille_value *condition, rille_error_kind kind,
+                 const char *message);
+
+/* Ends the block with a fault. */
+void rille_fault(rille_builder *b, rille_error_kind kind, const char *message);
+
+/* ---- Kernels --------------------------------------------------------------------------------- */
+
+/* Compiling takes what the builder holds; the builder can then only be freed. Machine code is
+ * generated by the first launch that needs it. */
+typedef struct rille_kernel rille_kernel;
+
+/* An explicit kernel: `body` has no parameters, and runs once in each thread. */
+rille_kernel *rille_kernel_compile(rille_builder *b, rille_function *body, rille_error **error);
+
+/* A parallel loop: `body` takes one to three indices, all i32 or all i64. Iterations run in any
+ * order, so none may read what another writes. */
+rille_kernel *rille_loop_compile(rille_builder *b, rille_function *body, rille_error **error);
+
+typedef enum rille_reduction {
+    RILLE_SUM,
+    RILLE_PRODUCT,
+    RILLE_MINIMUM, /* passes NaN on */
+    RILLE_MAXIMUM, /* passes NaN on */
+    RILLE_CUSTOM
+} rille_reduction;
+
+/* A loop whose body returns a value. For RILLE_CUSTOM, `combine` takes two such values and
+ * returns a third; it must be associative, and need not commute. Otherwise it is NULL. */
+rille_kernel *rille_reduction_compile(rille_builder *b, rille_function *body, rille_reduction op,
+                                      rille_function *combine, rille_error **error);
+void rille_kernel_free(rille_kernel *kernel);
+
+/* One argument of a launch, in the member that its declared type names. */
+typedef union rille_datum {
+    bool boolean;
+    int8_t i8;
+    uint8_t u8;
+    int16_t i16;
+    uint16_t u16;
+    int32_t i32;
+    uint32_t u32;
+    int64_t i64;
+    uint64_t u64;
+    float f32;
+    double f64;
+    rille_array *array;
+} rille_datum;
+
+typedef struct rille_grid {
+    int64_t blocks[3];
+    int64_t threads[3]; /* in each block */
+} rille_grid;
+
+/* These two queue work on the device that the gate chooses. A fault in it is reported by the next
+ * call that waits. `counts` has one entry for each index of the body. */
+bool rille_launch(rille_kernel *kernel, const rille_grid *grid, const rille_datum *arguments,
+                  rille_error **error);
+bool rille_parallel_for(rille_kernel *loop, const int64_t *counts, const rille_datum *arguments,
+                        rille_error **error);
+
+/* Runs a reduction and waits for it. For RILLE_CUSTOM, `result` holds the identity on entry.
+ * The same counts and values give the same bits every time on one device. */
+bool rille_reduce(rille_kernel *reduction, const int64_t *counts, const rille_datum *arguments,
+                  rille_datum *result, rille_error **error);
+
+/* PTX for `target`, such as "sm_90", or for the current GPU if that is NULL. It is valid for
+ * every launch, and a named target needs no GPU. Release it with free(). */
+char *rille_kernel_ptx(rille_kernel *kernel, const char *target, rille_error **error);
+
+/* The same kernel as optimised LLVM IR. `target` may also be "host". */
+char *rille_kernel_ir(rille_kernel *kernel, const char *target, rille_error **error);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

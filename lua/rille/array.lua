@@ -1,0 +1,230 @@
+-- Arrays in ordinary Lua. An element is read straight from the array's window where that is
+-- current, so LuaJIT compiles a loop over one; otherwise the C side waits and fetches first.
+local core = require "rille.core"
+local errors = require "rille.error"
+local ffi = require "ffi"
+local scalar = require "rille.scalar"
+
+---@class rille.Array
+---@field [integer] any
+---@operator len: integer
+local methods = {}
+
+local arrays = {}
+
+local cast, floor, type = ffi.cast, math.floor, type
+local Object = ffi.typeof(core.array_object_declaration)
+local PAGES_PER_BYTE = 1 / core.page_bytes
+local READ, WRITE, OVERWRITE = 1, 2, 3 -- rille_access
+
+---@param element rille.Type
+local function pointer_type(element)
+    return ffi.typeof(scalar.c_names[element.name] .. " *")
+end
+
+---An index is checked and then truncated, as in a kernel.
+---@return integer
+local function checked_index(array, key)
+    local index = type(key) == "cdata" and tonumber(key) or key
+    if type(index) ~= "number" then
+        errors.raise("argument", "an array is indexed by a number, not " .. errors.show(key))
+    elseif not (index >= 0 and index < #array) then
+        local message = "index %s is out of bounds for the array (length %d)%s"
+        local hint = index == #array and index > 0 and "; indices start at 0" or ""
+        errors.raise("bounds", message:format(index, #array, hint))
+    end
+    return floor(index)
+end
+
+---@param element rille.Type
+local function element_accessors(element)
+    local Pointer, size, name = pointer_type(element), element.size, element.name
+    local is_float = name == "f32" or name == "f64"
+
+    local function address(array, key, access)
+        local object = cast(Object, array)
+        local is_usual = type(key) == "number" and key >= 0 and key < object.shape[0]
+        local index = is_usual and floor(key) or checked_index(array, key)
+        local window, offset = object.window, object.offset + index * size
+        if window.busy[0] ~= 0 or window.pages[offset * PAGES_PER_BYTE] < access then
+            core.array_access(array, index, 1, access)
+        end
+        return cast(Pointer, window.bytes + offset)
+    end
+
+    local function get(array, key)
+        if type(key) == "string" then
+            return methods[key]
+        end
+        return address(array, key, READ)[0]
+    end
+
+    local function set(array, key, value)
+        local is_usual = type(value) == "number" and (is_float or (value >= 0 and value < 2 ^ 31))
+        if not is_usual then
+            value = scalar.storable(name, value)
+        end
+        address(array, key, WRITE)[0] = value
+    end
+
+    return get, set
+end
+
+-- Rows are remembered so that a[i][j] in a loop makes each once. A row does not refer to its array.
+local rows_of = setmetatable({}, { __mode = "k" })
+local weak_values = { __mode = "v" }
+
+local function get_row(array, key)
+    local rows = rows_of[array]
+    local row = rows and rows[key]
+    if row then
+        return row
+    elseif type(key) == "string" then
+        return methods[key]
+    end
+    local index = checked_index(array, key)
+    row = core.array_row(array, index)
+    rows = rows or setmetatable({}, weak_values)
+    rows_of[array], rows[index] = rows, row
+    return row
+end
+
+local function set_row()
+    errors.raise("argument", "cannot assign to a whole row; give an index for each dimension")
+end
+
+local function length(array)
+    return cast(Object, array).shape[0]
+end
+
+---@return integer[] shape
+---@return integer count
+local function shape_of(array)
+    local shape, count = {}, 1
+    for axis = 1, core.array_type(array).rank do
+        shape[axis] = cast(Object, array).shape[axis - 1]
+        count = count * shape[axis]
+    end
+    return shape, count
+end
+
+local function show(array)
+    local element = core.array_type(array).element
+    return ("array of %s %s"):format(table.concat((shape_of(array)), " x "), element.name)
+end
+
+local metatables = {}
+
+---@param T rille.Type
+function core.hooks.array_metatable(T)
+    if not metatables[T] then
+        local get, set = get_row, set_row
+        if T.rank == 1 then
+            get, set = element_accessors(T.element)
+        end
+        metatables[T] = {
+            __index = get,
+            __newindex = set,
+            __len = length,
+            __tostring = show,
+            __gc = core.array_finalize,
+        }
+    end
+    return metatables[T]
+end
+
+---A pointer to all of the elements, which is good while the array lives and nothing is launched.
+local function all_elements(array, access)
+    local _, count = shape_of(array)
+    core.array_access(array, 0, count, access)
+    local object = cast(Object, array)
+    return cast(pointer_type(core.array_type(array).element), object.window.bytes + object.offset)
+end
+
+local new_table = require "table.new"
+
+local function gather(elements, shape, axis, first)
+    local count = shape[axis]
+    local list = new_table(count, 0)
+    if axis == #shape then
+        for i = 1, count do
+            list[i] = elements[first + i - 1]
+        end
+    else
+        for i = 1, count do
+            list[i] = gather(elements, shape, axis + 1, (first + i - 1) * shape[axis + 1])
+        end
+    end
+    return list
+end
+
+---The elements as a Lua sequence, from 1, nested for each dimension.
+---@return table
+function methods:totable()
+    local list = gather(all_elements(self, READ), shape_of(self), 1, 0)
+    return list
+end
+
+local function refuse_table(path, complaint)
+    local place = #path == 0 and "the table" or "row [" .. table.concat(path, "][") .. "] of the table"
+    errors.raise("argument", "rille.array: " .. place .. " " .. complaint)
+end
+
+local function check_sequence(list, expected, path)
+    if type(list) ~= "table" then
+        refuse_table(path, "is " .. errors.show(list) .. ", where the rows before it are tables")
+    elseif list[0] ~= nil then
+        refuse_table(path, "has key 0; give a sequence from 1, whose first item becomes element 0")
+    end
+    local count = 0
+    for _ in pairs(list) do
+        count = count + 1
+    end
+    if count ~= #list then
+        refuse_table(path, "has holes or named keys; give a sequence from 1")
+    elseif count ~= expected then
+        refuse_table(path, ("is ragged: it has %d items, not %d"):format(count, expected))
+    end
+end
+
+local function scatter(list, elements, name, shape, path, first)
+    local axis = #path + 1
+    check_sequence(list, shape[axis], path)
+    local is_float = name == "f32" or name == "f64"
+    for i = 1, shape[axis] do
+        local item = list[i]
+        if axis < #shape then
+            path[axis] = i
+            scatter(item, elements, name, shape, path, (first + i - 1) * shape[axis + 1])
+            path[axis] = nil
+        elseif type(item) == "number" and (is_float or (item >= 0 and item < 2 ^ 31)) then
+            elements[first + i - 1] = item
+        elseif item == nil then
+            refuse_table(path, "has holes or named keys; give a sequence from 1")
+        elseif type(item) == "table" or type(item) == "string" then
+            refuse_table(path, ("has %s as item %d, not a number"):format(errors.show(item), i))
+        else
+            elements[first + i - 1] = scalar.storable(name, item)
+        end
+    end
+end
+
+---An array with the items of a sequence, or of nested sequences of equal length.
+---@param element rille.Type
+---@param list table
+---@return rille.Array
+function arrays.from_table(element, list)
+    if type(list) ~= "table" then
+        local message = "rille.array takes a type and a table, not %s; for a size use rille.zeros"
+        errors.raise("argument", message:format(errors.show(list)))
+    end
+    local shape, row = {}, list
+    while type(row) == "table" and #shape <= 3 do
+        shape[#shape + 1], row = #row, row[1]
+    end
+    local array = core.zeros(element, unpack(shape))
+    scatter(list, all_elements(array, OVERWRITE), element.name, shape, {}, 0)
+    return array
+end
+
+return arrays

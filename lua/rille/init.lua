@@ -1,0 +1,128 @@
+-- rille: runs plain Lua functions as kernels, on a GPU or on the CPU. See docs/lua.md.
+local core = require "rille.core"
+local errors = require "rille.error"
+local types = require "rille.types"
+local arrays = require "rille.array"
+
+---@alias rille.Counts number|number[]
+
+---@class rille.KernelOptions
+---@field checks? boolean
+---@field fp? "default"|"strict"|"fast"
+
+---@class rille.Options: rille.KernelOptions
+---@field gpu? "auto"|"on"|"off"
+---@field memory? "device"|"unified"
+---@field runtime? {name: string, cuda: boolean}
+
+---@class rille.Info
+---@field version string
+---@field device "cpu"|"cuda"
+---@field memory string
+---@field checks boolean
+---@field fp string
+---@field build {cuda: boolean, llvm: string, compiler: string}
+---@field runtime {name: string, cuda: boolean}
+---@field gpu {policy: string, enabled: boolean, reason: string, name: string?, target: string?}
+
+---@class rille.Stats
+---@field compiles integer
+---@field cache_hits integer
+---@field launches {cuda: integer, cpu: integer}
+
+---@class rille.Kernel
+---@field launch fun(self: rille.Kernel, setup: {grid: rille.Counts, block: rille.Counts}, ...: any)
+---@field ptx fun(self: rille.Kernel, options: {target: string?}?, ...: any): string
+---@field ir fun(self: rille.Kernel, options: {target: string?}?, ...: any): string
+
+---@alias rille.Operator "+"|"*"|"min"|"max"|[function, any]
+---@alias rille.IndexFunction fun(axis?: "x"|"y"|"z"): integer
+
+---@class rille
+---@field bool rille.Type
+---@field i8 rille.Type
+---@field i16 rille.Type
+---@field i32 rille.Type
+---@field i64 rille.Type
+---@field u8 rille.Type
+---@field u16 rille.Type
+---@field u32 rille.Type
+---@field u64 rille.Type
+---@field f32 rille.Type
+---@field f64 rille.Type
+---@field thread_id rille.IndexFunction
+---@field block_id rille.IndexFunction
+---@field block_dim rille.IndexFunction
+---@field grid_dim rille.IndexFunction
+---@field global_id rille.IndexFunction
+local rille = {
+    array = arrays.from_table,
+    ---@type fun(element: rille.Type, ...: number): rille.Array
+    zeros = core.zeros,
+    ---@type fun(element: rille.Type, rank?: integer): rille.Type
+    array_of = core.array_of,
+    ---@type fun(counts: rille.Counts, body: function, options?: rille.KernelOptions)
+    parallel_for = core.parallel_for,
+    ---@type fun(op: rille.Operator, counts: rille.Counts, body: function, options?: table): any
+    reduce = core.reduce,
+    ---@type fun(body: function, options?: rille.KernelOptions): rille.Kernel
+    kernel = core.kernel,
+    ---@type fun()
+    sync = core.sync,
+    ---@type fun(): rille.Info
+    info = core.info,
+    ---@type fun(): rille.Stats
+    stats = core.stats,
+}
+
+---@param options rille.Options
+function rille.configure(options)
+    if type(options) ~= "table" then
+        errors.raise("argument", "configure takes a table of options, not " .. errors.show(options))
+    end
+    local runtime, settings = options.runtime, {}
+    if runtime ~= nil and (type(runtime) ~= "table" or type(runtime.name) ~= "string") then
+        errors.raise("argument", 'runtime must be a table such as {name = "legion", cuda = false}')
+    end
+    for name, value in pairs(options) do
+        settings[name] = value
+    end
+    settings.runtime = nil
+    if runtime then
+        core.state_runtime(runtime.name, runtime.cuda)
+    end
+    core.configure(settings)
+end
+
+-- A kernel that calls one of these is refused by name, and not somewhere inside it.
+for name, host_function in pairs(rille) do
+    core.builtins[host_function] = "rille." .. name .. ", which runs on the host"
+end
+
+for _, names in ipairs { types.scalars, core.intrinsics } do
+    for name, value in pairs(names) do
+        rille[name] = value
+    end
+end
+
+core.kernel_metatable.__index = {
+    launch = core.kernel_launch,
+    ptx = core.kernel_ptx,
+    ir = core.kernel_ir,
+}
+
+---@param kernel userdata
+function core.kernel_metatable.__tostring(kernel)
+    local source = debug.getinfo(debug.getfenv(kernel)[1], "S")
+    return ("kernel at %s:%d"):format(source.short_src, source.linedefined)
+end
+
+local function_info = require("jit.util").funcinfo
+core.hooks.dump = string.dump
+
+---@param f function
+function core.hooks.prototype(f)
+    return function_info(f).proto
+end
+
+return rille

@@ -1,0 +1,57 @@
+#include "base/error.h"
+
+#include <stdlib.h>
+
+/* What is reported when there is no memory to report anything else. */
+static struct owned_error out_of_memory = {{RILLE_ERROR_MEMORY, "out of host memory", NULL},
+ .is_static = true};
+
+static bool copy_locations(struct owned_error *owned, const rille_location *where)
+{
+    for (const rille_location **link = &owned->error.where; where; where = where->caller) {
+        rille_location *copy = arena_copy(&owned->arena, where, sizeof *where);
+        if (!copy || !(copy->file = arena_string(&owned->arena, where->file)))
+            return false;
+        copy->function = arena_string(&owned->arena, where->function);
+        *link = copy;
+        link = &copy->caller;
+    }
+    return true;
+}
+
+bool error_set(rille_error **error, rille_error_kind kind, const rille_location *where,
+               const char *format, va_list arguments)
+{
+    if (!error)
+        return false;
+    *error = &out_of_memory.error;
+    struct owned_error *owned = calloc(1, sizeof *owned);
+    if (!owned)
+        return false;
+    owned->error.kind = kind;
+    owned->error.message = arena_vformat(&owned->arena, format, arguments);
+    if (owned->error.message && copy_locations(owned, where))
+        *error = &owned->error;
+    else
+        rille_error_free(&owned->error);
+    return false;
+}
+
+bool fail_at(rille_error **error, rille_error_kind kind, const rille_location *where,
+             const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    error_set(error, kind, where, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+bool error_pass(rille_error **error, rille_error *made)
+{
+    if (error)
+        *error = made;
+    else
+        rille_error_free(made);
+    return false;
+}

@@ -1,0 +1,25 @@
+/* Making the errors that rille.h describes. */
+#ifndef RILLE_BASE_ERROR_H
+#define RILLE_BASE_ERROR_H
+
+#include "base/arena.h"
+#include "rille.h"
+
+struct owned_error {
+    rille_error error;
+    struct arena arena;
+    bool is_static;
+};
+
+/* Each stores an error unless `error` is NULL, and returns false for the caller to pass on. */
+bool error_set(rille_error **error, rille_error_kind kind, const rille_location *where,
+               const char *format, va_list arguments) PRINTF_LIKE(4, 0);
+bool fail_at(rille_error **error, rille_error_kind kind, const rille_location *where,
+             const char *format, ...) PRINTF_LIKE(4, 5);
+#define fail(error, kind, ...) fail_at(error, kind, NULL, __VA_ARGS__)
+#define fail_memory(error) fail(error, RILLE_ERROR_MEMORY, "out of host memory")
+
+/* Hands `made` on to `error`, or frees it if nobody asked. Returns false. */
+bool error_pass(rille_error **error, rille_error *made);
+
+#endif

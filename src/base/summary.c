@@ -1,0 +1,143 @@
+#include "base/summary.h"
+
+#include <string.h>
+
+#include "rille.h"
+
+/* Empty when low > high, which is what a value in code that cannot run has. */
+struct interval {
+    int64_t low, high;
+};
+
+static const struct interval nothing = {1, 0};
+
+static int64_t least(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static int64_t most(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+static bool is_empty(struct interval x)
+{
+    return x.low > x.high;
+}
+
+static struct interval anything(int bits)
+{
+    int64_t high = (int64_t)(UINT64_MAX >> (65 - bits));
+    return (struct interval){-high - 1, high};
+}
+
+static struct interval fit(__int128 low, __int128 high, int bits)
+{
+    struct interval all = anything(bits);
+    return low < all.low || high > all.high ? all : (struct interval){(int64_t)low, (int64_t)high};
+}
+
+static struct interval multiply(struct interval a, struct interval b, int bits)
+{
+    __int128 corners[] = {(__int128)a.low * b.low, (__int128)a.low * b.high,
+                          (__int128)a.high * b.low, (__int128)a.high * b.high};
+    __int128 low = corners[0], high = corners[0];
+    for (int i = 1; i < COUNT_OF(corners); i++) {
+        low = corners[i] < low ? corners[i] : low;
+        high = corners[i] > high ? corners[i] : high;
+    }
+    return fit(low, high, bits);
+}
+
+static struct interval narrow(const struct term *term, struct interval a, struct interval b)
+{
+    int64_t bound;
+    if (term->op == TERM_AT_MOST && !__builtin_add_overflow(b.high, term->value, &bound))
+        a.high = least(a.high, bound);
+    if (term->op == TERM_AT_LEAST && !__builtin_add_overflow(b.low, term->value, &bound))
+        a.low = most(a.low, bound);
+    if (term->op == TERM_DIFFERENT && b.low == b.high) {
+        if (a.low == a.high)
+            return a.low == b.low ? nothing : a;
+        a.low += a.low == b.low;
+        a.high -= a.high == b.low;
+    }
+    return a;
+}
+
+static struct interval combine(const struct term *term, struct interval a, struct interval b)
+{
+    struct interval all = anything(term->bits);
+    switch ((enum term_op)term->op) {
+    case TERM_ITERATION:
+        return (struct interval){0, a.high - 1};
+    case TERM_ADD:
+        return fit((__int128)a.low + b.low, (__int128)a.high + b.high, term->bits);
+    case TERM_SUB:
+        return fit((__int128)a.low - b.high, (__int128)a.high - b.low, term->bits);
+    case TERM_MUL:
+        return multiply(a, b, term->bits);
+    case TERM_DIV:
+        return a.low >= 0 && b.low > 0 ? (struct interval){a.low / b.high, a.high / b.low} : all;
+    case TERM_REM:
+        return a.low >= 0 && b.low > 0 ? (struct interval){0, least(a.high, b.high - 1)} : all;
+    case TERM_AND:
+        if (a.low < 0 && b.low < 0)
+            return all;
+        return (struct interval){
+            0, least(a.low < 0 ? all.high : a.high, b.low < 0 ? all.high : b.high)};
+    case TERM_MIN:
+        return (struct interval){least(a.low, b.low), least(a.high, b.high)};
+    case TERM_MAX:
+        return (struct interval){most(a.low, b.low), most(a.high, b.high)};
+    case TERM_FIT:
+        return fit(a.low, a.high, term->bits);
+    case TERM_UNSIGNED:
+        return a.low >= 0 ? a : (struct interval){0, 2 * all.high + 1};
+    case TERM_EITHER:
+        return (struct interval){least(a.low, b.low), most(a.high, b.high)};
+    case TERM_UPWARD:
+        return (struct interval){b.low < 0 ? all.low : a.low, b.high > 0 ? all.high : a.high};
+    default:
+        return narrow(term, a, b);
+    }
+}
+
+static struct interval evaluate(const struct term *term, const struct interval *earlier,
+                                const unsigned char *parameters)
+{
+    if (term->op == TERM_CONSTANT)
+        return (struct interval){term->value, term->value};
+    if (term->op == TERM_ANY)
+        return anything(term->bits);
+    if (term->op == TERM_SLOT) {
+        rille_datum slot;
+        memcpy(&slot, parameters + term->value, sizeof slot);
+        int64_t value = term->bits == 32 ? slot.i32 : slot.i64;
+        return (struct interval){value, value};
+    }
+    struct interval a = earlier[term->a], b = earlier[term->b];
+    if (is_empty(a) || is_empty(b))
+        return term->op != TERM_EITHER ? nothing : is_empty(a) ? b : a;
+    return combine(term, a, b);
+}
+
+bool summary_holds(struct summary *summary, const unsigned char *parameters)
+{
+    struct interval values[SUMMARY_MOST_TERMS];
+    for (int i = 0; i < summary->terms.count; i++)
+        values[i] = evaluate(&summary->terms.items[i], values, parameters);
+
+    int kept = 0;
+    EACH (access, summary->accesses) {
+        struct interval index = values[access->index];
+        if (is_empty(index) || (index.low >= 0 && index.high < values[access->length].low))
+            summary->accesses.items[kept++] = *access;
+        else if (summary->pruned)
+            return false;
+    }
+    summary->accesses.count = kept;
+    summary->pruned = true;
+    return true;
+}

@@ -1,0 +1,56 @@
+/* Questions about types. The types themselves are declared in rille.h. */
+#ifndef RILLE_BASE_TYPES_H
+#define RILLE_BASE_TYPES_H
+
+#include "rille.h"
+
+#define TYPE(kind) rille_scalar_type(RILLE_##kind)
+
+static inline bool is_integer(const rille_type *type)
+{
+    return type->kind >= RILLE_I8 && type->kind <= RILLE_U64;
+}
+
+static inline bool is_signed(const rille_type *type)
+{
+    return type->kind == RILLE_I8 || type->kind == RILLE_I16 || type->kind == RILLE_I32 ||
+           type->kind == RILLE_I64;
+}
+
+static inline bool is_float(const rille_type *type)
+{
+    return type->kind == RILLE_F32 || type->kind == RILLE_F64;
+}
+
+static inline bool is_numeric(const rille_type *type)
+{
+    return is_integer(type) || is_float(type);
+}
+
+static inline bool is_scalar(const rille_type *type)
+{
+    return type->kind <= RILLE_F64;
+}
+
+static inline unsigned bits_of(const rille_type *type)
+{
+    return (unsigned)type->size * 8;
+}
+
+/* The bits of an integer type's extremes, extended to 64. */
+static inline uint64_t greatest_of(const rille_type *type)
+{
+    return UINT64_MAX >> (64 - bits_of(type) + is_signed(type));
+}
+
+static inline uint64_t least_of(const rille_type *type)
+{
+    return is_signed(type) ? ~greatest_of(type) : 0;
+}
+
+static inline size_t round_up(size_t size, size_t multiple)
+{
+    return (size + multiple - 1) / multiple * multiple;
+}
+
+#endif

@@ -1,0 +1,139 @@
+/* A builder's life, its sticky error, and its locations and checks. */
+#include "builder/builder.h"
+
+#include <stdlib.h>
+
+rille_builder *builder_open(const struct options *options)
+{
+    rille_builder *b = calloc(1, sizeof *b);
+    if (!b || !(b->module = module_new())) {
+        free(b);
+        return NULL;
+    }
+    b->ir = ir_open(b->module->ir);
+    b->options = *options;
+    return b;
+}
+
+void builder_close(rille_builder *b)
+{
+    ir_close(&b->ir);
+    if (b->module) {
+        arena_free(&b->module->plan->arena);
+        free(b->module->plan);
+        module_free(b->module);
+    }
+    rille_error_free(b->error);
+    arena_free(&b->arena);
+    free(b);
+}
+
+bool rille_builder_may_fuse(const rille_builder *b)
+{
+    return b->options.values[OPTION_FP] != FP_STRICT;
+}
+
+void *reject(rille_builder *b, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    error_set(b->error ? NULL : &b->error, RILLE_ERROR_REFUSED, b->where, format, arguments);
+    va_end(arguments);
+    return NULL;
+}
+
+void *allocated(rille_builder *b, void *memory)
+{
+    if (!memory && !b->error)
+        fail_memory(&b->error);
+    return memory;
+}
+
+bool can_build(rille_builder *b, const char *call, bool operands_present)
+{
+    if (!operands_present)
+        reject(b, "%s: an operand is missing", call);
+    else if (!b->block)
+        reject(b, "%s: there is no function to build in", call);
+    else if (!b->error && LLVMGetBasicBlockTerminator(LLVMGetInsertBlock(b->ir.at)))
+        reject(b, "%s: the block has already ended", call);
+    return !b->error;
+}
+
+rille_value *scalar_value(rille_builder *b, const rille_type *type, LLVMValueRef llvm)
+{
+    rille_value value = {type, {llvm}};
+    return allocated(b, arena_copy(&b->arena, &value, sizeof value));
+}
+
+int part_count(const rille_type *type)
+{
+    return 1 + type->rank;
+}
+
+const rille_type *rille_type_of(const rille_value *value)
+{
+    return value ? value->type : NULL;
+}
+
+const rille_location *rille_location_new(rille_builder *b, const char *file, int line, int column,
+                                         const char *function, const rille_location *caller)
+{
+    if (b->error)
+        return NULL;
+    /* Fault sites point to locations, so they belong to the plan. */
+    struct arena *arena = &b->module->plan->arena;
+    rille_location where = {allocated(b, arena_string(arena, file ? file : "?")), line, column,
+                            arena_string(arena, function), caller};
+    return where.file ? allocated(b, arena_copy(arena, &where, sizeof where)) : NULL;
+}
+
+void rille_at(rille_builder *b, const rille_location *where)
+{
+    b->where = where;
+}
+
+static bool add_site(rille_builder *b, struct site site, struct fault *fault)
+{
+    struct plan *plan = b->module->plan;
+    site.where = b->where;
+    for (int i = 0; i < COUNT_OF(site.texts); i++)
+        site.texts[i] = site.texts[i] ? allocated(b, arena_string(&plan->arena, site.texts[i])) : "";
+    fault->site = plan->sites.count;
+    struct site *kept = allocated(b, APPEND(&plan->arena, plan->sites));
+    if (kept)
+        *kept = site;
+    return !b->error;
+}
+
+bool wants_check(rille_builder *b, struct site site, struct fault *fault)
+{
+    return b->options.values[OPTION_CHECKS] == CHECKS_ON && add_site(b, site, fault);
+}
+
+void add_check(rille_builder *b, LLVMValueRef condition, struct site site, LLVMValueRef value)
+{
+    struct fault fault = {.values = {value}};
+    bool always_holds = LLVMIsAConstantInt(condition) && !LLVMIsNull(condition);
+    if (!always_holds && wants_check(b, site, &fault))
+        guard_check(&b->ir, &b->block->function->exit, condition, fault);
+}
+
+void rille_check(rille_builder *b, rille_value *condition, rille_error_kind kind,
+                 const char *message)
+{
+    if (!can_build(b, __func__, condition && message))
+        return;
+    if (condition->type->kind != RILLE_BOOL)
+        reject(b, "%s: the condition is %s, not bool", __func__, condition->type->name);
+    else
+        add_check(b, condition->parts[0], (struct site){.kind = kind, .texts = {message}}, NULL);
+}
+
+void rille_fault(rille_builder *b, rille_error_kind kind, const char *message)
+{
+    struct fault fault = {0};
+    if (can_build(b, __func__, message) &&
+        add_site(b, (struct site){.kind = kind, .texts = {message}}, &fault))
+        guard_raise(&b->ir, &b->block->function->exit, fault);
+}

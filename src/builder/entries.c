@@ -1,0 +1,187 @@
+/* What ties a body to its launch: arguments, the thread geometry, and the shapes of kernels, loops
+ * and reductions. */
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+
+#include "builder/builder.h"
+
+enum {
+    LONGEST_NAME = 64,
+    MOST_ARGUMENT_SLOTS = MOST_PARAMETER_BYTES / SLOT_BYTES - (SLOT_COUNTS + RILLE_MAX_RANK + 1),
+};
+
+int rille_argument_new(rille_builder *b, const rille_type *type, const char *name)
+{
+    if (!type)
+        reject(b, "%s: the type is missing", __func__);
+    if (!type || b->error)
+        return -1;
+    struct plan *plan = b->module->plan;
+    if (plan->argument_slots + part_count(type) > MOST_ARGUMENT_SLOTS) {
+        reject(b,
+               "a kernel can read at most %d numbers from outside, and an array counts as one more "
+               "than its rank; put some of them in an array",
+               MOST_ARGUMENT_SLOTS);
+        return -1;
+    }
+    struct argument *argument = allocated(b, APPEND(&plan->arena, plan->arguments));
+    if (!argument)
+        return -1;
+    *argument = (struct argument){type, allocated(b, arena_string(&plan->arena, name ? name : "?")),
+                                  plan->argument_slots};
+    plan->argument_slots += part_count(type);
+    return plan->arguments.count - 1;
+}
+
+static LLVMValueRef read_slot(rille_builder *b, int slot, bool is_address)
+{
+    struct ir *ir = &b->ir;
+    return ir_call_named(ir, is_address ? ADDRESS_SLOT_NAME : SLOT_NAME, PURE_ATTRIBUTES,
+                         is_address ? ir->pointer : ir->i64, VALUES(ir_i32(ir, slot)));
+}
+
+rille_value *rille_argument(rille_builder *b, int position)
+{
+    if (!can_build(b, __func__, true))
+        return NULL;
+    if (position < 0 || position >= b->module->plan->arguments.count)
+        return reject(b, "%s: there is no argument %d", __func__, position);
+    const struct argument *argument = &b->module->plan->arguments.items[position];
+    const rille_type *type = argument->type;
+    if (is_scalar(type))
+        return scalar_value(b, type, ir_from_datum(&b->ir, type, read_slot(b, argument->slot, false)));
+    rille_value *array = scalar_value(b, type, NULL);
+    for (int i = 0; array && i < part_count(type); i++)
+        array->parts[i] = read_slot(b, argument->slot + i, i == 0);
+    return array;
+}
+
+rille_value *rille_thread_geometry(rille_builder *b, rille_geometry what, int axis)
+{
+    if (!can_build(b, __func__, true))
+        return NULL;
+    if ((unsigned)what > RILLE_GRID_DIM || axis < 0 || axis > 2)
+        return reject(b, "%s: there is no such part of the geometry", __func__);
+    char name[GEOMETRY_NAME_SIZE];
+    b->uses_geometry = true;
+    return scalar_value(b, TYPE(I32), ir_intrinsic(&b->ir, geometry_name(what, axis, name), NULL, 0));
+}
+
+/* The user's name, cut down to what PTX allows, and behind a prefix that no library has. */
+static const char *entry_name(struct arena *arena, const char *name)
+{
+    char *symbol = arena_format(arena, "rille_%.*s", LONGEST_NAME, name);
+    for (char *c = symbol; c && *c; c++)
+        if (!isascii(*c) || !isalnum(*c))
+            *c = '_';
+    return symbol;
+}
+
+static rille_datum identity_of(rille_reduction op, const rille_type *type)
+{
+    static const double floats[] = {
+        [RILLE_SUM] = 0, [RILLE_PRODUCT] = 1, [RILLE_MINIMUM] = INFINITY, [RILLE_MAXIMUM] = -INFINITY};
+    if (is_float(type))
+        return type->kind == RILLE_F32 ? (rille_datum){.f32 = (float)floats[op]}
+                                       : (rille_datum){.f64 = floats[op]};
+    return (rille_datum){.u64 = op == RILLE_MINIMUM   ? greatest_of(type)
+                                : op == RILLE_MAXIMUM ? least_of(type)
+                                                      : op == RILLE_PRODUCT};
+}
+
+static rille_function *built_in_combine(rille_builder *b, rille_reduction op, const rille_type *type)
+{
+    if (!is_numeric(type))
+        return reject(b, "a reduction of %s values needs an operator of its own", type->name);
+    b->module->plan->identity = identity_of(op, type);
+    const rille_type *parameters[] = {type, type};
+    rille_function *combine = rille_function_new(b, "combine", type, parameters, 2);
+    rille_value *x = rille_parameter(b, 0), *y = rille_parameter(b, 1);
+    if (op == RILLE_SUM || op == RILLE_PRODUCT) {
+        rille_return(b, rille_binary(b, op == RILLE_SUM ? RILLE_ADD : RILLE_MUL, x, y));
+        return combine;
+    }
+    rille_value *better =
+        op == RILLE_MINIMUM ? rille_binary(b, RILLE_LT, y, x) : rille_binary(b, RILLE_LT, x, y);
+    rille_value *is_nan = rille_binary(b, RILLE_NE, y, y);
+    rille_return(b, rille_select(b, rille_binary(b, RILLE_OR, better, is_nan), y, x));
+    return combine;
+}
+
+static void name_function(rille_function *function, const char *name)
+{
+    LLVMSetValueName2(function->llvm, name, strlen(name));
+}
+
+static void finish_reduction(rille_builder *b, const rille_type *type, rille_reduction op,
+                             rille_function *combine)
+{
+    if ((unsigned)op > RILLE_CUSTOM || (op == RILLE_CUSTOM) != (combine != NULL)) {
+        reject(b, "a reduction has a combining function if its operator is RILLE_CUSTOM, else none");
+        return;
+    }
+    if (!combine)
+        combine = built_in_combine(b, op, type);
+    if (!combine)
+        return;
+    if (combine->result != type || combine->parameter_count != 2 ||
+        combine->parameters[0] != type || combine->parameters[1] != type)
+        reject(b, "'%s' must take two %s and return one", combine->name, type->name);
+    name_function(combine, COMBINE_NAME);
+    b->module->plan->result = type;
+    b->module->plan->reduction = op;
+}
+
+static void finish_loop(rille_builder *b, const rille_function *body)
+{
+    int rank = body->parameter_count;
+    bool valid = rank >= 1 && rank <= RILLE_MAX_RANK &&
+                 (body->parameters[0] == TYPE(I32) || body->parameters[0] == TYPE(I64));
+    for (int axis = 1; valid && axis < rank; axis++)
+        valid = body->parameters[axis] == body->parameters[0];
+    if (!valid)
+        reject(b, "the body of a loop takes 1 to %d indices, all i32 or all i64", RILLE_MAX_RANK);
+    if (b->uses_geometry)
+        reject(b, "a loop has no thread geometry; that needs an explicit kernel");
+    b->module->plan->rank = rank;
+    b->module->plan->wide_index = valid && body->parameters[0] == TYPE(I64);
+}
+
+static void finish(rille_builder *b, enum entry_kind kind, rille_function *body, rille_reduction op,
+                   rille_function *combine)
+{
+    struct plan *plan = b->module->plan;
+    plan->kind = kind;
+    plan->name = allocated(b, (void *)entry_name(&plan->arena, body->name));
+    if (kind != ENTRY_KERNEL)
+        finish_loop(b, body);
+    else if (body->parameter_count)
+        reject(b, "the body of a kernel takes no parameters; it asks for its arguments");
+    if ((kind == ENTRY_REDUCTION) != (body->result != NULL))
+        reject(b, "the body of a reduction returns a value, and no other body does");
+    else if (kind == ENTRY_REDUCTION)
+        finish_reduction(b, body->result, op, combine);
+    if (body == combine)
+        reject(b, "a body cannot be its own combining function");
+    name_function(body, BODY_NAME);
+}
+
+struct module *builder_finish(rille_builder *b, enum entry_kind kind, rille_function *body,
+                              rille_reduction op, rille_function *combine, rille_error **error)
+{
+    if (!body)
+        reject(b, "there is no function to compile");
+    if (body && !b->error)
+        finish(b, kind, body, op, combine);
+    if (b->error || !module_prepare(b->module, &b->error)) {
+        fail_at(error, b->error->kind, b->error->where, "%s", b->error->message);
+        return NULL;
+    }
+    ir_close(&b->ir);
+    struct module *module = b->module;
+    b->module = NULL;
+    b->where = NULL;
+    reject(b, "this builder has already been compiled");
+    return module;
+}

@@ -1,0 +1,262 @@
+/* The rille command: LuaJIT with rille loaded, which waits for the device before it ends. */
+#include <getopt.h>
+#include <lauxlib.h>
+#include <lualib.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "rille.h"
+#include "rille_lua.h"
+
+enum status { SUCCEEDED, FAILED, WRONG_USAGE, NO_GPU };
+
+static const char usage[] =
+    "usage: rille [OPTIONS] [SCRIPT [ARGS] | -e CODE | -]\n"
+    "       rille [OPTIONS] info [--json]\n"
+    "\n"
+    "Runs Lua with rille loaded. With no script it gives a prompt, or reads piped input.\n"
+    "\n"
+    "  --gpu=auto|on|off          use a GPU if there is one, insist on one, or never use one\n"
+    "  --memory=device|unified    where a GPU's arrays live\n"
+    "  -e CODE                    run CODE; may be repeated\n"
+    "  -h, --help                 show this\n"
+    "  -v, --version              show the version\n"
+    "\n"
+    "Exit status: 0 success, 1 error or fault, 2 wrong usage, 3 a GPU was required and is not there.\n";
+
+struct command {
+    int count;
+    char **words;
+    int script; /* the position of the first word that is no option */
+    const char *gpu, *memory;
+    const char **snippets;
+    int snippet_count;
+    enum status failure; /* what an error means at this stage */
+    enum status status;
+};
+
+static void require(lua_State *L, const char *name)
+{
+    lua_getglobal(L, "require");
+    lua_pushstring(L, name);
+    lua_call(L, 1, 1);
+}
+
+static void push_function(lua_State *L, const char *module, const char *name)
+{
+    require(L, module);
+    lua_getfield(L, -1, name);
+    lua_remove(L, -2);
+}
+
+/* Prints the error, while its stack is still there to be shown, and gives the exit status. */
+static int report(lua_State *L)
+{
+    const char *kind = NULL;
+    if (lua_istable(L, 1)) {
+        lua_getfield(L, 1, "kind");
+        kind = lua_tostring(L, -1);
+    }
+    const struct command *command = lua_touserdata(L, lua_upvalueindex(1));
+    if (command->failure == WRONG_USAGE && kind)
+        lua_getfield(L, 1, "message");
+    else if (!luaL_callmeta(L, 1, "__tostring"))
+        lua_pushvalue(L, 1);
+    if (!lua_isstring(L, -1))
+        lua_pushfstring(L, "the error is a %s value", luaL_typename(L, 1));
+    if (!kind && command->failure == FAILED)
+        luaL_traceback(L, L, lua_tostring(L, -1), 1);
+    fflush(stdout);
+    fprintf(stderr, "rille: %s\n", lua_tostring(L, -1));
+    lua_pushinteger(L, kind && strcmp(kind, "no_gpu") == 0 ? NO_GPU : command->failure);
+    return 1;
+}
+
+/* Calls the function below its arguments, and reports any error. */
+static enum status run(lua_State *L, struct command *command, int arguments)
+{
+    int handler = lua_gettop(L) - arguments;
+    lua_pushlightuserdata(L, command);
+    lua_pushcclosure(L, report, 1);
+    lua_insert(L, handler);
+    int result = lua_pcall(L, arguments, 0, handler);
+    enum status status = !result ? SUCCEEDED : lua_type(L, -1) == LUA_TNUMBER ? lua_tointeger(L, -1) : FAILED;
+    if (result && lua_type(L, -1) != LUA_TNUMBER)
+        fprintf(stderr, "rille: %s\n", lua_tostring(L, -1));
+    lua_settop(L, handler - 1);
+    return status;
+}
+
+static enum status wait_for_device(lua_State *L, struct command *command)
+{
+    push_function(L, "rille.core", "sync");
+    return run(L, command, 0);
+}
+
+/* os.exit, after a wait whose fault overrides success. */
+static int exit_after_waiting(lua_State *L)
+{
+    enum status status = wait_for_device(L, lua_touserdata(L, lua_upvalueindex(1)));
+    bool means_success = lua_isboolean(L, 1) ? lua_toboolean(L, 1) : lua_tointeger(L, 1) == 0;
+    lua_settop(L, 2);
+    if (status != SUCCEEDED && means_success) {
+        lua_pushinteger(L, status);
+        lua_replace(L, 1);
+    }
+    lua_pushvalue(L, lua_upvalueindex(2));
+    lua_insert(L, 1);
+    lua_call(L, 2, 0);
+    return 0;
+}
+
+static int start(lua_State *L)
+{
+    struct command *command = lua_touserdata(L, 1);
+    lua_getglobal(L, "package");
+    lua_getfield(L, -1, "preload");
+    lua_pushcfunction(L, luaopen_rille);
+    lua_setfield(L, -2, "rille");
+    require(L, "rille");
+    lua_setglobal(L, "rille");
+
+    push_function(L, "rille.core", "configure_from_command_line");
+    lua_newtable(L);
+    lua_pushstring(L, command->gpu);
+    lua_setfield(L, -2, "gpu");
+    lua_pushstring(L, command->memory);
+    lua_setfield(L, -2, "memory");
+    lua_call(L, 1, 0);
+
+    lua_getglobal(L, "os");
+    lua_pushlightuserdata(L, command);
+    lua_getfield(L, -2, "exit");
+    lua_pushcclosure(L, exit_after_waiting, 2);
+    lua_setfield(L, -2, "exit");
+
+    lua_newtable(L);
+    int zero = command->script < command->count ? command->script : 0;
+    for (int i = 0; i < command->count; i++) {
+        lua_pushstring(L, command->words[i]);
+        lua_rawseti(L, -2, i - zero);
+    }
+    lua_setglobal(L, "arg");
+    return 0;
+}
+
+static enum status show_info(lua_State *L, const struct command *command)
+{
+    int extra = command->count - command->script - 1;
+    bool as_json = extra == 1 && strcmp(command->words[command->script + 1], "--json") == 0;
+    if (extra > as_json) {
+        fprintf(stderr, "rille: info takes only --json; options come before it\n");
+        return WRONG_USAGE;
+    }
+    push_function(L, "rille.core", "info");
+    lua_call(L, 0, 1);
+    push_function(L, "rille.report", as_json ? "json" : "text");
+    lua_pushvalue(L, -2);
+    lua_call(L, 1, 1);
+    puts(lua_tostring(L, -1));
+
+    lua_getfield(L, -2, "gpu");
+    lua_getfield(L, -1, "policy");
+    lua_getfield(L, -2, "enabled");
+    return !lua_toboolean(L, -1) && strcmp(lua_tostring(L, -2), "on") == 0 ? NO_GPU : SUCCEEDED;
+}
+
+/* Runs what was just loaded, or reports why it was not. */
+static enum status run_loaded(lua_State *L, struct command *command, int load_result, int first_argument)
+{
+    if (load_result) {
+        fprintf(stderr, "rille: %s\n", lua_tostring(L, -1));
+        return FAILED;
+    }
+    luaL_checkstack(L, command->count + LUA_MINSTACK, "too many arguments");
+    for (int i = first_argument; i < command->count; i++)
+        lua_pushstring(L, command->words[i]);
+    return run(L, command, command->count - first_argument);
+}
+
+static enum status run_program(lua_State *L, struct command *command)
+{
+    enum status status = SUCCEEDED;
+    for (int i = 0; i < command->snippet_count && status == SUCCEEDED; i++) {
+        const char *code = command->snippets[i];
+        status = run_loaded(L, command, luaL_loadbuffer(L, code, strlen(code), "=(command line)"), command->count);
+    }
+    const char *script = command->words[command->script];
+    if (status != SUCCEEDED || (!script && command->snippet_count))
+        return status;
+    if (!script && isatty(STDIN_FILENO)) {
+        require(L, "rille.repl");
+        return run(L, command, 0);
+    }
+    int loaded = luaL_loadfile(L, script && strcmp(script, "-") != 0 ? script : NULL);
+    return run_loaded(L, command, loaded, script ? command->script + 1 : command->count);
+}
+
+static int run_command(lua_State *L)
+{
+    struct command *command = lua_touserdata(L, 1);
+    luaL_openlibs(L);
+    command->failure = WRONG_USAGE;
+    lua_pushcfunction(L, start);
+    lua_pushlightuserdata(L, command);
+    if ((command->status = run(L, command, 1)) != SUCCEEDED)
+        return 0;
+
+    command->failure = command->status = FAILED;
+    const char *script = command->words[command->script];
+    if (script && !command->snippet_count && strcmp(script, "info") == 0) {
+        command->status = show_info(L, command);
+        return 0;
+    }
+    enum status status = run_program(L, command), waited = wait_for_device(L, command);
+    command->status = status != SUCCEEDED ? status : waited;
+    return 0;
+}
+
+/* Returns false if there is nothing more to do. */
+static bool read_options(struct command *command)
+{
+    static const struct option options[] = {
+        {"gpu", required_argument, NULL, 'g'},
+        {"memory", required_argument, NULL, 'm'},
+        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'v'},
+        {0},
+    };
+    for (int option; (option = getopt_long(command->count, command->words, "+e:hv", options, NULL)) != -1;) {
+        if (option == 'g' || option == 'm') {
+            *(option == 'g' ? &command->gpu : &command->memory) = optarg;
+        } else if (option == 'e') {
+            command->snippets[command->snippet_count++] = optarg;
+        } else if (option == 'v') {
+            printf("rille %s\n", rille_build_info()->version);
+            return false;
+        } else {
+            fputs(usage, option == 'h' ? stdout : stderr);
+            command->status = option == 'h' ? SUCCEEDED : WRONG_USAGE;
+            return false;
+        }
+    }
+    command->script = optind;
+    return true;
+}
+
+int main(int count, char **words)
+{
+    const char *snippets[count];
+    struct command command = {.count = count, .words = words, .snippets = snippets};
+    if (!read_options(&command))
+        return command.status;
+    lua_State *L = luaL_newstate();
+    if (!L || lua_cpcall(L, run_command, &command)) {
+        fprintf(stderr, "rille: %s\n", L ? lua_tostring(L, -1) : "out of memory");
+        return FAILED;
+    }
+    lua_close(L);
+    return command.status;
+}

@@ -1,0 +1,204 @@
+#include "codegen/compiler.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "codegen/entry.h"
+#include "codegen/host_code.h"
+#include "codegen/math.h"
+#include "codegen/passes.h"
+
+/* One variant on its way through the stages. */
+struct job {
+    struct module *module;
+    bool for_gpu;
+    unsigned key;
+    LLVMTargetMachineRef machine;
+    struct ir ir; /* a copy of the module's */
+    char symbol[128];
+    int width;
+    rille_error **error;
+};
+
+static bool settle(struct job *job)
+{
+    if (job->key & VARIANT_SETTLED)
+        guards_settle(LLVMGetNamedFunction(job->ir.module, BODY_NAME), &job->module->plan->summary);
+    return true;
+}
+
+static bool schedule(struct job *job)
+{
+    struct entry entries[MOST_ENTRIES];
+    for (int i = 0; i < MOST_ENTRIES; i++)
+        entries[i] = (struct entry){.ir = &job->ir, .plan = job->module->plan, .key = job->key};
+    int count = job->for_gpu ? schedule_for_gpu(entries, &job->width)
+                             : schedule_for_cpu(entries, job->symbol);
+    if (!run_passes(job->ir.module, job->machine, "always-inline", job->error))
+        return false;
+    for (int i = 0; i < count; i++)
+        entry_resolve(&entries[i]);
+    return true;
+}
+
+static bool link_math(struct job *job)
+{
+    return !job->for_gpu || !math_is_called(job->ir.module) ||
+           (math_link(job->ir.module, job->error) &&
+            run_passes(job->ir.module, job->machine, "nvvm-reflect,always-inline,globaldce",
+                       job->error));
+}
+
+static bool optimize(struct job *job)
+{
+    /* The driver optimises PTX again, and takes longer the more there is. So the GPU's quick tier
+     * only makes it short, and the CPU's does the least that keeps values in registers. */
+    const char *pipeline = job->key & VARIANT_FULL ? "default<O2>"
+                           : job->for_gpu
+                               ? "function(sroa,simplifycfg,infer-address-spaces,early-cse,"
+                                 "instcombine<no-verify-fixpoint>,simplifycfg)"
+                               : "function(sroa,simplifycfg)";
+    return run_passes(job->ir.module, job->machine, pipeline, job->error);
+}
+
+static LLVMTargetMachineRef machine_for(struct compiler *compiler, const struct target *target,
+                                        bool full)
+{
+    struct machine *machine = &compiler->machines[target->device][full];
+    if (machine->llvm && strcmp(machine->target.name, target->name) == 0)
+        return machine->llvm;
+    if (machine->llvm)
+        LLVMDisposeTargetMachine(machine->llvm);
+    machine->target = *target;
+    return machine->llvm = machine_new(target, full);
+}
+
+/* Runs every stage before emission. The job must be ended whatever this returns. */
+static bool start_job(struct job *job, struct compiler *compiler, struct module *module,
+                      const struct target *target, unsigned key, rille_error **error)
+{
+    static bool (*const stages[])(struct job *) = {settle, schedule, link_math, optimize};
+    *job = (struct job){
+        .module = module,
+        .for_gpu = target->device == DEVICE_CUDA,
+        .key = key,
+        .machine = machine_for(compiler, target, key & VARIANT_FULL),
+        .ir = ir_open(LLVMCloneModule(module->ir)),
+        .error = error,
+    };
+    snprintf(job->symbol, sizeof job->symbol, "%s", module->plan->name);
+    aim_module(job->ir.module, job->machine);
+    for (int i = 0; i < COUNT_OF(stages); i++)
+        if (!stages[i](job))
+            return false;
+    return true;
+}
+
+static void end_job(struct job *job)
+{
+    ir_close(&job->ir);
+    LLVMDisposeModule(job->ir.module);
+    LLVMDisposeMessage(job->module->diagnostic);
+    job->module->diagnostic = NULL;
+}
+
+static LLVMMemoryBufferRef emit(struct job *job, LLVMCodeGenFileType form)
+{
+    LLVMMemoryBufferRef output = NULL;
+    char *complaint = NULL;
+    LLVMTargetMachineEmitToMemoryBuffer(job->machine, job->ir.module, form, &complaint, &output);
+    /* After most errors the call still claims success. */
+    if (complaint || job->module->diagnostic) {
+        fail(job->error, RILLE_ERROR_INTERNAL, "LLVM cannot generate this kernel: %s",
+             complaint ? complaint : job->module->diagnostic);
+        LLVMDisposeMessage(complaint);
+        LLVMDisposeMemoryBuffer(output);
+        return NULL;
+    }
+    return output;
+}
+
+static bool emit_ptx(struct job *job, struct variant *variant)
+{
+    LLVMMemoryBufferRef text = emit(job, LLVMAssemblyFile);
+    if (!text)
+        return false;
+    variant->ptx = strndup(LLVMGetBufferStart(text), LLVMGetBufferSize(text));
+    variant->width = job->width;
+    LLVMDisposeMemoryBuffer(text);
+    return variant->ptx || fail_memory(job->error);
+}
+
+/* Every loaded function needs a name of its own. */
+static const char *rename_entry(struct job *job, const char *suffix, uint64_t serial, char *name,
+                                size_t size)
+{
+    snprintf(name, size, "%s%s", job->symbol, suffix);
+    LLVMValueRef function = LLVMGetNamedFunction(job->ir.module, name);
+    if (!function)
+        return NULL;
+    int length = snprintf(name, size, "%s%s.%" PRIu64, job->symbol, suffix, serial);
+    LLVMSetValueName2(function, name, (size_t)length);
+    return name;
+}
+
+static bool emit_host_code(struct job *job, struct compiler *compiler, struct variant *variant)
+{
+    char names[2][sizeof job->symbol + 32];
+    const char *run = rename_entry(job, "", compiler->compiles, names[0], sizeof names[0]);
+    const char *fold = rename_entry(job, FOLD_SUFFIX, compiler->compiles, names[1], sizeof names[1]);
+    if (!compiler->linker && !(compiler->linker = linker_new(job->error)))
+        return false;
+    LLVMMemoryBufferRef object = emit(job, LLVMObjectFile);
+    if (!object || !(variant->code = host_code_new(compiler->linker, object, job->error)))
+        return false;
+    variant->run = (task_function *)host_code_find(variant->code, run, job->error);
+    if (variant->run && fold)
+        variant->fold = (task_function *)host_code_find(variant->code, fold, job->error);
+    return variant->run && (!fold || variant->fold);
+}
+
+bool compile_variant(struct compiler *compiler, struct module *module, const struct target *target,
+                     unsigned key, struct variant *variant, rille_error **error)
+{
+    struct job job;
+    compiler->compiles++;
+    bool done = start_job(&job, compiler, module, target, key, error) &&
+                (job.for_gpu ? emit_ptx(&job, variant) : emit_host_code(&job, compiler, variant));
+    end_job(&job);
+    return done;
+}
+
+char *compile_to_ir(struct compiler *compiler, struct module *module, const struct target *target,
+                    unsigned key, rille_error **error)
+{
+    struct job job;
+    char *text = NULL;
+    if (start_job(&job, compiler, module, target, key, error)) {
+        char *printed = LLVMPrintModuleToString(job.ir.module);
+        if (!(text = strdup(printed)))
+            fail_memory(error);
+        LLVMDisposeMessage(printed);
+    }
+    end_job(&job);
+    return text;
+}
+
+void variant_free(struct variant *variant)
+{
+    host_code_free(variant->code);
+    free(variant->ptx);
+    free(variant);
+}
+
+void compiler_close(struct compiler *compiler)
+{
+    linker_free(compiler->linker);
+    for (int device = 0; device < DEVICE_KINDS; device++)
+        for (int full = 0; full < 2; full++)
+            if (compiler->machines[device][full].llvm)
+                LLVMDisposeTargetMachine(compiler->machines[device][full].llvm);
+}

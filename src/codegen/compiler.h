@@ -1,0 +1,33 @@
+/* The pipeline from a module to one variant of its code. */
+#ifndef RILLE_CODEGEN_COMPILER_H
+#define RILLE_CODEGEN_COMPILER_H
+
+#include <llvm-c/TargetMachine.h>
+
+#include "codegen/module.h"
+
+/* What is costly to make and so kept between compiles. It starts zeroed. */
+struct compiler {
+    struct machine {
+        struct target target;
+        LLVMTargetMachineRef llvm;
+    } machines[DEVICE_KINDS][2];
+    struct linker *linker;
+    uint64_t compiles;
+};
+
+/* Gives the variant its PTX, or its loaded host functions. */
+bool compile_variant(struct compiler *compiler, struct module *module, const struct target *target,
+                     unsigned key, struct variant *variant, rille_error **error);
+
+/* The optimised IR from which that code would be made. The caller frees it. */
+char *compile_to_ir(struct compiler *compiler, struct module *module, const struct target *target,
+                    unsigned key, rille_error **error);
+
+/* Frees a variant, whether or not it was compiled. */
+void variant_free(struct variant *variant);
+
+/* Its variants must have been freed. */
+void compiler_close(struct compiler *compiler);
+
+#endif

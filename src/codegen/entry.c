@@ -1,0 +1,202 @@
+#include "codegen/entry.h"
+
+#include <llvm-c/Core.h>
+
+#include "base/types.h"
+
+void entry_begin(struct entry *entry, const char *name, LLVMTypeRef type)
+{
+    struct ir *ir = entry->ir;
+    entry->function = LLVMAddFunction(ir->module, name, type);
+    ir_add_attributes(entry->function, LLVMAttributeFunctionIndex, "nounwind");
+    LLVMPositionBuilderAtEnd(ir->at, LLVMAppendBasicBlockInContext(ir->context, entry->function, ""));
+    entry->report = ir_block(ir);
+    for (int i = 0; i < FAULT_OPERANDS; i++)
+        entry->fault_operands[i] = ir_local(ir, i ? ir->i64 : ir->i32);
+    for (int axis = 0; axis < entry->plan->rank; axis++)
+        entry->iteration[axis] = ir_local(ir, entry->plan->wide_index ? ir->i64 : ir->i32);
+}
+
+bool entry_slot_is_address(const struct entry *entry, int slot)
+{
+    EACH (argument, entry->plan->arguments)
+        if (argument->slot == slot)
+            return argument->type->kind == RILLE_ARRAY;
+    return slot == entry->plan->argument_slots + SLOT_WORKSPACE;
+}
+
+static LLVMValueRef assume_extent(struct entry *entry, LLVMValueRef extent, bool whole_groups)
+{
+    int64_t mask = entry->key & VARIANT_SMALL ? SMALL_LIMIT - 1 : INT64_MAX;
+    if (whole_groups)
+        mask &= ~(int64_t)(GROUP_WIDTH - 1);
+    struct ir *ir = entry->ir;
+    if (!(entry->key & VARIANT_SMALL))
+        return LLVMBuildAnd(ir->at, extent, ir_i64(ir, mask), "");
+    extent = LLVMBuildAnd(ir->at, LLVMBuildTrunc(ir->at, extent, ir->i32, ""), ir_i32(ir, mask), "");
+    return LLVMBuildZExt(ir->at, extent, ir->i64, "");
+}
+
+void entry_assume(struct entry *entry)
+{
+    bool aligned = entry->key & VARIANT_ALIGNED;
+    EACH (argument, entry->plan->arguments) {
+        if (argument->type->kind != RILLE_ARRAY)
+            continue;
+        int rank = argument->type->rank;
+        LLVMValueRef *extents = &entry->slots[argument->slot + 1];
+        for (int axis = 0; axis < rank; axis++)
+            extents[axis] = assume_extent(entry, extents[axis], aligned && axis && axis == rank - 1);
+    }
+}
+
+LLVMValueRef entry_count(struct entry *entry, int axis, LLVMTypeRef type)
+{
+    LLVMValueRef count = entry->slots[entry->plan->argument_slots + SLOT_COUNTS + axis];
+    return LLVMBuildTrunc(entry->ir->at, count, type, "");
+}
+
+void entry_split_row(struct entry *entry, LLVMValueRef row, LLVMValueRef *indices)
+{
+    indices[0] = row;
+    if (entry->plan->rank == 3) {
+        LLVMValueRef rows = entry_count(entry, 1, LLVMTypeOf(row));
+        indices[0] = LLVMBuildUDiv(entry->ir->at, row, rows, "");
+        indices[1] = LLVMBuildURem(entry->ir->at, row, rows, "");
+    }
+}
+
+LLVMValueRef entry_call_body(struct entry *entry, const LLVMValueRef *indices)
+{
+    struct ir *ir = entry->ir;
+    LLVMValueRef arguments[RILLE_MAX_RANK];
+    for (int axis = 0; axis < entry->plan->rank; axis++) {
+        LLVMTypeRef type = LLVMGetAllocatedType(entry->iteration[axis]);
+        arguments[axis] = LLVMBuildIntCast2(ir->at, indices[axis], type, true, "");
+        if (arguments[axis] != indices[axis] && LLVMIsATruncInst(arguments[axis]))
+            LLVMSetNSW(arguments[axis], true);
+        LLVMBuildStore(ir->at, arguments[axis], entry->iteration[axis]);
+    }
+    return ir_call(ir, LLVMGetNamedFunction(ir->module, BODY_NAME), arguments,
+                   (unsigned)entry->plan->rank);
+}
+
+LLVMValueRef entry_identity(struct entry *entry)
+{
+    return ir_from_datum(entry->ir, entry->plan->result, entry->slots[identity_slot(entry->plan)]);
+}
+
+LLVMValueRef entry_combine(struct entry *entry, LLVMValueRef earlier, LLVMValueRef later)
+{
+    return ir_call(entry->ir, LLVMGetNamedFunction(entry->ir->module, COMBINE_NAME),
+                   VALUES(earlier, later));
+}
+
+void entry_accumulate(struct entry *entry, LLVMValueRef address, LLVMValueRef value)
+{
+    const rille_type *type = entry->plan->result;
+    ir_store(entry->ir, type, address, entry_combine(entry, ir_load(entry->ir, type, address), value));
+}
+
+void entry_leave_iterations(struct entry *entry)
+{
+    LLVMValueRef first = entry->iteration[0];
+    LLVMBuildStore(entry->ir->at, LLVMConstAllOnes(LLVMGetAllocatedType(first)), first);
+}
+
+bool entry_body_is_reentrant(const struct entry *entry)
+{
+    /* Once inlined, a local in memory is one place that every iteration uses. */
+    LLVMValueRef body = LLVMGetNamedFunction(entry->ir->module, BODY_NAME);
+    EACH_INSTRUCTION (instruction, LLVMGetEntryBasicBlock(body))
+        if (LLVMIsAAllocaInst(instruction))
+            return false;
+    return true;
+}
+
+static void store_word(struct ir *ir, LLVMValueRef record, size_t offset, LLVMValueRef value)
+{
+    ir_store(ir, TYPE(I64), ir_offset(ir, record, offset),
+             LLVMBuildIntCast2(ir->at, value, ir->i64, true, ""));
+}
+
+static LLVMValueRef read_local(struct ir *ir, LLVMValueRef local)
+{
+    return LLVMBuildLoad2(ir->at, LLVMGetAllocatedType(local), local, "");
+}
+
+void entry_store_fault(struct entry *entry, LLVMValueRef record)
+{
+    struct ir *ir = entry->ir;
+    const size_t word = sizeof(int64_t), position = offsetof(struct fault_record, position);
+    store_word(ir, record, offsetof(struct fault_record, plan),
+               entry->slots[entry->plan->argument_slots + SLOT_PLAN]);
+    for (size_t i = 0; i < FAULT_OPERANDS; i++)
+        store_word(ir, record, offsetof(struct fault_record, site) + i * word,
+                   read_local(ir, entry->fault_operands[i]));
+    for (size_t axis = 0; axis < (size_t)entry->plan->rank; axis++)
+        store_word(ir, record, position + axis * word, read_local(ir, entry->iteration[axis]));
+    if (entry->plan->kind != ENTRY_KERNEL)
+        return;
+    for (int i = 0; i < 6; i++) {
+        char name[GEOMETRY_NAME_SIZE];
+        geometry_name(i < 3 ? RILLE_THREAD_ID : RILLE_BLOCK_ID, i % 3, name);
+        store_word(ir, record, position + (size_t)i * word, ir_intrinsic(ir, name, NULL, 0));
+    }
+}
+
+/* The next call of the named function in this entry. Each must be erased before asking again. */
+static LLVMValueRef next_call(const struct entry *entry, const char *name)
+{
+    LLVMValueRef callee = LLVMGetNamedFunction(entry->ir->module, name);
+    if (!callee)
+        return NULL;
+    EACH_USE (use, callee) {
+        LLVMValueRef call = LLVMGetUser(use);
+        if (LLVMGetBasicBlockParent(LLVMGetInstructionParent(call)) == entry->function)
+            return call;
+    }
+    return NULL;
+}
+
+static void replace_call(LLVMValueRef call, LLVMValueRef value)
+{
+    LLVMReplaceAllUsesWith(call, value);
+    LLVMInstructionEraseFromParent(call);
+}
+
+static void resolve_slots(struct entry *entry, const char *name)
+{
+    for (LLVMValueRef call; (call = next_call(entry, name));)
+        replace_call(call, entry->slots[LLVMConstIntGetZExtValue(LLVMGetOperand(call, 0))]);
+}
+
+static void resolve_faults(struct entry *entry)
+{
+    struct ir *ir = entry->ir;
+    for (LLVMValueRef call; (call = next_call(entry, FAULT_NAME));) {
+        LLVMBasicBlockRef block = LLVMGetInstructionParent(call);
+        LLVMInstructionEraseFromParent(LLVMGetBasicBlockTerminator(block));
+        LLVMPositionBuilderAtEnd(ir->at, block);
+        for (unsigned i = 0; i < FAULT_OPERANDS; i++)
+            LLVMBuildStore(ir->at, LLVMGetOperand(call, i), entry->fault_operands[i]);
+        LLVMBuildBr(ir->at, entry->report);
+        LLVMInstructionEraseFromParent(call);
+    }
+}
+
+void entry_resolve(struct entry *entry)
+{
+    resolve_slots(entry, SLOT_NAME);
+    resolve_slots(entry, ADDRESS_SLOT_NAME);
+    resolve_faults(entry);
+    for (rille_geometry what = 0; what < (int)GEOMETRY_PARTS && entry->geometry[what][0]; what++) {
+        for (int axis = 0; axis < 3; axis++) {
+            char name[GEOMETRY_NAME_SIZE];
+            for (LLVMValueRef call; (call = next_call(entry, geometry_name(what, axis, name)));) {
+                LLVMPositionBuilderBefore(entry->ir->at, call);
+                replace_call(call, read_local(entry->ir, entry->geometry[what][axis]));
+            }
+        }
+    }
+}

@@ -1,0 +1,42 @@
+/* Checks in generated code. They go in before optimisation, which would otherwise take a bad path
+ * for an impossible one. All of a function's checks leave through one block, with a site number
+ * and two values; that shape costs the driver's compiler least, and the words stay on the host. */
+#ifndef RILLE_CODEGEN_GUARDS_H
+#define RILLE_CODEGEN_GUARDS_H
+
+#include "base/plan.h"
+#include "codegen/ir.h"
+
+#define FAULT_NAME "rille.fault" /* noreturn void (i32 site, i64, i64) */
+
+enum { FAULT_OPERANDS = 3 };
+
+/* A function's way out. It starts zeroed. */
+struct fault_exit {
+    LLVMBasicBlockRef block;
+    LLVMValueRef operands[FAULT_OPERANDS];
+};
+
+/* The values are i64, or NULL. */
+struct fault {
+    int site;
+    LLVMValueRef values[2];
+};
+
+/* Ends the current block with the fault. */
+void guard_raise(struct ir *ir, struct fault_exit *exit, struct fault fault);
+
+/* Goes on in a new block if the condition holds. Returns the branch. */
+LLVMValueRef guard_check(struct ir *ir, struct fault_exit *exit, LLVMValueRef condition,
+                         struct fault fault);
+
+/* Checks that the first value is from 0 to below the second, in a way that a summary can settle. */
+void guard_bounds(struct ir *ir, struct fault_exit *exit, struct fault fault);
+
+/* The site of the bounds check that ends this block, or -1. */
+int guard_bounds_site(LLVMBasicBlockRef block);
+
+/* Removes the checks that the summary covers. */
+void guards_settle(LLVMValueRef function, const struct summary *summary);
+
+#endif

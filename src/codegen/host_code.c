@@ -1,0 +1,124 @@
+#include "codegen/host_code.h"
+
+#include <dlfcn.h>
+#include <llvm-c/Core.h>
+#include <llvm-c/LLJIT.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "codegen/math.h"
+#include "codegen/passes.h"
+
+struct linker {
+    LLVMOrcLLJITRef jit;
+    LLVMErrorRef failure; /* a failed lookup says only that it failed; this says why */
+};
+
+struct host_code {
+    struct linker *linker;
+    LLVMOrcResourceTrackerRef tracker;
+};
+
+static void keep_failure(void *data, LLVMErrorRef failure)
+{
+    struct linker *linker = data;
+    if (linker->failure)
+        LLVMConsumeError(failure);
+    else
+        linker->failure = failure;
+}
+
+/* Looks from here, and not from the program, which need not have linked the C math library. */
+static LLVMErrorRef find_library_symbols(LLVMOrcDefinitionGeneratorRef generator, void *data,
+                                         LLVMOrcLookupStateRef *state, LLVMOrcLookupKind kind,
+                                         LLVMOrcJITDylibRef library, LLVMOrcJITDylibLookupFlags flags,
+                                         LLVMOrcCLookupSet wanted, size_t count)
+{
+    (void)generator, (void)data, (void)state, (void)kind, (void)flags;
+    for (size_t i = 0; i < count; i++) {
+        const char *name = LLVMOrcSymbolStringPoolEntryStr(wanted[i].Name);
+        if (strncmp(name, MATH_PREFIX, strlen(MATH_PREFIX)) == 0)
+            name += strlen(MATH_PREFIX);
+        void *address = dlsym(RTLD_DEFAULT, name);
+        if (!address)
+            continue;
+        LLVMOrcRetainSymbolStringPoolEntry(wanted[i].Name);
+        LLVMOrcCSymbolMapPair symbol = {wanted[i].Name,
+                                        {(uintptr_t)address, {LLVMJITSymbolGenericFlagsExported, 0}}};
+        LLVMErrorRef failure = LLVMOrcJITDylibDefine(library, LLVMOrcAbsoluteSymbols(&symbol, 1));
+        if (failure)
+            return failure;
+    }
+    return NULL;
+}
+
+struct linker *linker_new(rille_error **error)
+{
+    struct linker *linker = calloc(1, sizeof *linker);
+    if (!linker) {
+        fail_memory(error);
+        return NULL;
+    }
+    start_llvm();
+    if (!llvm_succeeded(LLVMOrcCreateLLJIT(&linker->jit, NULL), error)) {
+        free(linker);
+        return NULL;
+    }
+    LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(linker->jit),
+                                            keep_failure, linker);
+    LLVMOrcJITDylibAddGenerator(
+        LLVMOrcLLJITGetMainJITDylib(linker->jit),
+        LLVMOrcCreateCustomCAPIDefinitionGenerator(find_library_symbols, NULL, NULL));
+    return linker;
+}
+
+void linker_free(struct linker *linker)
+{
+    if (!linker)
+        return;
+    llvm_succeeded(LLVMOrcDisposeLLJIT(linker->jit), NULL);
+    llvm_succeeded(linker->failure, NULL);
+    free(linker);
+}
+
+struct host_code *host_code_new(struct linker *linker, LLVMMemoryBufferRef object,
+                                rille_error **error)
+{
+    struct host_code *code = malloc(sizeof *code);
+    if (!code) {
+        LLVMDisposeMemoryBuffer(object);
+        fail_memory(error);
+        return NULL;
+    }
+    code->linker = linker;
+    code->tracker = LLVMOrcJITDylibCreateResourceTracker(LLVMOrcLLJITGetMainJITDylib(linker->jit));
+    if (llvm_succeeded(LLVMOrcLLJITAddObjectFileWithRT(linker->jit, code->tracker, object), error))
+        return code;
+    host_code_free(code);
+    return NULL;
+}
+
+void *host_code_find(struct host_code *code, const char *symbol, rille_error **error)
+{
+    struct linker *linker = code->linker;
+    LLVMOrcExecutorAddress address = 0;
+    LLVMErrorRef failure = LLVMOrcLLJITLookup(linker->jit, &address, symbol);
+    if (failure && linker->failure) {
+        LLVMConsumeError(failure);
+        failure = linker->failure;
+        linker->failure = NULL;
+    }
+    return llvm_succeeded(failure, error) ? (void *)(uintptr_t)address : NULL;
+}
+
+void host_code_free(struct host_code *code)
+{
+    if (!code)
+        return;
+    llvm_succeeded(LLVMOrcResourceTrackerRemove(code->tracker), NULL);
+    LLVMOrcReleaseResourceTracker(code->tracker);
+    LLVMOrcSymbolStringPoolClearDeadEntries(LLVMOrcExecutionSessionGetSymbolStringPool(
+        LLVMOrcLLJITGetExecutionSession(code->linker->jit)));
+    free(code);
+}

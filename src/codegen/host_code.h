@@ -1,0 +1,25 @@
+/* Links host objects into this process, through ORC. */
+#ifndef RILLE_CODEGEN_HOST_CODE_H
+#define RILLE_CODEGEN_HOST_CODE_H
+
+#include <llvm-c/Types.h>
+
+#include "rille.h"
+
+struct linker;
+struct host_code;
+
+struct linker *linker_new(rille_error **error);
+
+/* Its code must have been freed. */
+void linker_free(struct linker *linker);
+
+/* Takes the object. No symbol of it may be in any other that is loaded. */
+struct host_code *host_code_new(struct linker *linker, LLVMMemoryBufferRef object,
+                                rille_error **error);
+void *host_code_find(struct host_code *code, const char *symbol, rille_error **error);
+
+/* Unmaps the code. */
+void host_code_free(struct host_code *code);
+
+#endif

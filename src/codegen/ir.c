@@ -1,0 +1,232 @@
+#include "codegen/ir.h"
+
+#include <llvm-c/DebugInfo.h>
+#include <string.h>
+
+#include "base/types.h"
+
+enum { MOST_NAMED_ARGUMENTS = 8 };
+
+struct ir ir_open(LLVMModuleRef module)
+{
+    LLVMContextRef context = LLVMGetModuleContext(module);
+    return (struct ir){
+        .context = context,
+        .module = module,
+        .at = LLVMCreateBuilderInContext(context),
+        .nothing = LLVMVoidTypeInContext(context),
+        .i1 = LLVMInt1TypeInContext(context),
+        .i8 = LLVMInt8TypeInContext(context),
+        .i32 = LLVMInt32TypeInContext(context),
+        .i64 = LLVMInt64TypeInContext(context),
+        .f64 = LLVMDoubleTypeInContext(context),
+        .pointer = LLVMPointerTypeInContext(context, GENERIC_SPACE),
+    };
+}
+
+void ir_close(struct ir *ir)
+{
+    if (ir->at)
+        LLVMDisposeBuilder(ir->at);
+    ir->at = NULL;
+}
+
+LLVMTypeRef ir_memory_type(const struct ir *ir, const rille_type *type)
+{
+    if (is_float(type))
+        return type->kind == RILLE_F64 ? ir->f64 : LLVMFloatTypeInContext(ir->context);
+    return LLVMIntTypeInContext(ir->context, bits_of(type));
+}
+
+LLVMTypeRef ir_type(const struct ir *ir, const rille_type *type)
+{
+    return type->kind == RILLE_BOOL ? ir->i1 : ir_memory_type(ir, type);
+}
+
+static LLVMValueRef from_memory(struct ir *ir, const rille_type *type, LLVMValueRef value)
+{
+    if (type->kind != RILLE_BOOL)
+        return value;
+    return LLVMBuildICmp(ir->at, LLVMIntNE, value, ir_like(value, 0), "");
+}
+
+LLVMValueRef ir_load(struct ir *ir, const rille_type *type, LLVMValueRef address)
+{
+    LLVMValueRef load = LLVMBuildLoad2(ir->at, ir_memory_type(ir, type), address, "");
+    LLVMSetAlignment(load, (unsigned)type->alignment);
+    return from_memory(ir, type, load);
+}
+
+LLVMValueRef ir_store(struct ir *ir, const rille_type *type, LLVMValueRef address,
+                      LLVMValueRef value)
+{
+    if (type->kind == RILLE_BOOL)
+        value = LLVMBuildZExt(ir->at, value, ir->i8, "");
+    LLVMValueRef store = LLVMBuildStore(ir->at, value, address);
+    LLVMSetAlignment(store, (unsigned)type->alignment);
+    return store;
+}
+
+LLVMValueRef ir_from_datum(struct ir *ir, const rille_type *type, LLVMValueRef bits)
+{
+    bits = LLVMBuildTrunc(ir->at, bits, LLVMIntTypeInContext(ir->context, bits_of(type)), "");
+    return from_memory(ir, type, LLVMBuildBitCast(ir->at, bits, ir_memory_type(ir, type), ""));
+}
+
+static LLVMValueRef integer(LLVMTypeRef type, int64_t value)
+{
+    uint64_t mask = UINT64_MAX >> (64 - LLVMGetIntTypeWidth(type));
+    return LLVMConstInt(type, (uint64_t)value & mask, false);
+}
+
+LLVMValueRef ir_i32(const struct ir *ir, int64_t value)
+{
+    return integer(ir->i32, value);
+}
+
+LLVMValueRef ir_i64(const struct ir *ir, int64_t value)
+{
+    return integer(ir->i64, value);
+}
+
+LLVMValueRef ir_like(LLVMValueRef other, int64_t value)
+{
+    return integer(LLVMTypeOf(other), value);
+}
+
+LLVMValueRef ir_element(struct ir *ir, LLVMTypeRef element, LLVMValueRef base, LLVMValueRef index)
+{
+    return LLVMBuildInBoundsGEP2(ir->at, element, base, &index, 1, "");
+}
+
+LLVMValueRef ir_offset(struct ir *ir, LLVMValueRef address, size_t bytes)
+{
+    return bytes ? ir_element(ir, ir->i8, address, ir_i64(ir, (int64_t)bytes)) : address;
+}
+
+LLVMValueRef ir_function(const struct ir *ir)
+{
+    return LLVMGetBasicBlockParent(LLVMGetInsertBlock(ir->at));
+}
+
+LLVMBasicBlockRef ir_block(struct ir *ir)
+{
+    LLVMBasicBlockRef block = LLVMCreateBasicBlockInContext(ir->context, "");
+    LLVMInsertExistingBasicBlockAfterInsertBlock(ir->at, block);
+    return block;
+}
+
+LLVMValueRef ir_local(struct ir *ir, LLVMTypeRef type)
+{
+    LLVMBasicBlockRef entry = LLVMGetEntryBasicBlock(ir_function(ir));
+    LLVMBuilderRef at_entry = LLVMCreateBuilderInContext(ir->context);
+    LLVMPositionBuilder(at_entry, entry, LLVMGetFirstInstruction(entry));
+    LLVMValueRef local = LLVMBuildAlloca(at_entry, type, "");
+    LLVMDisposeBuilder(at_entry);
+    return local;
+}
+
+void ir_add_attributes(LLVMValueRef function, LLVMAttributeIndex index, const char *attributes)
+{
+    LLVMContextRef context = LLVMGetValueContext(function);
+    while (*attributes) {
+        size_t length = strcspn(attributes, " ");
+        unsigned kind = LLVMGetEnumAttributeKindForName(attributes, length);
+        LLVMAddAttributeAtIndex(function, index, LLVMCreateEnumAttribute(context, kind, 0));
+        attributes += length + (attributes[length] == ' ');
+    }
+}
+
+LLVMValueRef ir_call(struct ir *ir, LLVMValueRef function, LLVMValueRef *arguments, unsigned count)
+{
+    return LLVMBuildCall2(ir->at, LLVMGlobalGetValueType(function), function, arguments, count, "");
+}
+
+LLVMValueRef ir_call_named(struct ir *ir, const char *name, const char *attributes,
+                           LLVMTypeRef result, LLVMValueRef *arguments, unsigned count)
+{
+    LLVMValueRef function = LLVMGetNamedFunction(ir->module, name);
+    if (!function) {
+        LLVMTypeRef parameters[MOST_NAMED_ARGUMENTS];
+        for (unsigned i = 0; i < count; i++)
+            parameters[i] = LLVMTypeOf(arguments[i]);
+        function =
+            LLVMAddFunction(ir->module, name, LLVMFunctionType(result, parameters, count, false));
+        ir_add_attributes(function, LLVMAttributeFunctionIndex, attributes);
+    }
+    return ir_call(ir, function, arguments, count);
+}
+
+LLVMValueRef ir_intrinsic(struct ir *ir, const char *name, LLVMValueRef *arguments, unsigned count)
+{
+    unsigned id = LLVMLookupIntrinsicID(name, strlen(name));
+    LLVMTypeRef overload = LLVMIntrinsicIsOverloaded(id) ? LLVMTypeOf(arguments[0]) : NULL;
+    return ir_call(ir, LLVMGetIntrinsicDeclaration(ir->module, id, &overload, overload != NULL),
+                   arguments, count);
+}
+
+const char *ir_name(LLVMValueRef value)
+{
+    size_t length;
+    return LLVMGetValueName2(value, &length);
+}
+
+bool ir_is_call_of(LLVMValueRef value, const char *name)
+{
+    return LLVMIsACallInst(value) && strcmp(ir_name(LLVMGetCalledValue(value)), name) == 0;
+}
+
+void ir_set_metadata(const struct ir *ir, LLVMValueRef instruction, const char *kind,
+                     LLVMMetadataRef node)
+{
+    LLVMSetMetadata(instruction, LLVMGetMDKindIDInContext(ir->context, kind, (unsigned)strlen(kind)),
+                    LLVMMetadataAsValue(ir->context, node));
+}
+
+LLVMMetadataRef ir_string_node(const struct ir *ir, const char *text)
+{
+    return LLVMMDStringInContext2(ir->context, text, strlen(text));
+}
+
+LLVMMetadataRef ir_unique_node(const struct ir *ir, LLVMMetadataRef operand)
+{
+    /* The C API cannot ask for a distinct node, but one that comes to refer to itself is made so. */
+    LLVMMetadataRef operands[] = {LLVMTemporaryMDNode(ir->context, NULL, 0), operand};
+    LLVMMetadataRef node = LLVMMDNodeInContext2(ir->context, operands, operand ? 2 : 1);
+    LLVMMetadataReplaceAllUsesWith(operands[0], node);
+    return node;
+}
+
+LLVMBasicBlockRef ir_if(struct ir *ir, LLVMValueRef condition)
+{
+    LLVMBasicBlockRef otherwise = ir_block(ir), then = ir_block(ir);
+    LLVMBuildCondBr(ir->at, condition, then, otherwise);
+    LLVMPositionBuilderAtEnd(ir->at, then);
+    return otherwise;
+}
+
+void ir_continue_in(struct ir *ir, LLVMBasicBlockRef block)
+{
+    LLVMBuildBr(ir->at, block);
+    LLVMPositionBuilderAtEnd(ir->at, block);
+}
+
+struct ir_loop ir_loop_begin(struct ir *ir, LLVMValueRef first, LLVMValueRef end, LLVMValueRef step)
+{
+    LLVMBasicBlockRef before = LLVMGetInsertBlock(ir->at);
+    ir_continue_in(ir, ir_block(ir));
+    struct ir_loop loop = {.index = LLVMBuildPhi(ir->at, LLVMTypeOf(first), ""), .step = step};
+    LLVMAddIncoming(loop.index, &first, &before, 1);
+    loop.exit = ir_if(ir, LLVMBuildICmp(ir->at, LLVMIntSLT, loop.index, end, ""));
+    return loop;
+}
+
+LLVMValueRef ir_loop_end(struct ir *ir, struct ir_loop loop)
+{
+    LLVMValueRef next = LLVMBuildNSWAdd(ir->at, loop.index, loop.step, "");
+    LLVMBasicBlockRef last = LLVMGetInsertBlock(ir->at);
+    LLVMAddIncoming(loop.index, &next, &last, 1);
+    LLVMValueRef again = LLVMBuildBr(ir->at, LLVMGetInstructionParent(loop.index));
+    LLVMPositionBuilderAtEnd(ir->at, loop.exit);
+    return again;
+}

@@ -1,0 +1,94 @@
+/* Small conveniences over LLVM's C API, for everything that writes or reads IR. */
+#ifndef RILLE_CODEGEN_IR_H
+#define RILLE_CODEGEN_IR_H
+
+#include <llvm-c/Core.h>
+
+#include "rille.h"
+
+#define EACH_FUNCTION(function, module)                                                            \
+    for (LLVMValueRef function = LLVMGetFirstFunction(module); (function);                         \
+         (function) = LLVMGetNextFunction(function))
+#define EACH_BLOCK(block, function)                                                                \
+    for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function); (block);                      \
+         (block) = LLVMGetNextBasicBlock(block))
+#define EACH_INSTRUCTION(instruction, block)                                                       \
+    for (LLVMValueRef instruction = LLVMGetFirstInstruction(block); (instruction);                 \
+         (instruction) = LLVMGetNextInstruction(instruction))
+#define EACH_USE(use, value)                                                                       \
+    for (LLVMUseRef use = LLVMGetFirstUse(value); (use); (use) = LLVMGetNextUse(use))
+
+/* A list of values, as the two arguments that a call takes. */
+#define VALUES(...)                                                                                \
+    (LLVMValueRef[]){__VA_ARGS__},                                                                 \
+        (unsigned)(sizeof((LLVMValueRef[]){__VA_ARGS__}) / sizeof(LLVMValueRef))
+
+enum { GENERIC_SPACE = 0, GLOBAL_SPACE = 1, SHARED_SPACE = 3 };
+
+/* A module, and a place in it at which instructions are added. */
+struct ir {
+    LLVMContextRef context;
+    LLVMModuleRef module;
+    LLVMBuilderRef at;
+    LLVMTypeRef nothing, i1, i8, i32, i64, f64, pointer;
+};
+
+struct ir ir_open(LLVMModuleRef module);
+void ir_close(struct ir *ir);
+
+/* A scalar's type in a register, and in memory, where a bool is a byte. */
+LLVMTypeRef ir_type(const struct ir *ir, const rille_type *type);
+LLVMTypeRef ir_memory_type(const struct ir *ir, const rille_type *type);
+LLVMValueRef ir_load(struct ir *ir, const rille_type *type, LLVMValueRef address);
+LLVMValueRef ir_store(struct ir *ir, const rille_type *type, LLVMValueRef address,
+                      LLVMValueRef value);
+
+/* The scalar that a rille_datum with these 64 bits holds. */
+LLVMValueRef ir_from_datum(struct ir *ir, const rille_type *type, LLVMValueRef bits);
+
+LLVMValueRef ir_i32(const struct ir *ir, int64_t value);
+LLVMValueRef ir_i64(const struct ir *ir, int64_t value);
+/* An integer of the same type as `other`. */
+LLVMValueRef ir_like(LLVMValueRef other, int64_t value);
+LLVMValueRef ir_offset(struct ir *ir, LLVMValueRef address, size_t bytes);
+LLVMValueRef ir_element(struct ir *ir, LLVMTypeRef element, LLVMValueRef base, LLVMValueRef index);
+
+LLVMValueRef ir_function(const struct ir *ir);
+/* A new block just after the current one. */
+LLVMBasicBlockRef ir_block(struct ir *ir);
+/* Stack memory of the current function. */
+LLVMValueRef ir_local(struct ir *ir, LLVMTypeRef type);
+
+/* `attributes` are names with spaces between; "memory" means that the function touches none. */
+void ir_add_attributes(LLVMValueRef function, LLVMAttributeIndex index, const char *attributes);
+LLVMValueRef ir_call(struct ir *ir, LLVMValueRef function, LLVMValueRef *arguments, unsigned count);
+/* Calls a function by name, declaring it to fit the arguments if it is new. */
+LLVMValueRef ir_call_named(struct ir *ir, const char *name, const char *attributes,
+                           LLVMTypeRef result, LLVMValueRef *arguments, unsigned count);
+/* Calls an intrinsic that is overloaded, if at all, on the type of its first argument. */
+LLVMValueRef ir_intrinsic(struct ir *ir, const char *name, LLVMValueRef *arguments, unsigned count);
+bool ir_is_call_of(LLVMValueRef value, const char *name);
+const char *ir_name(LLVMValueRef value);
+
+void ir_set_metadata(const struct ir *ir, LLVMValueRef instruction, const char *kind,
+                     LLVMMetadataRef node);
+LLVMMetadataRef ir_string_node(const struct ir *ir, const char *text);
+/* A node that equals no other, whose first operand is itself and whose second is `operand`. */
+LLVMMetadataRef ir_unique_node(const struct ir *ir, LLVMMetadataRef operand);
+
+/* for (index = first; index < end; index += step), signed and without overflow. */
+struct ir_loop {
+    LLVMValueRef index, step;
+    LLVMBasicBlockRef exit;
+};
+
+struct ir_loop ir_loop_begin(struct ir *ir, LLVMValueRef first, LLVMValueRef end, LLVMValueRef step);
+/* Returns the branch that goes round again. */
+LLVMValueRef ir_loop_end(struct ir *ir, struct ir_loop loop);
+
+/* Moves into a block that runs if the condition holds. Returns the block that runs otherwise. */
+LLVMBasicBlockRef ir_if(struct ir *ir, LLVMValueRef condition);
+/* Jumps to `block` and moves there. */
+void ir_continue_in(struct ir *ir, LLVMBasicBlockRef block);
+
+#endif

@@ -1,0 +1,23 @@
+/* The math library. IR calls it by libdevice's names, __nv_sin and __nv_sinf. The CPU binds those
+ * to the C library; the GPU links NVIDIA's libdevice where it is installed, and otherwise the part
+ * of libclc that is built in. */
+#ifndef RILLE_CODEGEN_MATH_H
+#define RILLE_CODEGEN_MATH_H
+
+#include "codegen/ir.h"
+
+#define MATH_PREFIX "__nv_"
+
+/* The function's parameters as math_functions.def spells them, or NULL if there is none. */
+const char *math_parameters(const char *name);
+
+/* `y` may be NULL. */
+LLVMValueRef math_call(struct ir *ir, const char *name, LLVMValueRef x, LLVMValueRef y);
+
+/* Whether the module calls the library at all. */
+bool math_is_called(LLVMModuleRef module);
+
+/* Links in, as internal functions, those that a GPU module calls. */
+bool math_link(LLVMModuleRef module, rille_error **error);
+
+#endif

@@ -1,0 +1,37 @@
+/* A kernel as the builder hands it to codegen: IR for no target in particular, and its plan.
+ *
+ * The IR is in NVVM's dialect, with three additions that stay until an entry point is made:
+ * calls that read a parameter slot, a call that raises a fault, and marks on bounds checks. */
+#ifndef RILLE_CODEGEN_MODULE_H
+#define RILLE_CODEGEN_MODULE_H
+
+#include "base/plan.h"
+#include "codegen/ir.h"
+
+#define BODY_NAME "rille.body"
+#define COMBINE_NAME "rille.combine"
+#define SLOT_NAME "rille.slot"                 /* i64 (i32 slot) */
+#define ADDRESS_SLOT_NAME "rille.slot.address" /* ptr (i32 slot) */
+#define PURE_ATTRIBUTES "memory nounwind willreturn speculatable"
+
+struct module {
+    LLVMContextRef context; /* its own, so that kernels can compile side by side */
+    LLVMModuleRef ir;
+    struct plan *plan;
+    char *diagnostic; /* the first error that LLVM has reported */
+};
+
+/* The intrinsic that reads a part of the thread geometry. */
+enum { GEOMETRY_NAME_SIZE = 48 };
+const char *geometry_name(rille_geometry what, int axis, char name[GEOMETRY_NAME_SIZE]);
+
+/* An empty module, whose plan has one reference, or NULL if there is no memory. */
+struct module *module_new(void);
+
+/* Verifies the finished IR, simplifies it, and completes the plan from it. */
+bool module_prepare(struct module *module, rille_error **error);
+
+/* Frees all but the plan. */
+void module_free(struct module *module);
+
+#endif

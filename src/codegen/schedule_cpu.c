@@ -1,0 +1,228 @@
+/* Entry points for the CPU: plain loops over one task's iterations or blocks. */
+#include <llvm-c/IRReader.h>
+#include <stdio.h>
+
+#include "base/types.h"
+#include "codegen/entry.h"
+
+/* A reduction keeps this many partial results in a task. That fixes the order of its operations
+ * whether or not the loop is vectorised, and so keeps the tiers' results the same. */
+enum { LANES = 128 };
+
+static LLVMValueRef task_field(struct entry *entry, size_t offset, LLVMTypeRef type)
+{
+    LLVMValueRef field = ir_offset(entry->ir, LLVMGetParam(entry->function, 1), offset);
+    return LLVMBuildLoad2(entry->ir->at, type, field, "");
+}
+
+static void begin_task_function(struct entry *entry, const char *name)
+{
+    struct ir *ir = entry->ir;
+    LLVMTypeRef parameters[] = {ir->pointer, ir->pointer};
+    entry_begin(entry, name, LLVMFunctionType(ir->i8, parameters, 2, false));
+    for (int slot = 0; slot < slot_count(entry->plan); slot++) {
+        LLVMValueRef place = ir_offset(ir, LLVMGetParam(entry->function, 0), (size_t)slot * SLOT_BYTES);
+        LLVMTypeRef type = entry_slot_is_address(entry, slot) ? ir->pointer : ir->i64;
+        entry->slots[slot] = LLVMBuildLoad2(ir->at, type, place, "");
+    }
+    entry_assume(entry);
+}
+
+static void end_task_function(struct entry *entry)
+{
+    struct ir *ir = entry->ir;
+    LLVMBuildRet(ir->at, LLVMConstInt(ir->i8, true, false));
+    LLVMPositionBuilderAtEnd(ir->at, entry->report);
+    entry_store_fault(entry,
+                      ir_offset(ir, LLVMGetParam(entry->function, 1), offsetof(struct task, fault)));
+    LLVMBuildRet(ir->at, LLVMConstInt(ir->i8, false, false));
+}
+
+static void set_geometry(struct entry *entry, rille_geometry what, int axis, LLVMValueRef value)
+{
+    struct ir *ir = entry->ir;
+    entry->geometry[what][axis] = ir_local(ir, ir->i32);
+    LLVMBuildStore(ir->at, LLVMBuildTrunc(ir->at, value, ir->i32, ""), entry->geometry[what][axis]);
+}
+
+static void run_blocks(struct entry *entry, LLVMValueRef begin, LLVMValueRef end)
+{
+    struct ir *ir = entry->ir;
+    LLVMValueRef grid = task_field(entry, offsetof(struct task, grid), ir->pointer);
+    LLVMValueRef blocks[3], threads[3];
+    for (int axis = 0; axis < 3; axis++) {
+        size_t step = (size_t)axis * sizeof(int64_t);
+        blocks[axis] = ir_load(ir, TYPE(I64), ir_offset(ir, grid, offsetof(rille_grid, blocks) + step));
+        threads[axis] = ir_load(ir, TYPE(I32), ir_offset(ir, grid, offsetof(rille_grid, threads) + step));
+        set_geometry(entry, RILLE_GRID_DIM, axis, blocks[axis]);
+        set_geometry(entry, RILLE_BLOCK_DIM, axis, threads[axis]);
+    }
+
+    struct ir_loop block = ir_loop_begin(ir, begin, end, ir_i64(ir, 1)), thread[3];
+    LLVMValueRef rest = block.index;
+    for (int axis = 0; axis < 3; axis++) {
+        set_geometry(entry, RILLE_BLOCK_ID, axis, LLVMBuildURem(ir->at, rest, blocks[axis], ""));
+        rest = LLVMBuildUDiv(ir->at, rest, blocks[axis], "");
+    }
+    for (int axis = 2; axis >= 0; axis--) {
+        thread[axis] = ir_loop_begin(ir, ir_i32(ir, 0), threads[axis], ir_i32(ir, 1));
+        set_geometry(entry, RILLE_THREAD_ID, axis, thread[axis].index);
+    }
+    entry_call_body(entry, NULL);
+    for (int axis = 0; axis < 3; axis++)
+        ir_loop_end(ir, thread[axis]);
+    ir_loop_end(ir, block);
+}
+
+/* An access group is a distinct node with no operands, which only the parser can make. */
+static LLVMMetadataRef access_group(struct ir *ir)
+{
+    static const char text[] = "!group = !{!0}\n!0 = distinct !{}";
+    LLVMMemoryBufferRef buffer = LLVMCreateMemoryBufferWithMemoryRange(text, sizeof text - 1, "", true);
+    LLVMModuleRef parsed;
+    LLVMValueRef group;
+    LLVMContextSetDiscardValueNames(ir->context, false);
+    LLVMParseIRInContext2(ir->context, buffer, &parsed, NULL);
+    LLVMContextSetDiscardValueNames(ir->context, true);
+    LLVMGetNamedMetadataOperands(parsed, "group", &group);
+    LLVMDisposeModule(parsed);
+    LLVMDisposeMemoryBuffer(buffer);
+    return LLVMValueAsMetadata(group);
+}
+
+/* Ends a loop whose iterations are independent, which spares the vectoriser its tests for overlap.
+ * The inliner passes a call's mark on to the accesses inside it. */
+static void end_independent_loop(struct entry *entry, struct ir_loop loop)
+{
+    struct ir *ir = entry->ir;
+    LLVMBasicBlockRef block = LLVMGetInsertBlock(ir->at);
+    LLVMValueRef again = ir_loop_end(ir, loop);
+    if (!(entry->key & VARIANT_FULL) || !entry_body_is_reentrant(entry))
+        return;
+    LLVMMetadataRef property[] = {ir_string_node(ir, "llvm.loop.parallel_accesses"), access_group(ir)};
+    EACH_INSTRUCTION (instruction, block)
+        if (LLVMIsACallInst(instruction) || LLVMIsALoadInst(instruction) ||
+            LLVMIsAStoreInst(instruction))
+            ir_set_metadata(ir, instruction, "llvm.access.group", property[1]);
+    ir_set_metadata(ir, again, "llvm.loop",
+                    ir_unique_node(ir, LLVMMDNodeInContext2(ir->context, property, 2)));
+}
+
+static int lane_count(const struct plan *plan)
+{
+    return plan->reduction == RILLE_CUSTOM || plan->heavy ? 1 : LANES;
+}
+
+static LLVMValueRef lane_address(struct entry *entry, LLVMValueRef lanes, LLVMValueRef lane)
+{
+    return ir_element(entry->ir, ir_memory_type(entry->ir, entry->plan->result), lanes, lane);
+}
+
+/* Runs the last index from `begin` to `end`. `lanes` is NULL unless this is a reduction. */
+static void run_row(struct entry *entry, LLVMValueRef *indices, LLVMValueRef begin, LLVMValueRef end,
+                    LLVMValueRef lanes)
+{
+    struct ir *ir = entry->ir;
+    LLVMValueRef *last = &indices[entry->plan->rank - 1];
+    LLVMValueRef one = ir_i64(ir, 1);
+    if (!lanes || lane_count(entry->plan) == 1) {
+        struct ir_loop loop = ir_loop_begin(ir, begin, end, one);
+        *last = loop.index;
+        LLVMValueRef value = entry_call_body(entry, indices);
+        if (lanes) {
+            entry_accumulate(entry, lanes, value);
+            ir_loop_end(ir, loop);
+        } else {
+            end_independent_loop(entry, loop);
+        }
+        return;
+    }
+    struct ir_loop strip = ir_loop_begin(ir, begin, end, ir_i64(ir, LANES));
+    LLVMValueRef left = LLVMBuildNSWSub(ir->at, end, strip.index, "");
+    struct ir_loop lane = ir_loop_begin(
+        ir, ir_i64(ir, 0), ir_intrinsic(ir, "llvm.smin", VALUES(left, ir_i64(ir, LANES))), one);
+    *last = LLVMBuildNSWAdd(ir->at, strip.index, lane.index, "");
+    entry_accumulate(entry, lane_address(entry, lanes, lane.index), entry_call_body(entry, indices));
+    end_independent_loop(entry, lane);
+    ir_loop_end(ir, strip);
+}
+
+static void run_iterations(struct entry *entry, LLVMValueRef begin, LLVMValueRef end,
+                           LLVMValueRef lanes)
+{
+    struct ir *ir = entry->ir;
+    LLVMValueRef indices[RILLE_MAX_RANK];
+    if (entry->plan->rank == 1) {
+        run_row(entry, indices, begin, end, lanes);
+        return;
+    }
+    LLVMValueRef length = entry_count(entry, entry->plan->rank - 1, ir->i64);
+    LLVMValueRef last_row =
+        LLVMBuildUDiv(ir->at, LLVMBuildSub(ir->at, end, ir_i64(ir, 1), ""), length, "");
+    struct ir_loop row = ir_loop_begin(ir, LLVMBuildUDiv(ir->at, begin, length, ""),
+                                       LLVMBuildAdd(ir->at, last_row, ir_i64(ir, 1), ""), ir_i64(ir, 1));
+    entry_split_row(entry, row.index, indices);
+    LLVMValueRef start = LLVMBuildNSWMul(ir->at, row.index, length, "");
+    begin = LLVMBuildNSWSub(ir->at, begin, start, "");
+    end = LLVMBuildNSWSub(ir->at, end, start, "");
+    run_row(entry, indices, ir_intrinsic(ir, "llvm.smax", VALUES(begin, ir_i64(ir, 0))),
+            ir_intrinsic(ir, "llvm.smin", VALUES(end, length)), lanes);
+    ir_loop_end(ir, row);
+}
+
+static void reduce_iterations(struct entry *entry, LLVMValueRef begin, LLVMValueRef end)
+{
+    struct ir *ir = entry->ir;
+    const rille_type *type = entry->plan->result;
+    int count = lane_count(entry->plan);
+    LLVMValueRef lanes = ir_local(ir, LLVMArrayType2(ir_memory_type(ir, type), (uint64_t)count));
+    LLVMValueRef identity = entry_identity(entry), one = ir_i64(ir, 1);
+    ir_store(ir, type, lanes, identity);
+    if (count > 1) {
+        struct ir_loop lane = ir_loop_begin(ir, one, ir_i64(ir, count), one);
+        ir_store(ir, type, lane_address(entry, lanes, lane.index), identity);
+        ir_loop_end(ir, lane);
+    }
+    run_iterations(entry, begin, end, lanes);
+    if (count > 1) {
+        struct ir_loop lane = ir_loop_begin(ir, one, ir_i64(ir, count), one);
+        entry_accumulate(entry, lanes, ir_load(ir, type, lane_address(entry, lanes, lane.index)));
+        ir_loop_end(ir, lane);
+    }
+    ir_store(ir, type, task_field(entry, offsetof(struct task, result), ir->pointer),
+             ir_load(ir, type, lanes));
+}
+
+static void build_fold(struct entry *entry, const char *symbol)
+{
+    struct ir *ir = entry->ir;
+    char name[256];
+    snprintf(name, sizeof name, "%s" FOLD_SUFFIX, symbol);
+    begin_task_function(entry, name);
+    entry_leave_iterations(entry);
+    LLVMValueRef results = task_field(entry, offsetof(struct task, result), ir->pointer);
+    LLVMValueRef earlier = task_field(entry, offsetof(struct task, begin), ir->i64);
+    LLVMValueRef later = task_field(entry, offsetof(struct task, end), ir->i64);
+    entry_accumulate(entry, ir_element(ir, ir->i64, results, earlier),
+                     ir_load(ir, entry->plan->result, ir_element(ir, ir->i64, results, later)));
+    end_task_function(entry);
+}
+
+int schedule_for_cpu(struct entry *entries, const char *symbol)
+{
+    struct entry *entry = &entries[0];
+    begin_task_function(entry, symbol);
+    LLVMValueRef begin = task_field(entry, offsetof(struct task, begin), entry->ir->i64);
+    LLVMValueRef end = task_field(entry, offsetof(struct task, end), entry->ir->i64);
+    if (entry->plan->kind == ENTRY_KERNEL)
+        run_blocks(entry, begin, end);
+    else if (entry->plan->kind == ENTRY_LOOP)
+        run_iterations(entry, begin, end, NULL);
+    else
+        reduce_iterations(entry, begin, end);
+    end_task_function(entry);
+    if (entry->plan->kind != ENTRY_REDUCTION)
+        return 1;
+    build_fold(&entries[1], symbol);
+    return 2;
+}

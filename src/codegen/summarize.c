@@ -1,0 +1,330 @@
+/* An index becomes a term by following its instructions back to parameters, loop indices and
+ * constants, narrowed at each step by the comparisons that guard the block it is used in. What
+ * cannot be followed is TERM_ANY, which is always true and settles nothing. */
+#include "codegen/summarize.h"
+
+#include "base/dominators.h"
+#include "base/error.h"
+#include "base/map.h"
+#include "codegen/guards.h"
+
+enum {
+    CALL_WEIGHT = 40,
+    STEPS_FOR_EACH_ACCESS = 200, /* the search is exponential, so it is cut off */
+    MOST_USES_SEARCHED = 64,
+    ANY_TERM = 0,
+};
+
+struct summarizer {
+    struct arena arena;
+    struct plan *plan;
+    LLVMValueRef body;
+    struct map *block_numbers, *term_numbers;
+    struct dominance *tree;
+    int steps_left;
+    /* The values being followed, innermost first. To meet one again is to go round in a circle. */
+    const struct pending {
+        LLVMValueRef value;
+        const struct pending *outer;
+    } *pending;
+};
+
+static int term_at(struct summarizer *s, LLVMValueRef value, LLVMBasicBlockRef block);
+
+static int *number_in(struct summarizer *s, struct map **map, const void *key, size_t size)
+{
+    void **slot = map_slot(&s->arena, map, key, size);
+    if (!*slot)
+        *slot = NEW(&s->arena, int);
+    return *slot;
+}
+
+static int *block_number(struct summarizer *s, LLVMBasicBlockRef block)
+{
+    uintptr_t key = (uintptr_t)block;
+    return number_in(s, &s->block_numbers, &key, sizeof key);
+}
+
+static bool block_dominates(struct summarizer *s, LLVMBasicBlockRef above, LLVMBasicBlockRef below)
+{
+    return dominates(s->tree, *block_number(s, above), *block_number(s, below));
+}
+
+static int add_term(struct summarizer *s, enum term_op op, int bits, int a, int b, int64_t value)
+{
+    struct summary *summary = &s->plan->summary;
+    struct term term = {(int16_t)op, (int16_t)bits, (int16_t)a, (int16_t)b, value};
+    int *number = number_in(s, &s->term_numbers, &term, sizeof term);
+    if (!*number && summary->terms.count < SUMMARY_MOST_TERMS) {
+        *number = summary->terms.count;
+        *APPEND(&s->arena, summary->terms) = term;
+    }
+    return *number;
+}
+
+static int width(LLVMValueRef value)
+{
+    return (int)LLVMGetIntTypeWidth(LLVMTypeOf(value));
+}
+
+static int any(struct summarizer *s, int bits)
+{
+    return bits >= 64 ? ANY_TERM : add_term(s, TERM_ANY, bits, 0, 0, 0);
+}
+
+static int slot_term(struct summarizer *s, int64_t slot, int bits)
+{
+    return add_term(s, TERM_SLOT, bits, 0, 0, slot * SLOT_BYTES);
+}
+
+static int64_t slot_read_by(LLVMValueRef call)
+{
+    return LLVMConstIntGetSExtValue(LLVMGetOperand(call, 0));
+}
+
+/* Narrows `term`, the value of one operand of the comparison, given the comparison's outcome. */
+static int narrow(struct summarizer *s, int term, LLVMValueRef comparison, unsigned side,
+                  bool outcome, LLVMBasicBlockRef block)
+{
+    /* How the left operand relates to the right one when the comparison is true. */
+    bool below, strict;
+    LLVMIntPredicate predicate = LLVMGetICmpPredicate(comparison);
+    switch (predicate) {
+    case LLVMIntSLT:
+    case LLVMIntSLE:
+    case LLVMIntSGT:
+    case LLVMIntSGE:
+        below = predicate == LLVMIntSLT || predicate == LLVMIntSLE;
+        strict = predicate == LLVMIntSLT || predicate == LLVMIntSGT;
+        break;
+    case LLVMIntEQ:
+    case LLVMIntNE:
+        if (outcome == (predicate == LLVMIntEQ))
+            return term;
+        return add_term(s, TERM_DIFFERENT, 64, term,
+                        term_at(s, LLVMGetOperand(comparison, !side), block), 0);
+    default:
+        return term;
+    }
+    below ^= !outcome ^ (side == 1);
+    strict ^= !outcome;
+    int other = term_at(s, LLVMGetOperand(comparison, !side), block);
+    return add_term(s, below ? TERM_AT_MOST : TERM_AT_LEAST, 64, term, other,
+                    below ? -(int64_t)strict : strict);
+}
+
+static bool has_one_predecessor(LLVMBasicBlockRef block)
+{
+    LLVMUseRef use = LLVMGetFirstUse(LLVMBasicBlockAsValue(block));
+    return use && !LLVMGetNextUse(use);
+}
+
+static int narrow_by_branches(struct summarizer *s, int term, LLVMValueRef comparison, unsigned side,
+                              LLVMBasicBlockRef block)
+{
+    EACH_USE (use, comparison) {
+        LLVMValueRef branch = LLVMGetUser(use);
+        if (!LLVMIsABranchInst(branch))
+            continue;
+        for (unsigned way = 0; way < 2; way++) {
+            LLVMBasicBlockRef target = LLVMGetSuccessor(branch, way);
+            if (has_one_predecessor(target) && block_dominates(s, target, block))
+                term = narrow(s, term, comparison, side, way == 0, block);
+        }
+    }
+    return term;
+}
+
+/* Narrows `term`, the value of `value`, by every comparison of it that `block` depends on. */
+static int narrow_by_uses(struct summarizer *s, int term, LLVMValueRef value, LLVMBasicBlockRef block)
+{
+    int searched = 0;
+    EACH_USE (use, value) {
+        LLVMValueRef user = LLVMGetUser(use);
+        if (searched++ == MOST_USES_SEARCHED)
+            break;
+        if (LLVMIsASExtInst(user))
+            term = narrow_by_uses(s, term, user, block);
+        else if (LLVMIsAICmpInst(user))
+            term = narrow_by_branches(s, term, user, LLVMGetOperand(user, 0) != value, block);
+    }
+    return term;
+}
+
+/* What is added to `phi` to make `next`, if that is how a loop's counter goes round. */
+static int counter_step(struct summarizer *s, LLVMValueRef phi, LLVMValueRef next,
+                        LLVMBasicBlockRef block)
+{
+    bool adds = LLVMIsABinaryOperator(next) && LLVMGetInstructionOpcode(next) == LLVMAdd;
+    bool subtracts = LLVMIsABinaryOperator(next) && LLVMGetInstructionOpcode(next) == LLVMSub;
+    if (!(adds || subtracts) || !LLVMGetNSW(next) || LLVMGetOperand(next, 0) != phi)
+        return -1;
+    int step = term_at(s, LLVMGetOperand(next, 1), block);
+    return adds ? step : add_term(s, TERM_SUB, 64, add_term(s, TERM_CONSTANT, 64, 0, 0, 0), step, 0);
+}
+
+static int phi_term(struct summarizer *s, LLVMValueRef phi)
+{
+    int bits = width(phi);
+    if (LLVMCountIncoming(phi) != 2)
+        return any(s, bits);
+    unsigned back = block_dominates(s, LLVMGetInstructionParent(phi), LLVMGetIncomingBlock(phi, 1));
+    LLVMValueRef next = LLVMGetIncomingValue(phi, back);
+    LLVMBasicBlockRef latch = LLVMGetIncomingBlock(phi, back);
+    int first = term_at(s, LLVMGetIncomingValue(phi, !back), LLVMGetIncomingBlock(phi, !back));
+    int step = counter_step(s, phi, next, latch);
+    int later = step < 0 ? term_at(s, next, latch)
+                         : narrow_by_uses(s, add_term(s, TERM_UPWARD, bits, first, step, 0), next, latch);
+    return add_term(s, TERM_EITHER, bits, first, later, 0);
+}
+
+static int binary_term(struct summarizer *s, enum term_op op, LLVMValueRef value,
+                       LLVMBasicBlockRef block)
+{
+    int a = term_at(s, LLVMGetOperand(value, 0), block);
+    return add_term(s, op, width(value), a, term_at(s, LLVMGetOperand(value, 1), block), 0);
+}
+
+static int call_term(struct summarizer *s, LLVMValueRef call, LLVMBasicBlockRef block)
+{
+    if (ir_is_call_of(call, SLOT_NAME))
+        return slot_term(s, slot_read_by(call), 64);
+    if (ir_is_call_of(call, "llvm.smin.i32") || ir_is_call_of(call, "llvm.smin.i64"))
+        return binary_term(s, TERM_MIN, call, block);
+    if (ir_is_call_of(call, "llvm.smax.i32") || ir_is_call_of(call, "llvm.smax.i64"))
+        return binary_term(s, TERM_MAX, call, block);
+    return any(s, width(call));
+}
+
+static int instruction_term(struct summarizer *s, LLVMValueRef value, LLVMBasicBlockRef block)
+{
+    static const enum term_op binary[] = {
+        [LLVMAdd] = TERM_ADD,  [LLVMSub] = TERM_SUB,  [LLVMMul] = TERM_MUL,  [LLVMUDiv] = TERM_DIV,
+        [LLVMSDiv] = TERM_DIV, [LLVMURem] = TERM_REM, [LLVMSRem] = TERM_REM, [LLVMAnd] = TERM_AND,
+    };
+    LLVMOpcode opcode = LLVMGetInstructionOpcode(value);
+    if ((int)opcode < COUNT_OF(binary) && binary[opcode] != TERM_CONSTANT)
+        return binary_term(s, binary[opcode], value, block);
+    int bits = width(value), inner;
+    switch (opcode) {
+    case LLVMSExt:
+        return term_at(s, LLVMGetOperand(value, 0), block);
+    case LLVMZExt:
+        inner = term_at(s, LLVMGetOperand(value, 0), block);
+        return add_term(s, TERM_UNSIGNED, width(LLVMGetOperand(value, 0)), inner, inner, 0);
+    case LLVMTrunc:
+        if (bits == 32 && ir_is_call_of(LLVMGetOperand(value, 0), SLOT_NAME))
+            return slot_term(s, slot_read_by(LLVMGetOperand(value, 0)), bits);
+        inner = term_at(s, LLVMGetOperand(value, 0), block);
+        return add_term(s, TERM_FIT, bits, inner, inner, 0);
+    case LLVMSelect:
+        inner = term_at(s, LLVMGetOperand(value, 1), block);
+        return add_term(s, TERM_EITHER, bits, inner, term_at(s, LLVMGetOperand(value, 2), block), 0);
+    case LLVMPHI:
+        return phi_term(s, value);
+    case LLVMCall:
+        return call_term(s, value, block);
+    default:
+        return any(s, bits);
+    }
+}
+
+static int iteration_term(struct summarizer *s, LLVMValueRef parameter)
+{
+    int axis = 0;
+    while (LLVMGetParam(s->body, (unsigned)axis) != parameter)
+        axis++;
+    int count = slot_term(s, s->plan->argument_slots + SLOT_COUNTS + axis, 64);
+    return add_term(s, TERM_ITERATION, 64, count, count, 0);
+}
+
+/* The values that `value` can have while `block` runs. */
+static int term_at(struct summarizer *s, LLVMValueRef value, LLVMBasicBlockRef block)
+{
+    int bits = width(value);
+    if (LLVMIsAConstantInt(value) && bits <= 64)
+        return add_term(s, TERM_CONSTANT, 64, 0, 0, LLVMConstIntGetSExtValue(value));
+    if (LLVMIsConstant(value) || bits > 64 || s->steps_left-- <= 0)
+        return any(s, bits);
+    for (const struct pending *pending = s->pending; pending; pending = pending->outer)
+        if (pending->value == value)
+            return any(s, bits);
+
+    struct pending pending = {value, s->pending};
+    s->pending = &pending;
+    int term = LLVMIsAArgument(value) ? iteration_term(s, value) : instruction_term(s, value, block);
+    term = narrow_by_uses(s, term, value, block);
+    s->pending = pending.outer;
+    return term;
+}
+
+static void survey_flow(struct summarizer *s)
+{
+    int blocks = 0;
+    EACH_BLOCK (block, s->body) {
+        *block_number(s, block) = blocks++;
+        EACH_INSTRUCTION (instruction, block) {
+            bool is_library_call = LLVMIsACallInst(instruction) && !LLVMIsAIntrinsicInst(instruction) &&
+                                   ir_name(LLVMGetCalledValue(instruction))[0] == '_';
+            s->plan->weight += is_library_call ? CALL_WEIGHT : 1;
+        }
+    }
+    VECTOR(struct flow_edge) edges = {0};
+    EACH_BLOCK (block, s->body) {
+        LLVMValueRef end = LLVMGetBasicBlockTerminator(block);
+        for (unsigned way = 0; way < LLVMGetNumSuccessors(end); way++)
+            *APPEND(&s->arena, edges) = (struct flow_edge){
+                *block_number(s, block), *block_number(s, LLVMGetSuccessor(end, way))};
+    }
+    s->tree = dominators_find(&s->arena, blocks, edges.items, edges.count);
+    EACH (edge, edges)
+        s->plan->heavy |= dominates(s->tree, edge->to, edge->from);
+}
+
+static void summarize_accesses(struct summarizer *s)
+{
+    struct summary *summary = &s->plan->summary;
+    *APPEND(&s->arena, summary->terms) = (struct term){.op = TERM_ANY, .bits = 64};
+    EACH_BLOCK (block, s->body) {
+        int site = guard_bounds_site(block);
+        LLVMValueRef within = site < 0 ? NULL : LLVMGetCondition(LLVMGetBasicBlockTerminator(block));
+        if (!within || !LLVMIsAICmpInst(within) || LLVMGetICmpPredicate(within) != LLVMIntULT)
+            continue;
+        s->steps_left = STEPS_FOR_EACH_ACCESS;
+        int length = term_at(s, LLVMGetOperand(within, 1), block);
+        int index = term_at(s, LLVMGetOperand(within, 0), block);
+        *APPEND(&s->arena, summary->accesses) = (struct access){site, index, length};
+    }
+}
+
+/* Moves the summary from the scratch arena to the plan's. */
+static bool keep_summary(struct plan *plan)
+{
+    struct summary *summary = &plan->summary;
+    summary->terms.items = arena_copy(&plan->arena, summary->terms.items,
+                                      (size_t)summary->terms.count * sizeof(struct term));
+    summary->accesses.items = arena_copy(&plan->arena, summary->accesses.items,
+                                         (size_t)summary->accesses.count * sizeof(struct access));
+    return summary->terms.items && summary->accesses.items;
+}
+
+static bool summarize_protected(struct summarizer *s)
+{
+    jmp_buf out_of_memory;
+    s->arena.out_of_memory = &out_of_memory;
+    if (setjmp(out_of_memory))
+        return false;
+    survey_flow(s);
+    /* Terms know the indices of a loop, but not the threads of an explicit kernel. */
+    if (s->plan->kind != ENTRY_KERNEL)
+        summarize_accesses(s);
+    return keep_summary(s->plan);
+}
+
+bool summarize(struct module *module, rille_error **error)
+{
+    struct summarizer s = {.plan = module->plan, .body = LLVMGetNamedFunction(module->ir, BODY_NAME)};
+    bool done = summarize_protected(&s);
+    arena_free(&s.arena);
+    return done || fail_memory(error);
+}

@@ -1,0 +1,12 @@
+#include "rille.h"
+
+const rille_build *rille_build_info(void)
+{
+    static const rille_build build = {
+        .version = RILLE_VERSION,
+        .cuda = RILLE_CUDA,
+        .llvm = RILLE_LLVM_VERSION,
+        .compiler = RILLE_COMPILER,
+    };
+    return &build;
+}

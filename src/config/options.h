@@ -1,0 +1,36 @@
+/* The options a user can set, with where each value came from. */
+#ifndef RILLE_CONFIG_OPTIONS_H
+#define RILLE_CONFIG_OPTIONS_H
+
+#include "rille.h"
+
+enum option { OPTION_GPU, OPTION_MEMORY, OPTION_CHECKS, OPTION_FP, OPTION_COUNT };
+
+/* The values of each option. The first is the default. */
+enum { GPU_AUTO, GPU_ON, GPU_OFF };
+enum { MEMORY_DEVICE, MEMORY_UNIFIED };
+enum { CHECKS_ON, CHECKS_OFF };
+enum { FP_DEFAULT, FP_STRICT, FP_FAST };
+
+/* Zeroed options are the defaults. */
+struct options {
+    int values[OPTION_COUNT];
+    rille_origin origins[OPTION_COUNT];
+    /* What was asked for outside the program, kept even after the program has said the same. */
+    int outside_gpu;
+    rille_origin outside_gpu_origin;
+};
+
+bool options_read_environment(struct options *options, rille_error **error);
+bool options_set(struct options *options, rille_origin origin, const rille_setting *settings,
+                 int count, rille_error **error);
+
+/* OPTION_COUNT if there is no such option. */
+enum option option_named(const char *name);
+const char *option_value(const struct options *options, enum option option);
+
+/* The gpu setting as its author wrote it: RILLE_GPU=on, --gpu=on or gpu = "on". */
+enum { SETTING_TEXT_SIZE = 32 };
+const char *describe_gpu_setting(int value, rille_origin origin, char text[SETTING_TEXT_SIZE]);
+
+#endif

@@ -1,0 +1,138 @@
+/* What the Lua module keeps for one lua_State, and the userdata that it hands to Lua. */
+#ifndef RILLE_LUA_BINDING_H
+#define RILLE_LUA_BINDING_H
+
+#include <sys/types.h>
+
+#include "base/arena.h"
+#include "lua/luajit.h"
+#include "rille.h"
+
+enum { CACHE_BUCKETS = 256, MOST_SCALAR_CTYPES = 16, OPTION_TEXT_SIZE = 8 };
+
+/* The options that change generated code, as text padded with NULs. Empty means not set. */
+struct code_options {
+    char checks[OPTION_TEXT_SIZE], fp[OPTION_TEXT_SIZE];
+};
+
+struct binding {
+    rille_context *context; /* NULL once the state is closing */
+    struct code_options options;
+    bool device_announced, cpu_announced;
+    int hooks;    /* a reference to the table of functions from lua/rille/ that C calls */
+    int builtins; /* a reference to the table from function to its place in builtins.c, or its name */
+    int types;    /* a reference to the table from rille_type to its userdata */
+
+    /* The ctypes that are typed scalars. A type of NULL is the box of lua/rille/scalar.lua. */
+    struct scalar_ctype {
+        int id;
+        const rille_type *type;
+    } scalar_ctypes[MOST_SCALAR_CTYPES];
+    int scalar_ctype_count;
+
+    struct specialization *cache[CACHE_BUCKETS];
+    int cached;
+    uint64_t clock;
+
+    pid_t process;
+    struct binding *next; /* of those whose faults are reported at exit */
+};
+
+/* Every C function of the module has the binding as its first upvalue. */
+static inline struct binding *binding_of(lua_State *L)
+{
+    struct binding *binding = lua_touserdata(L, lua_upvalueindex(1));
+    if (!binding->context)
+        luaL_error(L, "rille has been closed");
+    return binding;
+}
+
+/* Adds functions to the table on top of the stack. The binding's userdata is just below it. */
+void binding_register(lua_State *L, const luaL_Reg *functions);
+void push_hook(lua_State *L, const struct binding *binding, const char *name);
+
+/* Runs the collector until every array that is garbage has been freed. */
+void collect_everything(lua_State *L);
+
+/* Says, the first time that work falls to the CPU unasked, that it has and why. */
+void announce_device(struct binding *binding);
+
+/* A userdata of ours begins with the address of one of these. */
+extern const char array_mark, type_mark, kernel_mark;
+
+/* lua/rille/array.lua reads this through the FFI. */
+#define ARRAY_OBJECT_FIELDS                                                                        \
+    const char *mark;                                                                              \
+    void *array;                                                                                   \
+    const struct {                                                                                 \
+        unsigned char *bytes, *pages;                                                              \
+        const int *busy;                                                                           \
+    } *window;                                                                                     \
+    double offset, shape[3];
+
+struct array_object {
+    ARRAY_OBJECT_FIELDS
+};
+
+struct type_object {
+    const char *mark;
+    const rille_type *type;
+};
+
+/* Its environment table holds its function. */
+struct kernel_object {
+    const char *mark;
+    struct code_options options;
+};
+
+static inline void *to_object(lua_State *L, int index, const char *mark)
+{
+    const char **object = (const char **)lua_touserdata(L, index);
+    return object && lua_objlen(L, index) >= sizeof mark && *object == mark ? (void *)object : NULL;
+}
+
+/* NULL if the value is not one. */
+static inline rille_array *to_array(lua_State *L, int index)
+{
+    const struct array_object *object = to_object(L, index, &array_mark);
+    return object ? object->array : NULL;
+}
+
+static inline const rille_type *to_type(lua_State *L, int index)
+{
+    const struct type_object *object = to_object(L, index, &type_mark);
+    return object ? object->type : NULL;
+}
+
+/* The type of a typed scalar, whose value is put in `datum`; or NULL. */
+const rille_type *to_scalar(lua_State *L, const struct binding *binding, int index, rille_datum *datum);
+
+/* A number as a store to an array of `type` would leave it, but with infinities saturating. */
+rille_datum datum_from_number(const rille_type *type, double number);
+double datum_to_number(const rille_type *type, rille_datum datum);
+
+/* A number from Lua that is a whole count; raises an error naming `what` otherwise. */
+int64_t check_count(lua_State *L, const struct binding *binding, int index, const char *what);
+
+const rille_type *check_type(lua_State *L, const struct binding *binding, int index);
+void push_type(lua_State *L, const struct binding *binding, const rille_type *type);
+
+/* The value in a few words, for a message. It may leave a string on the stack. */
+const char *describe(lua_State *L, int index);
+
+/* Raise Lua errors. The first frees `error`. One with no location gets the calling Lua line. */
+_Noreturn void raise_error(lua_State *L, const struct binding *binding, rille_error *error);
+_Noreturn void raise_new(lua_State *L, const struct binding *binding, rille_error_kind kind,
+                         const char *format, ...) PRINTF_LIKE(4, 5);
+
+/* Each adds its part of the module to the table on top of the stack. */
+void open_types(lua_State *L);
+void open_arrays(lua_State *L);
+void open_launches(lua_State *L);
+void open_builtins(lua_State *L);
+
+/* Reads a table of options into at most `most` settings, whose strings the table keeps. */
+int read_settings(lua_State *L, const struct binding *binding, int table, rille_setting *settings,
+                  int most);
+
+#endif

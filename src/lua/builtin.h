@@ -1,0 +1,32 @@
+/* The library functions that a kernel can call. Each works on abstract values. */
+#ifndef RILLE_LUA_BUILTIN_H
+#define RILLE_LUA_BUILTIN_H
+
+#include "lua/translation.h"
+
+struct invocation {
+    const struct builtin *builtin;
+    const struct value *arguments;
+    int count;
+};
+
+/* `run` pushes its results. */
+struct builtin {
+    const char *name; /* the module, a dot and the field; with no dot, a global */
+    void (*run)(struct translation *t, const struct invocation *call);
+    int detail;
+};
+
+/* Each list ends with an entry that has no name. */
+extern const struct builtin base_builtins[], math_builtins[], gpu_builtins[];
+
+struct value builtin_value(const char *name);
+
+/* Counted from 0. One that was not given is nil. */
+struct value argument(struct translation *t, const struct invocation *call, int position);
+struct node *number_argument(struct translation *t, const struct invocation *call, int position);
+int static_integer_argument(struct translation *t, const struct invocation *call, int position);
+_Noreturn void refuse_argument(struct translation *t, const struct invocation *call, int position,
+                               const char *expected);
+
+#endif

@@ -1,0 +1,139 @@
+#include "lua/captures.h"
+
+static inline void perform(lua_State *L, int base, const struct read *read)
+{
+    int source = base + read->source;
+    switch (read->op) {
+    case READ_GIVEN:
+        break;
+    case READ_UPVALUE:
+        lua_getupvalue(L, source, read->key + 1);
+        break;
+    case READ_ENVIRONMENT:
+        lua_getfenv(L, source);
+        break;
+    case READ_FIELD:
+        lua_rawgeti(L, LUA_REGISTRYINDEX, read->key);
+        lua_rawget(L, source);
+        break;
+    case READ_ITEM:
+        lua_rawgeti(L, source, read->key);
+        break;
+    case READ_METATABLE:
+        if (!lua_getmetatable(L, source))
+            lua_pushnil(L);
+        break;
+    case READ_LENGTH:
+        lua_pushinteger(L, (lua_Integer)lua_objlen(L, source));
+        break;
+    case READ_NEXT_KEY:
+        if (read->key < 0)
+            lua_pushnil(L);
+        else
+            lua_pushvalue(L, base + read->key);
+        if (lua_next(L, source))
+            lua_pop(L, 1);
+        else
+            lua_pushnil(L);
+        break;
+    case READ_NEXT_ITEM:
+        lua_pushvalue(L, base + read->key);
+        lua_rawget(L, source);
+        break;
+    case READ_EQUAL:
+        lua_pushboolean(L, lua_rawequal(L, source, base + read->key));
+        break;
+    }
+}
+
+void read_perform(lua_State *L, int base, const struct read *read)
+{
+    perform(L, base, read);
+}
+
+static inline bool within(double number, struct bounds bounds)
+{
+    return number >= bounds.low && number <= bounds.high;
+}
+
+static inline bool number_fits(double number, const struct read *read)
+{
+    if (read->expect == EXPECT_INTEGER)
+        return within(number, read->bounds) && is_exact_integer(number);
+    if (read->expect == EXPECT_EXACTLY)
+        return (rille_datum){.f64 = number}.u64 == (rille_datum){.f64 = read->bounds.low}.u64;
+    return true;
+}
+
+static inline bool array_fits(const rille_array *array, const struct read *read)
+{
+    if (!array || array->type != read->type)
+        return false;
+    for (int axis = 0; axis < array->type->rank; axis++)
+        if (!within((double)array->shape[axis], read->bounds))
+            return false;
+    return true;
+}
+
+static inline bool is_expected(lua_State *L, const struct binding *binding, int base, int index,
+                               const struct read *read, rille_datum *value)
+{
+    switch (read->expect) {
+    case EXPECT_LUA_TYPE:
+        return lua_type(L, index) == read->detail;
+    case EXPECT_BOOLEAN:
+        return lua_type(L, index) == LUA_TBOOLEAN && lua_toboolean(L, index) == read->detail;
+    case EXPECT_STRING:
+        return lua_type(L, index) == LUA_TSTRING && lua_tostring(L, index) == read->identity;
+    case EXPECT_IDENTITY:
+        return lua_type(L, index) == LUA_TFUNCTION && lua_topointer(L, index) == read->identity;
+    case EXPECT_PROTOTYPE:
+        return lua_type(L, index) == LUA_TFUNCTION && luajit_prototype(L, index) == read->identity;
+    case EXPECT_SAME:
+        return lua_rawequal(L, index, base + read->detail);
+    case EXPECT_TYPE:
+        return to_type(L, index) == read->type;
+    case EXPECT_SCALAR:
+        return to_scalar(L, binding, index, value) == read->type;
+    case EXPECT_ARRAY:
+        return array_fits(value->array = to_array(L, index), read);
+    default:
+        return lua_type(L, index) == LUA_TNUMBER &&
+               number_fits(value->f64 = lua_tonumber(L, index), read);
+    }
+}
+
+static inline rille_datum pass(const struct passed *passed, const struct read *read, rille_datum value)
+{
+    if (read->expect == EXPECT_ARRAY || read->expect == EXPECT_SCALAR)
+        return value;
+    if (passed->type->kind == RILLE_F32)
+        return (rille_datum){.f32 = (float)value.f64};
+    return passed->type->kind == RILLE_F64 ? value : (rille_datum){.i64 = (int64_t)value.f64};
+}
+
+bool captures_gather(lua_State *L, const struct binding *binding, const struct captures *captures,
+                     int base, rille_datum *arguments)
+{
+    int top = lua_gettop(L), count = captures->reads.count, done = 0;
+    rille_datum values[MOST_READS];
+    if (count > LUA_MINSTACK / 2)
+        luaL_checkstack(L, count + LUA_MINSTACK, "too many captured values");
+    for (const struct read *read = captures->reads.items; done < count; read++, done++) {
+        perform(L, base, read);
+        if (!is_expected(L, binding, base, base + done, read, &values[done]))
+            break;
+    }
+    lua_settop(L, top);
+    if (done < count)
+        return false;
+    EACH (passed, captures->arguments)
+        *arguments++ = pass(passed, &captures->reads.items[passed->read], values[passed->read]);
+    return true;
+}
+
+void captures_release(lua_State *L, const struct captures *captures)
+{
+    EACH (reference, captures->references)
+        luaL_unref(L, LUA_REGISTRYINDEX, *reference);
+}

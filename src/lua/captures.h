@@ -1,0 +1,87 @@
+/* Everything that a translated function took from Lua, as a flat list of reads.
+ *
+ * Translation makes the list; each launch runs it again, to learn whether the code still fits and
+ * to gather its arguments. Read number n leaves its value at `base + n` on the Lua stack, where the
+ * first few, the function and its arguments, are given. No read runs Lua code. */
+#ifndef RILLE_LUA_CAPTURES_H
+#define RILLE_LUA_CAPTURES_H
+
+#include <math.h>
+
+#include "lua/binding.h"
+
+enum { MOST_READS = 4096 };
+
+enum read_op {
+    READ_GIVEN,
+    READ_UPVALUE,     /* number `key` of the source */
+    READ_ENVIRONMENT, /* of the source */
+    READ_FIELD,       /* `key` is a reference to the key */
+    READ_ITEM,        /* `key` is the key */
+    READ_METATABLE,
+    READ_LENGTH,
+    READ_NEXT_KEY,  /* the one after the value of read `key`, or the first if that is -1 */
+    READ_NEXT_ITEM, /* the source at the key that read `key` gave */
+    READ_EQUAL,     /* whether the source is the value of read `key` */
+};
+
+enum expectation {
+    EXPECT_LUA_TYPE, /* nil, any table, or something that a kernel cannot use */
+    EXPECT_BOOLEAN,
+    EXPECT_STRING,
+    EXPECT_IDENTITY,  /* a built-in function */
+    EXPECT_PROTOTYPE, /* a Lua function */
+    EXPECT_SAME,      /* the value of an earlier read, through which all else is read */
+    EXPECT_TYPE,
+    EXPECT_NUMBER,
+    EXPECT_EXACTLY, /* a number that decided something structural */
+    EXPECT_INTEGER, /* a number, whole and within `bounds` */
+    EXPECT_SCALAR,
+    EXPECT_ARRAY, /* with every extent within `bounds` */
+};
+
+struct bounds {
+    double low, high;
+};
+
+struct read {
+    enum read_op op;
+    int source, key;
+    enum expectation expect;
+    union {
+        int detail; /* the Lua type, the boolean, or the earlier read */
+        const void *identity;
+        const rille_type *type;
+    };
+    struct bounds bounds;
+};
+
+/* One argument of the compiled kernel. A number may be passed in several types. */
+struct passed {
+    int read;
+    const rille_type *type;
+};
+
+struct captures {
+    VECTOR(struct read) reads;
+    VECTOR(struct passed) arguments;
+    VECTOR(int) references; /* in the registry, to the keys, strings and prototypes that reads name */
+};
+
+/* Whether an integer register can stand for the number. */
+static inline bool is_exact_integer(double number)
+{
+    return fabs(number) < 0x1p53 && (double)(int64_t)number == number && (number != 0 || !signbit(number));
+}
+
+/* Pushes the value of a read that is not given. */
+void read_perform(lua_State *L, int base, const struct read *read);
+
+/* Runs the reads, on a stack that ends with the given values. If each finds what it expects, fills
+ * in the arguments. Either way the stack is left as it was. */
+bool captures_gather(lua_State *L, const struct binding *binding, const struct captures *captures,
+                     int base, rille_datum *arguments);
+
+void captures_release(lua_State *L, const struct captures *captures);
+
+#endif

@@ -1,0 +1,188 @@
+/* The flow graph: a Lua function in SSA form, with its helpers inlined and its tables, closures and
+ * structural values gone. Evaluation builds it without types; infer.c gives it types, ranges.c
+ * bounds its Lua numbers, and lower.c hands it to the builder. */
+#ifndef RILLE_LUA_GRAPH_H
+#define RILLE_LUA_GRAPH_H
+
+#include "base/arena.h"
+#include "base/dominators.h"
+#include "base/types.h"
+#include "lua/captures.h"
+
+/* The type of Lua's own numbers, which take the type of any typed value that they meet. */
+extern const rille_type lua_number;
+
+enum op {
+    /* These belong to no block, and each exists once. */
+    OP_CONSTANT,
+    OP_ARGUMENT,  /* the value of read `index` */
+    OP_ITERATION, /* along axis `index` */
+    OP_GEOMETRY,  /* `detail` along axis `index` */
+
+    OP_PHI,       /* an input is NULL where the value is not a number, and so not used */
+    OP_PARAMETER, /* number `index`; its inputs only give it its type */
+
+    OP_ADD,
+    OP_SUB,
+    OP_MUL,
+    OP_DIV,
+    OP_MOD,
+    OP_POW,
+    OP_NEGATE,
+    OP_ABS,
+    OP_MIN,
+    OP_MAX,
+    OP_FLOOR,
+    OP_CEIL,
+    OP_MATH,     /* the C function `text` */
+    OP_LDEXP,    /* its second input is an i32 */
+    OP_FRACTION, /* the second result of math.modf */
+    OP_EXPONENT, /* the second result of math.frexp */
+    OP_BITS,     /* the rille_op `detail`, as the bit library does it */
+    OP_TO_BITS,
+    OP_TO_NUMBER,
+    OP_CONVERT,
+
+    /* These give bool. */
+    OP_LT,
+    OP_LE,
+    OP_EQ,
+    OP_FOR_TEST, /* index, limit, step */
+    OP_LOGIC,    /* the rille_op `detail` */
+
+    OP_LENGTH,
+    OP_INDEX,
+
+    /* These give nothing. */
+    OP_STORE,
+    OP_TYPE_SEEN, /* `type` was told, by `detail`, whether its input is a fixed-width integer */
+    OP_CHECK, /* a fault of kind `detail` with message `text`, unless its input holds */
+
+    /* One of these ends each block. */
+    OP_JUMP,
+    OP_BRANCH,
+    OP_RETURN,
+    OP_FAULT,
+};
+
+/* The `detail` of OP_GEOMETRY that is not a rille_geometry. */
+enum { GLOBAL_ID = RILLE_GRID_DIM + 1 };
+
+/* The values that a Lua number may have. It starts empty: low is above high. */
+struct range {
+    double low, high;
+    bool fractional, nan, minus_zero;
+    bool far; /* it may be beyond 2^52 by other means than counting in ones */
+};
+
+/* Within `block`, `comparison` is known to have had this outcome. */
+struct fact {
+    const struct block *block;
+    const struct node *comparison;
+    bool outcome;
+};
+
+struct node {
+    enum op op;
+    const rille_type *type; /* NULL until it is inferred, and for those that give nothing */
+    const rille_location *where;
+    struct block *block;
+    VECTOR(struct node *) inputs;
+    union {
+        double number; /* of a constant that is a Lua number */
+        int64_t bits;  /* of any other */
+    };
+    int index, detail;
+    const char *text;
+    rille_label label;
+
+    struct node *replacement; /* what it turned out to be a copy of */
+    int uses;
+    bool sign_of_zero_matters;
+    struct range range;
+    VECTOR(struct fact) facts;
+
+    rille_value *value;       /* once lowered */
+    rille_variable *variable; /* of a phi */
+};
+
+struct block {
+    struct function *function;
+    int number; /* a block comes after those that dominate it */
+    VECTOR(struct node *) phis, nodes;
+    VECTOR(struct block *) predecessors;
+    struct block *successors[2]; /* a branch's have no other predecessor */
+    const struct instruction *loop; /* the first instruction of the loop that this block heads */
+    rille_block *lowered;
+};
+
+struct function {
+    const char *name;
+    VECTOR(struct block *) blocks;
+    VECTOR(struct node *) parameters;
+    struct node *result; /* a node with the type that it returns, or NULL */
+    struct dominance *tree;
+    rille_function *lowered;
+};
+
+/* A number that is known at launch, about which the code may assume something. */
+struct assumption {
+    struct bounds actual; /* empty unless it is whole */
+    struct bounds assumed;
+    bool relied_on;
+};
+
+struct graph {
+    struct arena *arena;
+    VECTOR(struct function *) functions;
+    VECTOR(struct node *) floating;
+    struct map *interned;
+    int size;
+    bool typed; /* the types are final */
+    /* Every live node, after those that it uses, loops apart. See graph_clean. */
+    VECTOR(struct node *) order;
+    struct assumption extents[RILLE_MAX_RANK]; /* iterations or threads along each axis */
+    struct assumption *reads;                  /* for a number, or the extents of an array */
+};
+
+struct function *function_new(struct graph *graph, const char *name);
+struct block *block_new(struct graph *graph, struct function *function);
+void block_link(struct graph *graph, struct block *from, int way, struct block *to);
+
+/* A node that the caller puts in a block. Inputs that are NULL are left off. */
+struct node *node_new(struct graph *graph, enum op op, struct node *a, struct node *b, struct node *c);
+
+struct node *number_constant(struct graph *graph, double number);
+struct node *typed_constant(struct graph *graph, const rille_type *type, int64_t bits);
+struct node *floating_node(struct graph *graph, enum op op, const rille_type *type, int index,
+                           int detail);
+
+static inline struct node *input(const struct node *node, int position)
+{
+    return node->inputs.items[position];
+}
+
+static inline bool is_number(const struct node *node)
+{
+    return node->type == &lua_number;
+}
+
+static inline bool is_number_constant(const struct node *node)
+{
+    return node->op == OP_CONSTANT && is_number(node);
+}
+
+/* What an operation on Lua numbers gives, if it is one that is exact everywhere. */
+bool fold(enum op op, double a, double b, double *result);
+
+/* Drops copies and unused phis, counts uses, and fills in `order`. It may be run again. */
+void graph_clean(struct graph *graph);
+
+/* The type that two numeric types meet in. Either may be NULL. */
+const rille_type *wider_type(const rille_type *a, const rille_type *b);
+
+/* The node's type, going by what its inputs have so far. */
+const rille_type *infer_node(const struct node *node);
+void infer_types(struct graph *graph);
+
+#endif

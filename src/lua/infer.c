@@ -1,0 +1,89 @@
+/* Type inference. Numeric types form a chain, from Lua numbers through the integers to f32 and f64,
+ * and every rule only moves up it, so going round until nothing changes finds the least types. */
+#include "lua/graph.h"
+
+const rille_type *wider_type(const rille_type *a, const rille_type *b)
+{
+    if (!a || (a == &lua_number && b))
+        return b;
+    return !b || b == &lua_number || a->kind >= b->kind ? a : b;
+}
+
+static const rille_type *widest_input(const struct node *node, int count, bool (*counts)(const rille_type *))
+{
+    const rille_type *widest = &lua_number;
+    for (int i = 0; i < count; i++) {
+        const struct node *source = input(node, i);
+        if (source && source->type && (!counts || counts(source->type)))
+            widest = wider_type(widest, source->type);
+    }
+    return widest;
+}
+
+static const rille_type *index_type(const rille_type *array)
+{
+    if (array->rank > 1)
+        return rille_array_type(array->element, array->rank - 1, NULL);
+    return is_integer(array->element) && array->element->size <= 4 ? &lua_number : array->element;
+}
+
+const rille_type *infer_node(const struct node *node)
+{
+    int count = node->inputs.count;
+    switch (node->op) {
+    case OP_PHI:
+    case OP_PARAMETER:
+    case OP_ADD:
+    case OP_SUB:
+    case OP_MUL:
+    case OP_DIV:
+    case OP_MOD:
+    case OP_POW:
+    case OP_NEGATE:
+    case OP_ABS:
+    case OP_MIN:
+    case OP_MAX:
+        return widest_input(node, count, NULL);
+    case OP_MATH:
+    case OP_LDEXP:
+    case OP_FRACTION:
+        return widest_input(node, count, is_float);
+    case OP_BITS:
+        /* A shift has the type of what is shifted. */
+        return widest_input(node, node->detail <= RILLE_XOR ? count : 1, is_integer);
+    case OP_FLOOR:
+    case OP_CEIL:
+    case OP_EXPONENT:
+    case OP_TO_BITS:
+    case OP_TO_NUMBER:
+    case OP_LENGTH:
+        return &lua_number;
+    case OP_LT:
+    case OP_LE:
+    case OP_EQ:
+    case OP_FOR_TEST:
+    case OP_LOGIC:
+        return TYPE(BOOL);
+    case OP_INDEX:
+        return index_type(input(node, 0)->type);
+    default:
+        return node->type;
+    }
+}
+
+void infer_types(struct graph *graph)
+{
+    /* Evaluation guessed each type from what it had seen, and a loop may since have widened one. */
+    EACH (node, graph->order)
+        if ((*node)->block && (*node)->op != OP_CONVERT && (*node)->type && is_numeric((*node)->type))
+            (*node)->type = &lua_number;
+    for (bool changed = true; changed;) {
+        changed = false;
+        EACH (node, graph->order) {
+            const rille_type *type = infer_node(*node);
+            changed |= type != (*node)->type;
+            (*node)->type = type;
+        }
+    }
+    graph->typed = true;
+}

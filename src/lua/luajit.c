@@ -1,0 +1,22 @@
+#include "lua/luajit.h"
+
+#include "lua/bytecode.h"
+
+bool luajit_is_gc64;
+
+void luajit_check_layout(lua_State *L)
+{
+    int cdata = lua_gettop(L) - 1;
+    luaL_loadstring(L, "local f = {} for i = 1, 2 do f[i] = function() return i end end\n"
+                       "return f[1], f[2], function() end, string.dump(function() end)");
+    lua_call(L, 0, 4);
+    /* Dumps have no flag for GC64, but it always comes with frames of two slots. */
+    bool is_gc64 = lua_tostring(L, -1)[DUMP_FLAGS_OFFSET] & DUMP_WIDE_FRAMES;
+    if (luajit_is_gc64 != is_gc64)
+        luajit_is_gc64 = is_gc64;
+    if (luajit_prototype(L, -4) != luajit_prototype(L, -3) ||
+        luajit_prototype(L, -3) == luajit_prototype(L, -2) ||
+        luajit_ctype(lua_topointer(L, cdata)) != lua_tointeger(L, cdata + 1))
+        luaL_error(L, "rille does not know this version of LuaJIT; it needs LuaJIT 2.1");
+    lua_settop(L, cdata - 1);
+}

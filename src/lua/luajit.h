@@ -1,0 +1,41 @@
+/* What rille needs from LuaJIT that the C API does not give. Both facts are read from LuaJIT's own
+ * objects, because asking through Lua would cost more than a tenth of a launch. */
+#ifndef RILLE_LUA_LUAJIT_H
+#define RILLE_LUA_LUAJIT_H
+
+#include <lauxlib.h>
+#include <lua.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+enum { LUA_TCDATA = 10 };
+
+/* Whether references between objects have 64 bits. It is the same for every state. */
+extern bool luajit_is_gc64;
+
+/* Finds that out, and raises an error unless the two functions below work. It takes, from the top
+ * of the stack, a cdata and the number of its ctype. */
+void luajit_check_layout(lua_State *L);
+
+/* The same for all closures of one prototype, and different from that of any other that lives. */
+static inline const void *luajit_prototype(lua_State *L, int function)
+{
+    const char *closure = lua_topointer(L, function);
+    uintptr_t bytecode = 0;
+    if (luajit_is_gc64)
+        memcpy(&bytecode, closure + 32, sizeof(uint64_t));
+    else
+        memcpy(&bytecode, closure + 16, sizeof(uint32_t));
+    return (const void *)bytecode;
+}
+
+/* The number of the ctype of the cdata whose bytes lua_topointer gave. */
+static inline int luajit_ctype(const void *payload)
+{
+    uint16_t id;
+    memcpy(&id, (const char *)payload - (luajit_is_gc64 ? 6 : 2), sizeof id);
+    return id;
+}
+
+#endif

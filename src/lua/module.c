@@ -1,0 +1,306 @@
+/* Opens rille in a lua_State: the context, its options, and what is said on standard error. */
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "lua/cache.h"
+#include "rille_lua.h"
+
+/* os.exit runs no finalizer, so the states that may have a fault pending are kept in a list. */
+static struct binding *open_bindings;
+static pthread_mutex_t open_bindings_lock = PTHREAD_MUTEX_INITIALIZER;
+
+void binding_register(lua_State *L, const luaL_Reg *functions)
+{
+    lua_pushvalue(L, -2);
+    luaL_setfuncs(L, functions, 1);
+}
+
+void push_hook(lua_State *L, const struct binding *binding, const char *name)
+{
+    lua_rawgeti(L, LUA_REGISTRYINDEX, binding->hooks);
+    lua_getfield(L, -1, name);
+    lua_remove(L, -2);
+}
+
+void collect_everything(lua_State *L)
+{
+    /* Rows are kept in weak tables, which let go of them one cycle after their array. */
+    lua_gc(L, LUA_GCCOLLECT, 0);
+    lua_gc(L, LUA_GCCOLLECT, 0);
+}
+
+static void report_unraised_fault(const struct binding *binding)
+{
+    rille_error *error = NULL;
+    if (binding->process != getpid() || rille_sync(binding->context, &error))
+        return;
+    if (error->where)
+        fprintf(stderr, "rille: %s:%d: %s\n", error->where->file, error->where->line, error->message);
+    else
+        fprintf(stderr, "rille: %s\n", error->message);
+    rille_error_free(error);
+}
+
+static void report_at_exit(void)
+{
+    pthread_mutex_lock(&open_bindings_lock);
+    for (const struct binding *binding = open_bindings; binding; binding = binding->next)
+        report_unraised_fault(binding);
+    pthread_mutex_unlock(&open_bindings_lock);
+}
+
+void announce_device(struct binding *binding)
+{
+    binding->device_announced = true;
+    rille_gate gate = rille_gate_ask(binding->context);
+    if (!gate.enabled && strcmp(rille_option(binding->context, "gpu"), "auto") == 0 &&
+        !binding->cpu_announced) {
+        fprintf(stderr, "rille: running on the CPU, because %s\n", gate.reason);
+        binding->cpu_announced = true;
+    }
+    /* Handlers run last first, and the driver has one that ends it. So ours is added only now, and
+     * again if the GPU is started later. */
+    static bool added[2];
+    pthread_mutex_lock(&open_bindings_lock);
+    if (!added[gate.enabled])
+        added[gate.enabled] = atexit(report_at_exit) == 0;
+    pthread_mutex_unlock(&open_bindings_lock);
+}
+
+static int close_binding(lua_State *L)
+{
+    struct binding *binding = lua_touserdata(L, 1);
+    if (!binding->context)
+        return 0;
+    pthread_mutex_lock(&open_bindings_lock);
+    struct binding **link = &open_bindings;
+    while (*link != binding)
+        link = &(*link)->next;
+    *link = binding->next;
+    pthread_mutex_unlock(&open_bindings_lock);
+
+    report_unraised_fault(binding);
+    cache_clear(L, binding);
+    rille_context_free(binding->context);
+    binding->context = NULL;
+    return 0;
+}
+
+static void note_options(struct binding *binding)
+{
+    strncpy(binding->options.checks, rille_option(binding->context, "checks"), OPTION_TEXT_SIZE - 1);
+    strncpy(binding->options.fp, rille_option(binding->context, "fp"), OPTION_TEXT_SIZE - 1);
+    binding->device_announced = false;
+}
+
+static int apply_settings(lua_State *L, rille_origin origin)
+{
+    struct binding *binding = binding_of(L);
+    rille_setting settings[16];
+    int count = read_settings(L, binding, 1, settings, COUNT_OF(settings));
+    rille_error *error = NULL;
+    if (!rille_configure(binding->context, origin, settings, count, &error)) {
+        /* The arrays in the way may be garbage. */
+        if (error->kind != RILLE_ERROR_MISMATCH)
+            raise_error(L, binding, error);
+        rille_error_free(error);
+        collect_everything(L);
+        if (!rille_configure(binding->context, origin, settings, count, &error))
+            raise_error(L, binding, error);
+    }
+    note_options(binding);
+    return 0;
+}
+
+static int configure(lua_State *L)
+{
+    return apply_settings(L, RILLE_FROM_PROGRAM);
+}
+
+static int configure_from_command_line(lua_State *L)
+{
+    return apply_settings(L, RILLE_FROM_COMMAND_LINE);
+}
+
+static int state_runtime(lua_State *L)
+{
+    struct binding *binding = binding_of(L);
+    rille_runtime_cuda cuda = !lua_isboolean(L, 2)  ? RILLE_RUNTIME_UNSTATED
+                              : lua_toboolean(L, 2) ? RILLE_RUNTIME_WITH_CUDA
+                                                    : RILLE_RUNTIME_WITHOUT_CUDA;
+    rille_error *error = NULL;
+    collect_everything(L);
+    if (!rille_state_runtime(binding->context, lua_tostring(L, 1), cuda, &error))
+        raise_error(L, binding, error);
+    note_options(binding);
+    return 0;
+}
+
+static int synchronize(lua_State *L)
+{
+    struct binding *binding = binding_of(L);
+    rille_error *error = NULL;
+    if (!rille_sync(binding->context, &error))
+        raise_error(L, binding, error);
+    return 0;
+}
+
+static void set_string(lua_State *L, const char *name, const char *value)
+{
+    lua_pushstring(L, value);
+    lua_setfield(L, -2, name);
+}
+
+static void set_boolean(lua_State *L, const char *name, bool value)
+{
+    lua_pushboolean(L, value);
+    lua_setfield(L, -2, name);
+}
+
+static void set_count(lua_State *L, const char *name, uint64_t value)
+{
+    lua_pushnumber(L, (double)value);
+    lua_setfield(L, -2, name);
+}
+
+static int info(lua_State *L)
+{
+    rille_context *context = binding_of(L)->context;
+    const rille_build *build = rille_build_info();
+    rille_gate gate = rille_gate_ask(context);
+    lua_newtable(L);
+    set_string(L, "version", build->version);
+    set_string(L, "device", gate.enabled ? "cuda" : "cpu");
+    set_string(L, "memory", rille_option(context, "memory"));
+    set_string(L, "fp", rille_option(context, "fp"));
+    set_boolean(L, "checks", strcmp(rille_option(context, "checks"), "true") == 0);
+
+    lua_newtable(L);
+    set_boolean(L, "cuda", build->cuda);
+    set_string(L, "llvm", build->llvm);
+    set_string(L, "compiler", build->compiler);
+    lua_setfield(L, -2, "build");
+
+    lua_newtable(L);
+    set_string(L, "name", gate.runtime);
+    set_boolean(L, "cuda", gate.runtime_cuda);
+    lua_setfield(L, -2, "runtime");
+
+    lua_newtable(L);
+    set_string(L, "policy", rille_option(context, "gpu"));
+    set_boolean(L, "enabled", gate.enabled);
+    set_string(L, "reason", gate.reason);
+    set_string(L, "name", gate.device_name);
+    set_string(L, "target", gate.target);
+    lua_setfield(L, -2, "gpu");
+    return 1;
+}
+
+static int stats(lua_State *L)
+{
+    rille_stats counts = rille_context_stats(binding_of(L)->context);
+    lua_newtable(L);
+    set_count(L, "compiles", counts.compiles);
+    set_count(L, "cache_hits", counts.cache_hits);
+    lua_newtable(L);
+    set_count(L, "cuda", counts.cuda_launches);
+    set_count(L, "cpu", counts.cpu_launches);
+    lua_setfield(L, -2, "launches");
+    return 1;
+}
+
+static struct binding *push_binding(lua_State *L)
+{
+    struct binding *binding = memset(lua_newuserdata(L, sizeof *binding), 0, sizeof *binding);
+    lua_newtable(L);
+    lua_pushcfunction(L, close_binding);
+    lua_setfield(L, -2, "__gc");
+    lua_setmetatable(L, -2);
+
+    rille_error *error = NULL;
+    if (!(binding->context = rille_context_new("rille", RILLE_RUNTIME_STANDALONE, &error))) {
+        lua_pushstring(L, error->message);
+        rille_error_free(error);
+        lua_error(L);
+    }
+    note_options(binding);
+    binding->process = getpid();
+    pthread_mutex_lock(&open_bindings_lock);
+    binding->next = open_bindings;
+    open_bindings = binding;
+    pthread_mutex_unlock(&open_bindings_lock);
+    return binding;
+}
+
+int luaopen_rille_core(lua_State *L)
+{
+    static const luaL_Reg functions[] = {
+        {"configure", configure},
+        {"configure_from_command_line", configure_from_command_line},
+        {"state_runtime", state_runtime},
+        {"sync", synchronize},
+        {"info", info},
+        {"stats", stats},
+        {0},
+    };
+    struct binding *binding = push_binding(L);
+    lua_newtable(L);
+    binding_register(L, functions);
+    lua_newtable(L);
+    lua_pushvalue(L, -1);
+    binding->hooks = luaL_ref(L, LUA_REGISTRYINDEX);
+    lua_setfield(L, -2, "hooks");
+    set_string(L, "version", rille_build_info()->version);
+    open_types(L);
+    open_arrays(L);
+    open_launches(L);
+    open_builtins(L);
+    return 1;
+}
+
+/* Finds the Lua layer beside this library, so that neither needs a search path set. */
+static int load_own_module(lua_State *L)
+{
+    static const char prefix[] = "rille.";
+    const char *name = luaL_checkstring(L, 1);
+    if (strncmp(name, prefix, strlen(prefix)) != 0)
+        return 0;
+    if (strcmp(name, "rille.core") == 0) {
+        lua_pushcfunction(L, luaopen_rille_core);
+        return 1;
+    }
+    const char *path = lua_pushfstring(L, "%s/../../../share/lua/5.1/rille/%s.lua",
+                                       lua_tostring(L, lua_upvalueindex(1)), name + strlen(prefix));
+    int status = luaL_loadfile(L, path);
+    if (status == LUA_ERRFILE)
+        lua_pushfstring(L, "\n\tno file '%s'", path);
+    return status && status != LUA_ERRFILE ? lua_error(L) : 1;
+}
+
+int luaopen_rille(lua_State *L)
+{
+    Dl_info self;
+    dladdr(&open_bindings, &self);
+    char *path = realpath(self.dli_fname, NULL);
+    if (!path)
+        return luaL_error(L, "rille cannot find its own file %s", self.dli_fname);
+
+    lua_getglobal(L, "table");
+    lua_getfield(L, -1, "insert");
+    lua_getglobal(L, "package");
+    lua_getfield(L, -1, "loaders");
+    lua_remove(L, -2);
+    lua_pushinteger(L, 2);
+    lua_pushlstring(L, path, (size_t)(strrchr(path, '/') - path));
+    free(path);
+    lua_pushcclosure(L, load_own_module, 1);
+    lua_call(L, 3, 0);
+
+    lua_getglobal(L, "require");
+    lua_pushliteral(L, "rille.init");
+    lua_call(L, 1, 1);
+    return 1;
+}

@@ -1,0 +1,236 @@
+/* Indexing: of arrays, which the kernel does, and of tables, which is done now. */
+#include "lua/translation.h"
+
+enum { LONGEST_CHAIN = 100 };
+
+bool is_table(struct translation *t, struct value value)
+{
+    return value.kind == VALUE_TABLE || as_object(t, value, OBJECT_TABLE);
+}
+
+static struct value static_key(struct translation *t, struct value table, struct value key)
+{
+    double number;
+    if (usable(t, key).kind == VALUE_STRING || (is_only(key, MAY_NIL | MAY_BOOLEAN) && !key.tag))
+        return key;
+    if (key.kind != VALUE_SCALAR)
+        refuse(t, "a key of %s must be a number, a string or a boolean, not %s", show(t, table),
+               show(t, key));
+    if (key.tag || !static_number(t, key.node, &number))
+        refuse(t,
+               "cannot index %s with a key that only the running kernel knows; use an array from "
+               "rille.array, which is indexed from 0",
+               show(t, table));
+    return isnan(number) ? nil_value : constant_value(t, number == 0 ? 0 : number);
+}
+
+static int field_position(const struct object *object, struct value key)
+{
+    for (int i = 0; i < object->fields.count; i++)
+        if (same_key(object->fields.items[i].key, key))
+            return i;
+    return -1;
+}
+
+struct value raw_get(struct translation *t, struct value table, struct value key)
+{
+    key = static_key(t, table, key);
+    if (is_only(key, MAY_NIL))
+        return nil_value;
+    const struct object *object = as_object(t, table, OBJECT_TABLE);
+    int position = object ? field_position(object, key) : -1;
+    struct value value = !object         ? capture_field(t, table.index, key)
+                         : position >= 0 ? object->fields.items[position].value
+                                         : nil_value;
+    if (key.kind == VALUE_STRING)
+        value.label = (rille_label){key.string->bytes, 0};
+    else if (key.node && table.label.name)
+        value.label = (rille_label){arena_format(&t->arena, "%s[%.14g]", table.label.name, key.node->number), 0};
+    return value;
+}
+
+void raw_set(struct translation *t, struct value table, struct value key, struct value value)
+{
+    if (table.kind == VALUE_TABLE)
+        refuse(t,
+               "a kernel cannot assign to %s, which is from outside it; store results in an array "
+               "from rille.zeros",
+               show(t, table));
+    key = static_key(t, table, key);
+    if (is_only(key, MAY_NIL))
+        refuse(t, "a key of %s is nil or NaN", show(t, table));
+    struct object *object = object_to_change(t, table);
+    int position = field_position(object, key);
+    if (position >= 0)
+        object->fields.items[position].value = value;
+    else if (!is_only(value, MAY_NIL))
+        *APPEND(&t->arena, object->fields) = (struct field){key, value};
+}
+
+struct value metatable_of(struct translation *t, struct value value)
+{
+    if (value.kind == VALUE_TABLE)
+        return capture(t, READ_METATABLE, value.index, 0, NULL);
+    const struct object *object = as_object(t, value, OBJECT_TABLE);
+    return object ? usable(t, object->extra) : nil_value;
+}
+
+struct value metamethod(struct translation *t, struct value value, const char *name)
+{
+    struct value metatable = metatable_of(t, value);
+    return is_table(t, metatable) ? raw_get(t, metatable, string_value(t, name, strlen(name))) : nil_value;
+}
+
+/* What stands in for a table's missing field, or nil if the field is there or nothing does. */
+static struct value fallback(struct translation *t, struct value table, struct value field,
+                             const char *event)
+{
+    if (field.kind != VALUE_SCALAR || !(field.may & MAY_NIL))
+        return nil_value;
+    struct value handler = metamethod(t, table, event);
+    if (field.may != MAY_NIL && !is_only(handler, MAY_NIL))
+        refuse(t, "only the running kernel knows whether %s needs %s; set it on every path",
+               show(t, field), event);
+    return handler;
+}
+
+static _Noreturn void refuse_to_index(struct translation *t, struct value container)
+{
+    bool is_cdata = container.kind == VALUE_FOREIGN &&
+                    lua_type(t->L, t->base + container.index) == LUA_TCDATA;
+    refuse(t, "attempt to index %s%s", show(t, container),
+           is_cdata ? "; a kernel needs an array from rille.array or rille.wrap" : "");
+}
+
+static struct node *array_index(struct translation *t, struct value array, struct value key)
+{
+    if (usable(t, key).kind == VALUE_STRING)
+        refuse(t, "in a kernel %s has elements and a length, but no '%s'", show(t, array),
+               key.string->bytes);
+    return number_in(t, key, "index an array with");
+}
+
+static struct value get_element(struct translation *t, struct value array, struct value key)
+{
+    struct node *node = emit(t, OP_INDEX, array.node, array_index(t, array, key), NULL);
+    node->label = array.label;
+    struct value value = node->type->kind == RILLE_ARRAY  ? (struct value){.kind = VALUE_ARRAY, .node = node}
+                         : node->type->kind == RILLE_BOOL ? value_of_test(t, (struct test){.node = node})
+                                                          : number_value(node);
+    value.label = (rille_label){array.label.name, array.label.depth + 1};
+    return value;
+}
+
+struct value get_index(struct translation *t, struct value container, struct value key)
+{
+    for (int links = 0; links < LONGEST_CHAIN; links++) {
+        if (usable(t, container).kind == VALUE_ARRAY)
+            return get_element(t, container, key);
+        if (!is_table(t, container))
+            refuse_to_index(t, container);
+        struct value field = raw_get(t, container, key);
+        struct value handler = fallback(t, container, field, "__index");
+        if (is_only(handler, MAY_NIL))
+            return field;
+        if (!is_table(t, handler) && handler.kind != VALUE_ARRAY)
+            return call_for_one(t, handler, (struct value[]){container, key}, 2);
+        container = handler;
+    }
+    refuse(t, "the chain of __index tables is a loop");
+}
+
+static void set_element(struct translation *t, struct value array, struct value key, struct value value)
+{
+    if (array.node->type->rank > 1)
+        refuse(t, "cannot assign to a whole row of %s; give an index for each dimension", show(t, array));
+    struct node *index = array_index(t, array, key);
+    emit(t, OP_STORE, array.node, index, number_or_boolean_in(t, value, "store"))->label = array.label;
+}
+
+void set_index(struct translation *t, struct value container, struct value key, struct value value)
+{
+    for (int links = 0; links < LONGEST_CHAIN; links++) {
+        if (usable(t, container).kind == VALUE_ARRAY) {
+            set_element(t, container, key, value);
+            return;
+        }
+        if (!is_table(t, container))
+            refuse_to_index(t, container);
+        bool has_handler = !is_only(metamethod(t, container, "__newindex"), MAY_NIL);
+        struct value handler =
+            has_handler ? fallback(t, container, raw_get(t, container, key), "__newindex") : nil_value;
+        if (is_only(handler, MAY_NIL)) {
+            raw_set(t, container, key, value);
+            return;
+        }
+        if (!is_table(t, handler) && handler.kind != VALUE_ARRAY) {
+            call_for_one(t, handler, (struct value[]){container, key, value}, 3);
+            return;
+        }
+        container = handler;
+    }
+    refuse(t, "the chain of __newindex tables is a loop");
+}
+
+/* Items come first and in order, as they do in LuaJIT. */
+static double visiting_order(const struct object *object, int position)
+{
+    const struct node *key = object->fields.items[position].key.node;
+    return key && key->number >= 0 && key->number == floor(key->number) && key->number < 0x1p31
+               ? key->number
+               : 0x1p31 + position;
+}
+
+struct value next_field(struct translation *t, struct value table, struct value *key)
+{
+    if (table.kind == VALUE_TABLE)
+        return capture_next(t, table.index, key);
+    const struct object *object = as_object(t, table, OBJECT_TABLE);
+    int current = field_position(object, static_key(t, table, *key)), next = -1;
+    double after = current < 0 ? -1 : visiting_order(object, current);
+    for (int i = 0; i < object->fields.count; i++)
+        if (!is_only(object->fields.items[i].value, MAY_NIL) && visiting_order(object, i) > after &&
+            (next < 0 || visiting_order(object, i) < visiting_order(object, next)))
+            next = i;
+    *key = next < 0 ? nil_value : object->fields.items[next].key;
+    struct value value = raw_get(t, table, *key);
+    if (next >= 0 && (value.may & MAY_NIL))
+        refuse(t, "only the running kernel knows which fields %s has; set each on every path",
+               show(t, table));
+    return value;
+}
+
+/* With holes, Lua's answer depends on the table's history. */
+static int sequence_length(struct translation *t, struct value table)
+{
+    double count = 0, last = 0;
+    bool is_certain = true;
+    EACH (field, as_object(t, table, OBJECT_TABLE)->fields) {
+        double key = field->key.node ? field->key.node->number : 0;
+        if (key < 1 || key != floor(key) || is_only(field->value, MAY_NIL))
+            continue;
+        is_certain &= field->value.kind != VALUE_CONFLICT && !(field->value.may & MAY_NIL);
+        last = fmax(last, key);
+        count++;
+    }
+    if (!is_certain || count != last)
+        refuse(t, "the length of %s is not fixed, as it may have holes; count its items yourself",
+               show(t, table));
+    return (int)count;
+}
+
+struct value get_length(struct translation *t, struct value container)
+{
+    if (usable(t, container).kind == VALUE_ARRAY)
+        return number_value(emit(t, OP_LENGTH, container.node, NULL, NULL));
+    if (container.kind == VALUE_STRING)
+        return constant_value(t, (double)container.string->length);
+    if (!is_table(t, container))
+        refuse(t, "attempt to get the length of %s", show(t, container));
+    if (!is_only(metamethod(t, container, "__len"), MAY_NIL))
+        refuse(t, "whether %s uses its __len depends on how LuaJIT was built; call a method instead",
+               show(t, container));
+    if (container.kind == VALUE_TABLE)
+        return capture(t, READ_LENGTH, container.index, 0, NULL);
+    return constant_value(t, sequence_length(t, container));
+}

@@ -1,0 +1,47 @@
+/* From a Lua function, and the values that it reaches, to a compiled kernel. */
+#ifndef RILLE_LUA_TRANSLATE_H
+#define RILLE_LUA_TRANSLATE_H
+
+#include "lua/captures.h"
+
+enum form { FORM_KERNEL, FORM_LOOP, FORM_REDUCTION };
+
+/* Everything but captured values that decides what code is made. It has no padding, so that two
+ * can be compared as bytes. */
+struct signature {
+    const void *prototype;
+    enum form form;
+    rille_reduction reduction;
+    int rank;  /* of a loop */
+    int given; /* the function, then a kernel's arguments or a reduction's operator and identity */
+    struct code_options options;
+};
+
+enum { GIVEN_FUNCTION, GIVEN_COMBINE, GIVEN_IDENTITY };
+
+struct request {
+    struct signature signature;
+    double extents[RILLE_MAX_RANK]; /* iterations or threads along each axis */
+    bool types_stand_for_values;    /* among a kernel's arguments, when only its code is wanted */
+    bool again;                     /* this signature has been translated before */
+};
+
+/* A kernel, and the conditions under which it is the right one. */
+struct specialization {
+    struct signature signature;
+    double most_extents[RILLE_MAX_RANK];
+    struct captures captures;
+    rille_kernel *kernel;
+    const rille_type *result; /* of a reduction */
+    struct arena arena;
+
+    struct specialization *next; /* in the cache */
+    uint64_t last_used;
+};
+
+/* Translates the given values, which end the stack from `base`. Raises an error if it cannot. */
+struct specialization *translate(lua_State *L, struct binding *binding, const struct request *request,
+                                 int base);
+void specialization_free(lua_State *L, struct specialization *specialization);
+
+#endif

@@ -1,0 +1,224 @@
+/* One translation of a Lua function into a kernel.
+ *
+ * The bytecode is evaluated on abstract values. What is structural (functions, tables, strings,
+ * types, nil and constant numbers) is worked out there and then; everything else leaves a node in
+ * the flow graph. So helpers are inlined, and a branch that cannot run is never looked at.
+ *
+ *   flow.c          functions, loops and branches      state.c      stacks, objects and their joins
+ *   instructions.c  what each instruction does         operators.c  arithmetic, tests and truth
+ *   tables.c        indexing and metatables            captured.c   values read from Lua
+ *   builtins.c      math, bit and the rest */
+#ifndef RILLE_LUA_TRANSLATION_H
+#define RILLE_LUA_TRANSLATION_H
+
+#include "lua/bytecode.h"
+#include "lua/graph.h"
+#include "lua/translate.h"
+
+enum value_kind {
+    VALUE_DEAD,     /* a slot that is not in use */
+    VALUE_CONFLICT, /* things met here that cannot share a variable; `text` says what */
+    VALUE_SCALAR,   /* nil, a boolean, a number, or at run time any of several */
+    VALUE_ARRAY,
+    VALUE_STRING,
+    VALUE_TYPE,
+    VALUE_BUILTIN,  /* `index` is its place in builtins.c */
+    VALUE_FUNCTION, /* a Lua function from outside; `index` is its read */
+    VALUE_TABLE,    /* a table from outside, likewise */
+    VALUE_FOREIGN,  /* anything else from outside, likewise; `text` describes it */
+    VALUE_OBJECT,   /* made by the kernel; `index` is its place in the state */
+    VALUE_UPVALUE,  /* in a closure: upvalue `index` of the outside function that made it */
+};
+
+/* Which kind a scalar is, as a Lua number. Those above 0 are true. */
+enum tag { TAG_NIL = -1, TAG_FALSE, TAG_TRUE, TAG_NUMBER };
+enum { MAY_NIL = 1, MAY_FALSE = 2, MAY_TRUE = 4, MAY_NUMBER = 8 };
+enum { MAY_BOOLEAN = MAY_FALSE | MAY_TRUE, MAY_TRUTHY = MAY_TRUE | MAY_NUMBER };
+
+struct value {
+    enum value_kind kind;
+    unsigned may;   /* of a scalar */
+    int index;
+    bool may_be_absent; /* it stands for a result that some returns do not have */
+    struct node *tag;   /* NULL if `may` has one bit */
+    struct node *node;  /* the number or the array */
+    union {
+        const struct text *string; /* interned */
+        const rille_type *type;
+        const char *text;
+    };
+    rille_label label;
+};
+
+enum object_kind { OBJECT_TABLE, OBJECT_CLOSURE, OBJECT_CELL };
+
+struct field {
+    struct value key, value;
+};
+
+/* A table; a closure, whose fields are its upvalues; or a variable that closures share. */
+struct object {
+    enum object_kind kind;
+    const struct prototype *prototype; /* of a closure */
+    int origin;                        /* the read of the outside function that a closure came from */
+    int open_slot;                     /* where on the stack a cell's variable still is, or -1 */
+    /* Paths met on which it was and was not the same as another object, so it cannot change. */
+    bool is_ambiguous;
+    const void *owner; /* the state that may change it in place */
+    struct value extra; /* a table's metatable, or a closed cell's value */
+    VECTOR(struct field) fields;
+};
+
+/* Everything about a point on one path through the function. */
+struct state {
+    struct block *block;
+    VECTOR(struct value) stack; /* of every frame */
+    VECTOR(struct object *) objects;
+    int results_end; /* after a call or ... that gives all its values */
+};
+
+struct frame {
+    const struct prototype *prototype;
+    const char *file, *name;
+    int floor; /* where the function is on the stack, with its arguments after it */
+    int base, argument_count;
+    int pc;
+    const rille_location *call_site, *where;
+    struct region *region;
+    const struct frame *caller;
+    int depth;
+};
+
+enum { ESCAPE_OUT_OF_MEMORY = 1, ESCAPE_REFUSED, ESCAPE_RESTART };
+
+struct translation {
+    lua_State *L;
+    struct binding *binding;
+    const struct request *request;
+    int base; /* where the reads' values are on the Lua stack */
+    struct specialization *result;
+    rille_builder *builder;
+    rille_error *error;
+    jmp_buf escape;
+
+    struct arena arena;
+    struct map *strings, *prototypes, *reads_by_path, *reads_by_identity, *unrolled_loops;
+    long steps;
+
+    struct graph graph;
+    struct state *state; /* NULL where no path leads */
+    struct frame *frame;
+    const rille_location *where; /* when there is no frame */
+};
+
+/* translate.c */
+const rille_location *location(struct translation *t);
+_Noreturn void refuse_at(struct translation *t, const rille_location *where, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+#define refuse(t, ...) refuse_at(t, location(t), __VA_ARGS__)
+
+/* state.c */
+struct state *state_copy(struct translation *t, struct state *state);
+/* Cuts the stack to `size`, or fills it up with `filler`. */
+void stack_resize(struct translation *t, int size, struct value filler);
+void push(struct translation *t, struct value value);
+struct value *stack_at(struct translation *t, int position);
+struct value object_new(struct translation *t, enum object_kind kind);
+/* NULL unless the value is an object of that kind. */
+const struct object *as_object(struct translation *t, struct value value, enum object_kind kind);
+struct object *object_to_change(struct translation *t, struct value value);
+bool same_key(struct value a, struct value b);
+/* Starts `block` with the state's path as its first, and makes a copy of the state that is there. */
+struct state *state_enter(struct translation *t, struct state *state, struct block *block);
+/* Adds `from` as one more path into the block of `into`. Returns whether `into` lost knowledge. */
+bool state_join(struct translation *t, struct state *into, struct state *from);
+/* Makes a phi of a number or array in a state that has only just been entered. */
+void state_expect_change(struct translation *t, struct state *state, int position);
+
+/* flow.c */
+/* Calls the function at `floor` on the values above it, and leaves its results from there up. */
+void call(struct translation *t, int floor);
+/* Calls a function on up to three arguments, and gives its first result. */
+struct value call_for_one(struct translation *t, struct value function, const struct value *arguments,
+                          int count);
+/* Takes the current path to `pc`; the slots from `dead_from` on are no longer in use. */
+void jump(struct translation *t, int pc, int dead_from);
+/* Returns the slots from `first` to before `end`. */
+void leave_function(struct translation *t, int first, int end);
+/* Splits the current path. It goes on where the test gives `outcome`; the other is returned. */
+struct state *branch(struct translation *t, struct node *test, bool outcome);
+/* The value of a number, which becomes structural, or false if only the running kernel knows. */
+bool static_number(struct translation *t, struct node *node, double *number);
+
+/* instructions.c */
+void run_instruction(struct translation *t, const struct instruction *i);
+void close_upvalues(struct translation *t, int from);
+void prepare_numeric_loop(struct translation *t, const struct instruction *i, bool is_unrolled);
+
+/* operators.c */
+/* A test is a bool node, perhaps a constant one, and whether it is to be negated. */
+struct test {
+    struct node *node;
+    bool negated;
+};
+extern const struct value nil_value, dead_value;
+struct value boolean_value(bool truth);
+struct value number_value(struct node *node);
+struct value constant_value(struct translation *t, double number);
+struct value string_value(struct translation *t, const char *bytes, size_t length);
+struct value value_of_test(struct translation *t, struct test test);
+/* Whether the value is certainly one of the kinds in `may`. */
+bool is_only(struct value value, unsigned may);
+/* The value, where a scalar is known to be one of them. */
+struct value narrowed(struct value value, unsigned may);
+struct node *tag_node(struct translation *t, struct value value);
+/* The value in a few words, with its name if it has one. */
+const char *show(struct translation *t, struct value value);
+/* Refuses a value that paths left in conflict. */
+struct value usable(struct translation *t, struct value value);
+struct node *emit(struct translation *t, enum op op, struct node *a, struct node *b, struct node *c);
+struct node *emit_convert(struct translation *t, const rille_type *type, struct node *node);
+void emit_check(struct translation *t, struct test test, rille_error_kind kind, const char *message);
+/* The number in a value, checked if need be. `use` completes "attempt to ...". */
+struct node *number_in(struct translation *t, struct value value, const char *use);
+/* The same, but a boolean counts as 0 or 1, as it does for the FFI. */
+struct node *number_or_boolean_in(struct translation *t, struct value value, const char *use);
+struct value arithmetic(struct translation *t, enum op op, struct value a, struct value b);
+struct test constant_test(struct translation *t, bool truth);
+struct test test_truth(struct translation *t, struct value value);
+struct test test_order(struct translation *t, enum op op, struct value a, struct value b);
+struct test test_equality(struct translation *t, struct value a, struct value b);
+
+/* tables.c */
+bool is_table(struct translation *t, struct value value);
+struct value raw_get(struct translation *t, struct value table, struct value key);
+void raw_set(struct translation *t, struct value table, struct value key, struct value value);
+struct value get_index(struct translation *t, struct value container, struct value key);
+void set_index(struct translation *t, struct value container, struct value key, struct value value);
+/* Moves `key` on as `next` does, and gives its value. */
+struct value next_field(struct translation *t, struct value table, struct value *key);
+struct value get_length(struct translation *t, struct value container);
+struct value metatable_of(struct translation *t, struct value value);
+/* nil if there is none. */
+struct value metamethod(struct translation *t, struct value value, const char *name);
+
+/* captured.c */
+struct value capture(struct translation *t, enum read_op op, int source, int key, const char *name);
+struct value capture_given(struct translation *t, int position);
+struct value capture_field(struct translation *t, int table, struct value key);
+/* Moves `key` on as `next` does, and gives its value. */
+struct value capture_next(struct translation *t, int table, struct value *key);
+const struct prototype *captured_prototype(struct translation *t, int read);
+/* Makes the number of a read structural, and gives it. */
+double captured_exactly(struct translation *t, int read);
+
+/* builtins.c */
+/* Like `call`. */
+void call_builtin(struct translation *t, int index, int floor);
+struct value call_type(struct translation *t, const rille_type *type, int floor);
+struct value bit_operation(struct translation *t, rille_op op, struct value a, struct value b);
+
+/* lower.c */
+void lower_graph(struct translation *t);
+
+#endif

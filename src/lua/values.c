@@ -1,0 +1,200 @@
+/* Types, typed scalars and counts, as they cross between Lua and C. */
+#include <math.h>
+
+#include "base/types.h"
+#include "lua/binding.h"
+
+const char array_mark, type_mark, kernel_mark;
+
+static const char type_metatable[] = "rille.type";
+
+rille_datum datum_from_number(const rille_type *type, double number)
+{
+    if (type->kind == RILLE_BOOL)
+        return (rille_datum){.boolean = number != 0};
+    if (is_float(type))
+        return type->kind == RILLE_F32 ? (rille_datum){.f32 = (float)number} : (rille_datum){.f64 = number};
+    if (number >= -0x1p63 && number < 0x1p64)
+        return (rille_datum){.i64 = (int64_t)(number < 0x1p63 ? number : number - 0x1p64)};
+    return (rille_datum){.u64 = number > 0 ? greatest_of(type) : least_of(type)};
+}
+
+double datum_to_number(const rille_type *type, rille_datum datum)
+{
+    if (is_float(type))
+        return type->kind == RILLE_F32 ? datum.f32 : datum.f64;
+    unsigned unused = 64 - bits_of(type);
+    datum.u64 <<= unused;
+    return is_signed(type) ? (double)(datum.i64 >> unused) : (double)(datum.u64 >> unused);
+}
+
+const rille_type *to_scalar(lua_State *L, const struct binding *binding, int index, rille_datum *datum)
+{
+    if (lua_type(L, index) != LUA_TCDATA)
+        return NULL;
+    const void *payload = lua_topointer(L, index);
+    for (int i = 0; i < binding->scalar_ctype_count; i++) {
+        const struct scalar_ctype *known = &binding->scalar_ctypes[i];
+        if (known->id != luajit_ctype(payload))
+            continue;
+        if (known->type) {
+            memcpy(datum, payload, known->type->size);
+            return known->type;
+        }
+        const double *box = payload; /* the value, and the kind of its type */
+        const rille_type *type = rille_scalar_type((rille_kind)box[1]);
+        if (type)
+            *datum = datum_from_number(type, box[0]);
+        return type;
+    }
+    return NULL;
+}
+
+const char *describe(lua_State *L, int index)
+{
+    const rille_array *array = to_array(L, index);
+    switch (lua_type(L, index)) {
+    case LUA_TNONE:
+    case LUA_TNIL:
+        return "nil";
+    case LUA_TNUMBER:
+        return lua_pushfstring(L, "%f", lua_tonumber(L, index));
+    case LUA_TSTRING:
+        return lua_pushfstring(L, "'%s'", lua_tostring(L, index));
+    case LUA_TBOOLEAN:
+        return lua_toboolean(L, index) ? "true" : "false";
+    default:
+        if (to_type(L, index))
+            return lua_pushfstring(L, "the type %s", to_type(L, index)->name);
+        return array ? lua_pushfstring(L, "an %s", array->type->name)
+                     : lua_pushfstring(L, "a %s", luaL_typename(L, index));
+    }
+}
+
+int64_t check_count(lua_State *L, const struct binding *binding, int index, const char *what)
+{
+    double number = NAN;
+    rille_datum datum;
+    const rille_type *type;
+    if (lua_type(L, index) == LUA_TNUMBER)
+        number = lua_tonumber(L, index);
+    else if ((type = to_scalar(L, binding, index, &datum)))
+        number = datum_to_number(type, datum);
+    if (number >= 0 && number < 0x1p53 && (double)(int64_t)number == number)
+        return (int64_t)number;
+    const char *shown = isnan(number) ? describe(L, index) : lua_pushfstring(L, "%f", number);
+    if (number >= 0x1p53)
+        raise_new(L, binding, RILLE_ERROR_ARGUMENT, "%s must be below 2^53, not %s", what, shown);
+    raise_new(L, binding, RILLE_ERROR_ARGUMENT, "%s must be a whole number, 0 or more, not %s%s%s", what,
+              number < 0 ? "the negative number " : "", shown,
+              number > 0 ? "; round it with math.floor or math.ceil" : "");
+}
+
+int read_settings(lua_State *L, const struct binding *binding, int table, rille_setting *settings, int most)
+{
+    if (!lua_istable(L, table))
+        raise_new(L, binding, RILLE_ERROR_ARGUMENT, "options are given in a table, not as %s", describe(L, table));
+    int count = 0;
+    for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
+        if (lua_type(L, -2) != LUA_TSTRING || count == most)
+            raise_new(L, binding, RILLE_ERROR_ARGUMENT, "there is no option %s here", describe(L, -2));
+        if (lua_type(L, -1) != LUA_TSTRING && !lua_isboolean(L, -1))
+            raise_new(L, binding, RILLE_ERROR_ARGUMENT, "the option %s cannot be %s", lua_tostring(L, -2),
+                      describe(L, -1));
+        settings[count++] = (rille_setting){lua_tostring(L, -2), lua_isboolean(L, -1) ? describe(L, -1) : lua_tostring(L, -1)};
+    }
+    return count;
+}
+
+void push_type(lua_State *L, const struct binding *binding, const rille_type *type)
+{
+    lua_rawgeti(L, LUA_REGISTRYINDEX, binding->types);
+    lua_pushlightuserdata(L, (void *)type);
+    lua_rawget(L, -2);
+    if (lua_isnil(L, -1)) {
+        lua_pop(L, 1);
+        *(struct type_object *)lua_newuserdata(L, sizeof(struct type_object)) = (struct type_object){&type_mark, type};
+        luaL_getmetatable(L, type_metatable);
+        lua_setmetatable(L, -2);
+        lua_pushlightuserdata(L, (void *)type);
+        lua_pushvalue(L, -2);
+        lua_rawset(L, -4);
+    }
+    lua_remove(L, -2);
+}
+
+const rille_type *check_type(lua_State *L, const struct binding *binding, int index)
+{
+    const rille_type *type = to_type(L, index);
+    if (!type)
+        raise_new(L, binding, RILLE_ERROR_ARGUMENT, "a type such as rille.f32 is needed, not %s", describe(L, index));
+    return type;
+}
+
+/* Gives a type's fields as a table, or nil for what is not a type. */
+static int type_fields(lua_State *L)
+{
+    const rille_type *type = to_type(L, 1);
+    if (!type)
+        return 0;
+    lua_newtable(L);
+    lua_pushstring(L, type->name);
+    lua_setfield(L, -2, "name");
+    lua_pushinteger(L, type->kind);
+    lua_setfield(L, -2, "kind");
+    lua_pushinteger(L, (lua_Integer)type->size);
+    lua_setfield(L, -2, "size");
+    lua_pushinteger(L, (lua_Integer)type->alignment);
+    lua_setfield(L, -2, "alignment");
+    if (type->element) {
+        push_type(L, binding_of(L), type->element);
+        lua_setfield(L, -2, "element");
+        lua_pushinteger(L, type->rank);
+        lua_setfield(L, -2, "rank");
+    }
+    return 1;
+}
+
+static int array_of(lua_State *L)
+{
+    struct binding *binding = binding_of(L);
+    const rille_type *element = check_type(L, binding, 1);
+    int64_t rank = lua_isnoneornil(L, 2) ? 1 : check_count(L, binding, 2, "a rank");
+    rille_error *error = NULL;
+    const rille_type *type = rille_array_type(element, rank < INT32_MAX ? (int)rank : INT32_MAX, &error);
+    if (!type)
+        raise_error(L, binding, error);
+    push_type(L, binding, type);
+    return 1;
+}
+
+/* Takes a sample of a ctype, the ctype's number, and the type that its values have, if one. */
+static int add_scalar_ctype(lua_State *L)
+{
+    struct binding *binding = binding_of(L);
+    luaL_argcheck(L, binding->scalar_ctype_count < MOST_SCALAR_CTYPES, 1, "too many");
+    binding->scalar_ctypes[binding->scalar_ctype_count++] = (struct scalar_ctype){(int)lua_tointeger(L, 2), to_type(L, 3)};
+    lua_settop(L, 2);
+    if (binding->scalar_ctype_count == 1)
+        luajit_check_layout(L);
+    return 0;
+}
+
+void open_types(lua_State *L)
+{
+    static const luaL_Reg functions[] = {
+        {"type_fields", type_fields}, {"array_of", array_of}, {"add_scalar_ctype", add_scalar_ctype}, {0}};
+    struct binding *binding = lua_touserdata(L, -2);
+    binding_register(L, functions);
+    luaL_newmetatable(L, type_metatable);
+    lua_setfield(L, -2, "type_metatable");
+    lua_newtable(L);
+    binding->types = luaL_ref(L, LUA_REGISTRYINDEX);
+
+    lua_newtable(L);
+    for (rille_kind kind = 0; rille_scalar_type(kind); kind++) {
+        push_type(L, binding, rille_scalar_type(kind));
+        lua_setfield(L, -2, rille_scalar_type(kind)->name);
+    }
+    lua_setfield(L, -2, "scalar_types");
+}

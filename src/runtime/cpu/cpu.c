@@ -1,0 +1,225 @@
+/* The CPU as a device. A launch is cut into tasks for a pool of threads and is over when it
+ * returns; its fault waits for the next wait, as it would on a GPU. */
+#include <pthread.h>
+#include <pthreadpool.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/types.h"
+#include "config/targets.h"
+#include "runtime/device.h"
+
+enum {
+    CACHE_LINE = 64,
+    MAPPED_FROM = 1 << 18,     /* bytes; the kernel's pages come zeroed, and only when touched */
+    LEAST_TASK = 1 << 18,      /* the weight of work that repays waking a thread */
+    TASKS_FOR_EACH_THREAD = 16 /* enough to even out iterations of unequal cost */
+};
+
+struct cpu_device {
+    struct device device;
+    size_t threads;
+    pthreadpool_t pool;
+    pid_t pool_owner; /* a forked child has the pool but not its threads */
+    struct mailbox mail;
+    rille_datum partials[MOST_PARTIALS];
+};
+
+struct job {
+    const struct launch *launch;
+    int64_t items, items_per_task;
+    rille_datum *partials;
+    pthread_mutex_t lock;
+    _Atomic size_t faulted_task; /* the lowest so far */
+    struct fault_record fault;
+};
+
+static void *cpu_allocate(struct device *device, size_t size, rille_error **error)
+{
+    (void)device;
+    void *memory;
+    if (size >= MAPPED_FROM) {
+        memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (memory != MAP_FAILED) {
+            madvise(memory, size, MADV_HUGEPAGE);
+            return memory;
+        }
+    } else if ((memory = aligned_alloc(CACHE_LINE, round_up(size, CACHE_LINE)))) {
+        return memset(memory, 0, size);
+    }
+    fail(error, RILLE_ERROR_MEMORY,
+         "out of memory: the CPU has no room for an array of %zu bytes; make it smaller, or drop "
+         "other arrays",
+         size);
+    return NULL;
+}
+
+static void cpu_release(struct device *device, void *memory, size_t size)
+{
+    (void)device;
+    if (size >= MAPPED_FROM)
+        munmap(memory, size);
+    else
+        free(memory);
+}
+
+static bool cpu_copy(struct device *device, enum copy_direction direction, void *device_memory,
+                     void *host_memory, size_t size, rille_error **error)
+{
+    (void)device, (void)error;
+    if (direction == TO_DEVICE)
+        memcpy(device_memory, host_memory, size);
+    else
+        memcpy(host_memory, device_memory, size);
+    return true;
+}
+
+/* The compiler hands over functions that are ready to call. */
+static bool cpu_load(struct device *device, const struct plan *plan, struct variant *variant,
+                     rille_error **error)
+{
+    (void)device, (void)plan, (void)variant, (void)error;
+    return true;
+}
+
+static void cpu_unload(struct device *device, struct variant *variant)
+{
+    (void)device, (void)variant;
+}
+
+static void run_task(void *data, size_t index)
+{
+    struct job *job = data;
+    /* Earlier tasks still run, so that the fault reported is that of the lowest iteration. */
+    if (index > atomic_load_explicit(&job->faulted_task, memory_order_relaxed))
+        return;
+    struct task task = {.begin = (int64_t)index * job->items_per_task, .grid = job->launch->grid};
+    task.end = job->items - task.begin < job->items_per_task ? job->items
+                                                             : task.begin + job->items_per_task;
+    task.result = job->partials ? &job->partials[index] : NULL;
+    if (job->launch->variant->run((const unsigned char *)job->launch->slots, &task))
+        return;
+    pthread_mutex_lock(&job->lock);
+    if (index < job->faulted_task) {
+        job->faulted_task = index;
+        job->fault = task.fault;
+    }
+    pthread_mutex_unlock(&job->lock);
+}
+
+static int64_t divide_up(int64_t amount, int64_t parts)
+{
+    return (amount + parts - 1) / parts;
+}
+
+static void cut_into_tasks(const struct cpu_device *cpu, struct job *job)
+{
+    const struct launch *launch = job->launch;
+    const rille_grid *grid = launch->grid;
+    job->items = grid ? grid->blocks[0] * grid->blocks[1] * grid->blocks[2] : launch->iterations;
+    int64_t item_weight = launch->iterations / job->items * launch->plan->weight;
+    int64_t least = launch->plan->heavy ? 1 : divide_up(LEAST_TASK, item_weight);
+    /* The cut of a reduction decides its rounding, so it must not depend on the machine. */
+    int64_t tasks = launch->plan->kind == ENTRY_REDUCTION
+                        ? MOST_PARTIALS
+                        : (int64_t)cpu->threads * TASKS_FOR_EACH_THREAD;
+    int64_t even = divide_up(job->items, tasks);
+    job->items_per_task = even > least ? even : least;
+}
+
+/* Pairwise, so that rounding errors grow slowly, and in order. */
+static void fold_partials(struct job *job, int64_t count)
+{
+    struct task task = {.result = job->partials};
+    for (int64_t gap = 1; gap < count; gap *= 2) {
+        for (task.begin = 0; (task.end = task.begin + gap) < count; task.begin += 2 * gap) {
+            if (!job->launch->variant->fold((const unsigned char *)job->launch->slots, &task)) {
+                job->fault = task.fault;
+                return;
+            }
+        }
+    }
+}
+
+static bool start_pool(struct cpu_device *cpu, rille_error **error)
+{
+    pid_t process = getpid();
+    if (cpu->pool_owner == process)
+        return true;
+    if (!(cpu->pool = pthreadpool_create(cpu->threads)))
+        return fail(error, RILLE_ERROR_MEMORY, "cannot start %zu threads", cpu->threads);
+    cpu->pool_owner = process;
+    return true;
+}
+
+static bool cpu_launch(struct device *device, const struct launch *launch, rille_error **error)
+{
+    struct cpu_device *cpu = (struct cpu_device *)device;
+    struct job job = {
+        .launch = launch,
+        .partials = launch->plan->kind == ENTRY_REDUCTION ? cpu->partials : NULL,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .faulted_task = SIZE_MAX,
+    };
+    cut_into_tasks(cpu, &job);
+    int64_t tasks = divide_up(job.items, job.items_per_task);
+    if (tasks == 1)
+        run_task(&job, 0);
+    else if (start_pool(cpu, error))
+        pthreadpool_parallelize_1d(cpu->pool, run_task, &job, (size_t)tasks, 0);
+    else
+        return false;
+
+    if (job.partials && !job.fault.plan) {
+        fold_partials(&job, tasks);
+        cpu->mail.result = job.partials[0];
+    }
+    if (job.fault.plan && !cpu->mail.fault.plan)
+        cpu->mail.fault = job.fault;
+    return true;
+}
+
+static bool cpu_wait(struct device *device, struct mailbox *mail, rille_error **error)
+{
+    (void)error;
+    struct cpu_device *cpu = (struct cpu_device *)device;
+    *mail = cpu->mail;
+    cpu->mail.fault.plan = NULL;
+    return true;
+}
+
+static void cpu_destroy(struct device *device)
+{
+    struct cpu_device *cpu = (struct cpu_device *)device;
+    if (cpu->pool_owner == getpid())
+        pthreadpool_destroy(cpu->pool);
+    free(cpu);
+}
+
+struct device *cpu_device_new(rille_error **error)
+{
+    static const struct device_operations operations = {
+        cpu_allocate, cpu_release, cpu_copy, cpu_load,
+        cpu_unload,   cpu_launch,  cpu_wait, cpu_destroy,
+    };
+    struct cpu_device *cpu = calloc(1, sizeof *cpu);
+    if (!cpu) {
+        fail_memory(error);
+        return NULL;
+    }
+    cpu_set_t allowed;
+    cpu->threads = sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : (size_t)CPU_COUNT(&allowed);
+    cpu->device.operations = &operations;
+    cpu->device.references = 1;
+    cpu->device.target = host_target;
+    cpu->device.host_addressable = true;
+    cpu->device.full_work = 0x1p20;
+    snprintf(cpu->device.name, sizeof cpu->device.name, "%zu CPU threads", cpu->threads);
+    return &cpu->device;
+}

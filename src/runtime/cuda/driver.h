@@ -1,0 +1,76 @@
+/* The part of the CUDA Driver API that rille calls, declared here so that building needs no
+ * toolkit, and looked up at run time so that running needs no driver. */
+#ifndef RILLE_RUNTIME_CUDA_DRIVER_H
+#define RILLE_RUNTIME_CUDA_DRIVER_H
+
+#include <stdint.h>
+
+#include "config/gate.h"
+
+typedef int cu_result;
+typedef uint64_t cu_address;
+
+enum {
+    CU_OK = 0,
+    CU_OUT_OF_MEMORY = 2,
+
+    CU_DEVICE_MULTIPROCESSORS = 16,
+    CU_DEVICE_CAPABILITY_MAJOR = 75,
+    CU_DEVICE_CAPABILITY_MINOR = 76,
+    CU_FUNCTION_MOST_THREADS = 0,
+    CU_STREAM_NON_BLOCKING = 1,
+    CU_HOST_MAPPED = 2,
+    CU_MANAGED_GLOBAL = 1,
+    CU_JIT_ERROR_LOG = 5,
+    CU_JIT_ERROR_LOG_SIZE = 6,
+    CU_LAUNCH_END = 0,
+    CU_LAUNCH_BUFFER = 1,
+    CU_LAUNCH_BUFFER_SIZE = 2,
+};
+
+/* Our name, the symbol, and the parameters. A plain symbol is the oldest ABI, hence the _v2. */
+#define CUDA_FUNCTIONS(F)                                                                          \
+    F(init, cuInit, unsigned flags)                                                                \
+    F(driver_version, cuDriverGetVersion, int *version)                                            \
+    F(device_count, cuDeviceGetCount, int *count)                                                  \
+    F(device_get, cuDeviceGet, int *device, int ordinal)                                           \
+    F(device_name, cuDeviceGetName, char *name, int size, int device)                              \
+    F(device_attribute, cuDeviceGetAttribute, int *value, int attribute, int device)               \
+    F(context_retain, cuDevicePrimaryCtxRetain, void **context, int device)                        \
+    F(context_release, cuDevicePrimaryCtxRelease_v2, int device)                                   \
+    F(context_push, cuCtxPushCurrent_v2, void *context)                                            \
+    F(context_pop, cuCtxPopCurrent_v2, void **context)                                             \
+    F(stream_create, cuStreamCreate, void **stream, unsigned flags)                                \
+    F(stream_destroy, cuStreamDestroy_v2, void *stream)                                            \
+    F(stream_wait, cuStreamSynchronize, void *stream)                                              \
+    F(memory_info, cuMemGetInfo_v2, size_t *available, size_t *total)                              \
+    F(allocate, cuMemAlloc_v2, cu_address *address, size_t size)                                   \
+    F(allocate_managed, cuMemAllocManaged, cu_address *address, size_t size, unsigned flags)       \
+    F(release, cuMemFree_v2, cu_address address)                                                   \
+    F(host_allocate, cuMemHostAlloc, void **memory, size_t size, unsigned flags)                   \
+    F(host_release, cuMemFreeHost, void *memory)                                                   \
+    F(fill, cuMemsetD8Async, cu_address address, unsigned char value, size_t size, void *stream)   \
+    F(copy_in, cuMemcpyHtoDAsync_v2, cu_address to, const void *from, size_t size, void *stream)   \
+    F(copy_out, cuMemcpyDtoHAsync_v2, void *to, cu_address from, size_t size, void *stream)        \
+    F(module_load, cuModuleLoadDataEx, void **module, const void *image, unsigned option_count,    \
+      int *options, void **values)                                                                 \
+    F(module_unload, cuModuleUnload, void *module)                                                 \
+    F(module_function, cuModuleGetFunction, void **function, void *module, const char *name)       \
+    F(function_attribute, cuFuncGetAttribute, int *value, int attribute, void *function)           \
+    F(launch, cuLaunchKernel, void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,   \
+      unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes, void *stream,   \
+      void **parameters, void **extra)
+
+struct cuda_driver {
+#define DECLARE(name, symbol, ...) cu_result (*(name))(__VA_ARGS__);
+    CUDA_FUNCTIONS(DECLARE)
+#undef DECLARE
+};
+
+/* Opens libcuda for good and finds its functions, without calling any. */
+bool cuda_driver_open(struct cuda_driver *driver, char reason[REASON_SIZE]);
+
+/* Our own words, since the toolkit's stub library cannot even name an error. */
+const char *cuda_result_text(cu_result result);
+
+#endif

@@ -1,0 +1,178 @@
+#include "runtime/launch.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "runtime/array.h"
+#include "runtime/stream.h"
+
+enum { MOST_SLOTS = MOST_PARAMETER_BYTES / SLOT_BYTES, MOST_BLOCK_THREADS = 1024 };
+
+/* Beyond this an index is no longer exact in a double. */
+static const double most_iterations = 0x1p53;
+
+static const char *device_word(const struct device *device)
+{
+    return device->target.device == DEVICE_CUDA ? "the GPU" : "the CPU";
+}
+
+/* Fills the array's slots, and takes from `key` the assumptions that it breaks. */
+static bool place_array(struct device *device, const struct argument *argument,
+                        const rille_array *array, rille_datum *slots, unsigned *key,
+                        rille_error **error)
+{
+    if (!array || array->type != argument->type)
+        return fail(error, RILLE_ERROR_ARGUMENT, "argument '%s' must be an %s, not %s",
+                    argument->name, argument->type->name, array ? array->type->name : "NULL");
+    struct rille_buffer *buffer = array->buffer;
+    if (buffer->device != device)
+        return fail(error, RILLE_ERROR_MISMATCH,
+                    "argument '%s' is on %s of another context, but this launch runs on %s",
+                    argument->name, device_word(buffer->device), device_word(device));
+    if (buffer->mirrored && !buffer_hand_to_device(buffer, error))
+        return false;
+
+    int rank = array->type->rank;
+    slots[0].u64 = (uintptr_t)(buffer->memory + array->offset);
+    int64_t extents = 0;
+    for (int axis = 0; axis < rank; axis++)
+        extents |= slots[1 + axis].i64 = array->shape[axis];
+    if ((extents | element_count(array)) >= SMALL_LIMIT)
+        *key &= ~(unsigned)VARIANT_SMALL;
+    if (slots[0].u64 % 16 || (rank > 1 && array->shape[rank - 1] % GROUP_WIDTH))
+        *key &= ~(unsigned)VARIANT_ALIGNED;
+    return true;
+}
+
+static const struct variant *find_variant(struct device *device, struct plan *plan, unsigned key,
+                                          rille_error **error)
+{
+    struct variant **known = &plan->variants[device->target.device][key];
+    if (*known) {
+        device->ready_launches++;
+        return *known;
+    }
+    struct variant *variant = calloc(1, sizeof *variant);
+    if (!variant) {
+        fail_memory(error);
+        return NULL;
+    }
+    variant->device = device;
+    if (!plan->compile(plan->kernel, &device->target, key, variant, error) ||
+        !device->operations->load(device, plan, variant, error)) {
+        plan->discard(variant);
+        return NULL;
+    }
+    return *known = variant;
+}
+
+static bool queue(struct device *device, struct launch *launch, const rille_datum *arguments,
+                  rille_error **error)
+{
+    struct plan *plan = launch->plan;
+    unsigned key = VARIANT_SMALL | VARIANT_ALIGNED;
+    EACH (argument, plan->arguments) {
+        rille_datum datum = *arguments++;
+        if (argument->type->kind != RILLE_ARRAY)
+            launch->slots[argument->slot] = datum;
+        else if (!place_array(device, argument, datum.array, launch->slots + argument->slot, &key,
+                              error))
+            return false;
+    }
+    launch->slots[plan->argument_slots + SLOT_PLAN].u64 = (uintptr_t)plan;
+
+    double iterations = (double)launch->iterations;
+    plan->work += iterations;
+    if (plan->heavy || (iterations >= device->full_launch && plan->work >= device->full_work))
+        key |= VARIANT_FULL;
+    if (!(key & VARIANT_FULL) || !device->wants_alignment)
+        key &= ~(unsigned)VARIANT_ALIGNED;
+    if (launch->iterations >= SMALL_LIMIT)
+        key &= ~(unsigned)VARIANT_SMALL;
+    if (summary_holds(&plan->summary, (const unsigned char *)launch->slots))
+        key |= VARIANT_SETTLED;
+
+    if (!(launch->variant = find_variant(device, plan, key, error)))
+        return false;
+    stream_hold(device, plan);
+    if (!device->operations->launch(device, launch, error))
+        return false;
+    device->launches++;
+    return true;
+}
+
+/* The GPU's limits hold on the CPU too, so that a program tested on one runs on the other. */
+static bool count_threads(const rille_grid *grid, int64_t *count, rille_error **error)
+{
+    static const int64_t most_blocks[] = {INT32_MAX, 65535, 65535};
+    static const int64_t most_threads[] = {MOST_BLOCK_THREADS, MOST_BLOCK_THREADS, 64};
+    double blocks = 1, threads = 1;
+    for (int axis = 0; axis < 3; axis++) {
+        if (grid->blocks[axis] < 0 || grid->blocks[axis] > most_blocks[axis])
+            return fail(error, RILLE_ERROR_ARGUMENT,
+                        "a grid has 0 to %" PRId64 " blocks along %c, not %" PRId64,
+                        most_blocks[axis], 'x' + axis, grid->blocks[axis]);
+        if (grid->threads[axis] < 1 || grid->threads[axis] > most_threads[axis])
+            return fail(error, RILLE_ERROR_ARGUMENT,
+                        "a block has 1 to %" PRId64 " threads along %c, not %" PRId64 "%s",
+                        most_threads[axis], 'x' + axis, grid->threads[axis],
+                        grid->threads[axis] < 1 ? "" : "; use a smaller block and a larger grid");
+        blocks *= (double)grid->blocks[axis];
+        threads *= (double)grid->threads[axis];
+    }
+    if (threads > MOST_BLOCK_THREADS)
+        return fail(error, RILLE_ERROR_ARGUMENT,
+                    "a block has at most %d threads, not %.0f; use a smaller block and a larger grid",
+                    MOST_BLOCK_THREADS, threads);
+    if (blocks * threads > most_iterations)
+        return fail(error, RILLE_ERROR_ARGUMENT, "a launch has at most 2^53 threads");
+    *count = (int64_t)(blocks * threads);
+    return true;
+}
+
+bool launch_kernel(struct device *device, struct plan *plan, const rille_grid *grid,
+                   const rille_datum *arguments, rille_error **error)
+{
+    rille_datum slots[MOST_SLOTS];
+    struct launch launch = {.plan = plan, .slots = slots, .grid = grid};
+    return count_threads(grid, &launch.iterations, error) &&
+           (!launch.iterations || queue(device, &launch, arguments, error));
+}
+
+bool launch_loop(struct device *device, struct plan *plan, const int64_t *counts,
+                 const rille_datum *arguments, rille_datum *result, rille_error **error)
+{
+    rille_datum slots[MOST_SLOTS];
+    double iterations = 1;
+    for (int axis = 0; axis < plan->rank; axis++) {
+        if (counts[axis] < 0)
+            return fail(error, RILLE_ERROR_ARGUMENT, "a loop cannot have the negative count %" PRId64,
+                        counts[axis]);
+        if (!plan->wide_index && counts[axis] > INT32_MAX)
+            return fail(error, RILLE_ERROR_ARGUMENT,
+                        "a loop with i32 indices cannot count to %" PRId64 "; give it i64 indices",
+                        counts[axis]);
+        iterations *= (double)counts[axis];
+        slots[plan->argument_slots + SLOT_COUNTS + axis].i64 = counts[axis];
+    }
+    if (iterations > most_iterations)
+        return fail(error, RILLE_ERROR_ARGUMENT, "a loop has at most 2^53 iterations");
+    if (result) {
+        if (plan->reduction != RILLE_CUSTOM)
+            *result = plan->identity;
+        slots[identity_slot(plan)] = *result;
+    }
+
+    struct launch launch = {
+        .plan = plan, .slots = slots, .counts = counts, .iterations = (int64_t)iterations};
+    if (launch.iterations && !queue(device, &launch, arguments, error))
+        return false;
+    if (!result)
+        return true;
+    if (!stream_wait(device, error))
+        return false;
+    if (launch.iterations)
+        *result = device->stream.result;
+    return true;
+}

@@ -1,0 +1,14 @@
+/* Runs a plan: checks the launch, lays out its parameters, picks a variant and queues it. */
+#ifndef RILLE_RUNTIME_LAUNCH_H
+#define RILLE_RUNTIME_LAUNCH_H
+
+#include "runtime/device.h"
+
+bool launch_kernel(struct device *device, struct plan *plan, const rille_grid *grid,
+                   const rille_datum *arguments, rille_error **error);
+
+/* `result` is NULL unless the plan is a reduction, which is then waited for. */
+bool launch_loop(struct device *device, struct plan *plan, const int64_t *counts,
+                 const rille_datum *arguments, rille_datum *result, rille_error **error);
+
+#endif
