@@ -120,6 +120,10 @@ end
 local function_info = require("jit.util").funcinfo
 core.hooks.dump = string.dump
 
+function core.hooks.index(environment, name)
+    return environment[name]
+end
+
 ---@param f function
 function core.hooks.prototype(f)
     return function_info(f).proto

@@ -16,7 +16,8 @@ void *arena_allocate(struct arena *arena, size_t size)
 {
     size = (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
     if (size > arena->room || !arena->chunks) {
-        size_t usual = SMALLEST_CHUNK + (arena->total < LARGEST_CHUNK ? arena->total : LARGEST_CHUNK);
+        size_t usual =
+            SMALLEST_CHUNK + (arena->total < LARGEST_CHUNK ? arena->total : LARGEST_CHUNK);
         size_t room = size > usual ? size : usual;
         struct arena_chunk *chunk = calloc(1, sizeof *chunk + room);
         if (!chunk) {

@@ -29,7 +29,8 @@ char *arena_vformat(struct arena *arena, const char *format, va_list arguments) 
 void arena_free(struct arena *arena);
 
 #define NEW(arena, type) ((type *)arena_allocate(arena, sizeof(type)))
-#define NEW_ARRAY(arena, type, count) ((type *)arena_allocate(arena, sizeof(type) * (size_t)(count)))
+#define NEW_ARRAY(arena, type, count)                                                              \
+    ((type *)arena_allocate(arena, sizeof(type) * (size_t)(count)))
 
 #define VECTOR(type)                                                                               \
     struct {                                                                                       \
@@ -45,7 +46,7 @@ void arena_free(struct arena *arena);
 
 /* Declares `item` as the address of each item in turn. */
 #define EACH(item, vector)                                                                         \
-    for (__typeof__(*(vector).items) *(item) = (vector).items;                                         \
+    for (__typeof__(*(vector).items) *(item) = (vector).items;                                     \
          (item) && (item) < (vector).items + (vector).count; (item)++)
 
 void *vector_append(struct arena *arena, void *items_field, int *count, int *capacity, size_t size);

@@ -4,7 +4,7 @@
 
 /* What is reported when there is no memory to report anything else. */
 static struct owned_error out_of_memory = {{RILLE_ERROR_MEMORY, "out of host memory", NULL},
- .is_static = true};
+                                           .is_static = true};
 
 static bool copy_locations(struct owned_error *owned, const rille_location *where)
 {

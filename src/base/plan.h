@@ -110,10 +110,10 @@ struct plan {
     const char *name; /* a valid symbol in PTX */
     VECTOR(struct argument) arguments;
     int argument_slots;
-    int rank;         /* of a loop */
-    bool wide_index;  /* its indices are i64 */
-    bool heavy;       /* an iteration has loops of its own */
-    int weight;       /* roughly its instructions, if it has none */
+    int rank;        /* of a loop */
+    bool wide_index; /* its indices are i64 */
+    bool heavy;      /* an iteration has loops of its own */
+    int weight;      /* roughly its instructions, if it has none */
     VECTOR(struct site) sites;
     struct summary summary;
 
@@ -123,8 +123,8 @@ struct plan {
 
     /* How the runtime gets more code, and gives it back. `compile` is NULL once the kernel is
      * freed, which a plan outlives while a launch of it may still fault. */
-    bool (*compile)(void *kernel, const struct target *target, unsigned key, struct variant *variant,
-                    rille_error **error);
+    bool (*compile)(void *kernel, const struct target *target, unsigned key,
+                    struct variant *variant, rille_error **error);
     void *kernel;
     void (*discard)(struct variant *variant);
 

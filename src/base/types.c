@@ -11,10 +11,10 @@
         .kind = RILLE_##KIND, .name = (text), .size = sizeof(c_type), .alignment = sizeof(c_type)}
 
 static const rille_type scalars[] = {
-    SCALAR(BOOL, "bool", bool),  SCALAR(I8, "i8", int8_t),     SCALAR(U8, "u8", uint8_t),
-    SCALAR(I16, "i16", int16_t), SCALAR(U16, "u16", uint16_t), SCALAR(I32, "i32", int32_t),
-    SCALAR(U32, "u32", uint32_t), SCALAR(I64, "i64", int64_t), SCALAR(U64, "u64", uint64_t),
-    SCALAR(F32, "f32", float),   SCALAR(F64, "f64", double),
+    SCALAR(BOOL, "bool", bool),   SCALAR(I8, "i8", int8_t),     SCALAR(U8, "u8", uint8_t),
+    SCALAR(I16, "i16", int16_t),  SCALAR(U16, "u16", uint16_t), SCALAR(I32, "i32", int32_t),
+    SCALAR(U32, "u32", uint32_t), SCALAR(I64, "i64", int64_t),  SCALAR(U64, "u64", uint64_t),
+    SCALAR(F32, "f32", float),    SCALAR(F64, "f64", double),
 };
 
 static struct {

@@ -36,7 +36,9 @@ static const struct {
 static bool applies(rille_builder *b, const char *call, rille_op op, rille_value *x, rille_value *y)
 {
     const rille_type *type = x->type;
-    int is = is_float(type) ? TAKES_FLOAT : is_integer(type) ? TAKES_INTEGER : type->kind == RILLE_BOOL;
+    int is = is_float(type)     ? TAKES_FLOAT
+             : is_integer(type) ? TAKES_INTEGER
+                                : type->kind == RILLE_BOOL;
     if ((unsigned)op >= COUNT_OF(operators) || operators[op].operands != (y ? 2 : 1))
         reject(b, "%s: operator %d does not take %s", call, op, y ? "two operands" : "one operand");
     else if (y && y->type != type)
@@ -109,35 +111,42 @@ static rille_value *compare(rille_builder *b, rille_op op, rille_value *x, rille
     LLVMIntPredicate integers =
         is_signed(x->type) ? predicates[op].signed_integers : predicates[op].unsigned_integers;
     return scalar_value(b, TYPE(BOOL),
-                        is_float(x->type) ? LLVMBuildFCmp(b->ir.at, predicates[op].floats, left, right, "")
-                                          : LLVMBuildICmp(b->ir.at, integers, left, right, ""));
+                        is_float(x->type)
+                            ? LLVMBuildFCmp(b->ir.at, predicates[op].floats, left, right, "")
+                            : LLVMBuildICmp(b->ir.at, integers, left, right, ""));
 }
 
 static rille_value *float_binary(rille_builder *b, rille_op op, rille_value *x, rille_value *y)
 {
-    static const LLVMOpcode opcodes[] = {
-        [RILLE_ADD] = LLVMFAdd, [RILLE_SUB] = LLVMFSub, [RILLE_MUL] = LLVMFMul, [RILLE_DIV] = LLVMFDiv};
+    static const LLVMOpcode opcodes[] = {[RILLE_ADD] = LLVMFAdd,
+                                         [RILLE_SUB] = LLVMFSub,
+                                         [RILLE_MUL] = LLVMFMul,
+                                         [RILLE_DIV] = LLVMFDiv};
     if (op == RILLE_MIN || op == RILLE_MAX)
-        return rille_select(b, op == RILLE_MIN ? compare(b, RILLE_LT, x, y) : compare(b, RILLE_LT, y, x),
-                            x, y);
-    return float_result(b, x->type, LLVMBuildBinOp(b->ir.at, opcodes[op], x->parts[0], y->parts[0], ""));
+        return rille_select(
+            b, op == RILLE_MIN ? compare(b, RILLE_LT, x, y) : compare(b, RILLE_LT, y, x), x, y);
+    return float_result(b, x->type,
+                        LLVMBuildBinOp(b->ir.at, opcodes[op], x->parts[0], y->parts[0], ""));
 }
 
-static LLVMValueRef divide(rille_builder *b, rille_op op, rille_value *x, rille_value *y, bool proven)
+static LLVMValueRef divide(rille_builder *b, rille_op op, rille_value *x, rille_value *y,
+                           bool proven)
 {
     struct ir *ir = &b->ir;
     LLVMValueRef dividend = x->parts[0], divisor = y->parts[0];
     if (!proven) {
         struct site site = {.kind = RILLE_ERROR_DIVIDE,
-                            .texts = {op == RILLE_DIV ? "integer division by zero"
-                                                      : "integer division by zero, for a remainder"}};
+                            .texts = {op == RILLE_DIV
+                                          ? "integer division by zero"
+                                          : "integer division by zero, for a remainder"}};
         add_check(b, LLVMBuildIsNotNull(ir->at, divisor, ""), site, NULL);
     }
     if (!is_signed(x->type))
         return LLVMBuildBinOp(ir->at, op == RILLE_DIV ? LLVMUDiv : LLVMURem, dividend, divisor, "");
     if (!proven) {
         /* The least integer over -1 traps on x86, so x / -1 is done as -x / 1, which wraps. */
-        LLVMValueRef by_minus_one = LLVMBuildICmp(ir->at, LLVMIntEQ, divisor, ir_like(divisor, -1), "");
+        LLVMValueRef by_minus_one =
+            LLVMBuildICmp(ir->at, LLVMIntEQ, divisor, ir_like(divisor, -1), "");
         dividend =
             LLVMBuildSelect(ir->at, by_minus_one, LLVMBuildNeg(ir->at, dividend, ""), dividend, "");
         divisor = LLVMBuildSelect(ir->at, by_minus_one, ir_like(divisor, 1), divisor, "");
@@ -149,9 +158,15 @@ static LLVMValueRef integer_binary(rille_builder *b, rille_op op, rille_value *x
                                    bool proven)
 {
     static const LLVMOpcode opcodes[] = {
-        [RILLE_ADD] = LLVMAdd,        [RILLE_SUB] = LLVMSub,          [RILLE_MUL] = LLVMMul,
-        [RILLE_AND] = LLVMAnd,        [RILLE_OR] = LLVMOr,            [RILLE_XOR] = LLVMXor,
-        [RILLE_SHIFT_LEFT] = LLVMShl, [RILLE_SHIFT_RIGHT] = LLVMLShr, [RILLE_SHIFT_RIGHT_SIGNED] = LLVMAShr,
+        [RILLE_ADD] = LLVMAdd,
+        [RILLE_SUB] = LLVMSub,
+        [RILLE_MUL] = LLVMMul,
+        [RILLE_AND] = LLVMAnd,
+        [RILLE_OR] = LLVMOr,
+        [RILLE_XOR] = LLVMXor,
+        [RILLE_SHIFT_LEFT] = LLVMShl,
+        [RILLE_SHIFT_RIGHT] = LLVMLShr,
+        [RILLE_SHIFT_RIGHT_SIGNED] = LLVMAShr,
     };
     struct ir *ir = &b->ir;
     LLVMValueRef left = x->parts[0], right = y->parts[0];
@@ -210,8 +225,9 @@ rille_value *rille_fma(rille_builder *b, rille_value *x, rille_value *y, rille_v
         return NULL;
     if (!is_float(x->type) || y->type != x->type || z->type != x->type)
         return reject(b, "%s: the operands must be floats of one type", __func__);
-    return float_result(b, x->type,
-                        ir_intrinsic(&b->ir, "llvm.fma", VALUES(x->parts[0], y->parts[0], z->parts[0])));
+    return float_result(
+        b, x->type,
+        ir_intrinsic(&b->ir, "llvm.fma", VALUES(x->parts[0], y->parts[0], z->parts[0])));
 }
 
 rille_value *rille_math(rille_builder *b, const char *name, rille_value *x, rille_value *y)

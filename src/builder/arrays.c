@@ -29,8 +29,9 @@ static bool wants_bounds_check(rille_builder *b, const rille_value *array, const
     enum value_format format = is_float(index->type)    ? SHOW_FLOAT
                                : is_signed(index->type) ? SHOW_SIGNED
                                                         : SHOW_UNSIGNED;
-    struct site site = {
-        .kind = RILLE_ERROR_BOUNDS, .texts = {"index ", middle, ending}, .formats = {format, SHOW_SIGNED}};
+    struct site site = {.kind = RILLE_ERROR_BOUNDS,
+                        .texts = {"index ", middle, ending},
+                        .formats = {format, SHOW_SIGNED}};
     return allocated(b, (void *)middle) && wants_check(b, site, fault);
 }
 
@@ -51,9 +52,9 @@ static LLVMValueRef checked_index(rille_builder *b, const rille_value *array,
     }
     if (checked) {
         LLVMValueRef end = LLVMBuildSIToFP(ir->at, length, ir->f64, "");
-        LLVMValueRef within =
-            LLVMBuildAnd(ir->at, LLVMBuildFCmp(ir->at, LLVMRealOGE, value, LLVMConstNull(ir->f64), ""),
-                         LLVMBuildFCmp(ir->at, LLVMRealOLT, value, end, ""), "");
+        LLVMValueRef within = LLVMBuildAnd(
+            ir->at, LLVMBuildFCmp(ir->at, LLVMRealOGE, value, LLVMConstNull(ir->f64), ""),
+            LLVMBuildFCmp(ir->at, LLVMRealOLT, value, end, ""), "");
         fault.values[0] = LLVMBuildBitCast(ir->at, value, ir->i64, "");
         guard_check(ir, exit, within, fault);
     }
@@ -70,7 +71,8 @@ static LLVMValueRef address_of(rille_builder *b, const char *call, rille_value *
     LLVMValueRef offset = checked_index(b, array, index, label);
     for (int axis = 1; axis < array->type->rank; axis++)
         offset = LLVMBuildNSWMul(b->ir.at, offset, array->parts[1 + axis], "");
-    return ir_element(&b->ir, ir_memory_type(&b->ir, array->type->element), array->parts[0], offset);
+    return ir_element(&b->ir, ir_memory_type(&b->ir, array->type->element), array->parts[0],
+                      offset);
 }
 
 rille_value *rille_index(rille_builder *b, rille_value *array, rille_value *index,

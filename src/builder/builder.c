@@ -98,7 +98,8 @@ static bool add_site(rille_builder *b, struct site site, struct fault *fault)
     struct plan *plan = b->module->plan;
     site.where = b->where;
     for (int i = 0; i < COUNT_OF(site.texts); i++)
-        site.texts[i] = site.texts[i] ? allocated(b, arena_string(&plan->arena, site.texts[i])) : "";
+        site.texts[i] =
+            site.texts[i] ? allocated(b, arena_string(&plan->arena, site.texts[i])) : "";
     fault->site = plan->sites.count;
     struct site *kept = allocated(b, APPEND(&plan->arena, plan->sites));
     if (kept)

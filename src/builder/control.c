@@ -144,7 +144,8 @@ void rille_set(rille_builder *b, rille_variable *variable, rille_value *value)
     if (!can_build(b, __func__, variable && value))
         return;
     if (value->type != variable->type) {
-        reject(b, "%s: the variable is %s, not %s", __func__, variable->type->name, value->type->name);
+        reject(b, "%s: the variable is %s, not %s", __func__, variable->type->name,
+               value->type->name);
         return;
     }
     for (int i = 0; i < part_count(variable->type); i++)

@@ -17,7 +17,8 @@ static LLVMValueRef wrap_float(rille_builder *b, const rille_type *type, LLVMVal
     add_check(b, fits, site,
               LLVMBuildBitCast(ir->at, LLVMBuildFPExt(ir->at, value, ir->f64, ""), ir->i64, ""));
 
-    LLVMValueRef is_high = LLVMBuildFCmp(ir->at, LLVMRealOGE, value, LLVMConstReal(from, 0x1p63), "");
+    LLVMValueRef is_high =
+        LLVMBuildFCmp(ir->at, LLVMRealOGE, value, LLVMConstReal(from, 0x1p63), "");
     LLVMValueRef lowered = LLVMBuildFSub(ir->at, value, LLVMConstReal(from, 0x1p64), "");
     LLVMValueRef wide =
         LLVMBuildFPToSI(ir->at, LLVMBuildSelect(ir->at, is_high, lowered, value, ""), ir->i64, "");
@@ -76,5 +77,6 @@ rille_value *rille_reinterpret(rille_builder *b, const rille_type *type, rille_v
     if (!is_numeric(type) || !is_numeric(x->type) || type->size != x->type->size)
         return reject(b, "%s: %s and %s are not numbers of one size", __func__, x->type->name,
                       type->name);
-    return scalar_value(b, type, LLVMBuildBitCast(b->ir.at, x->parts[0], ir_type(&b->ir, type), ""));
+    return scalar_value(b, type,
+                        LLVMBuildBitCast(b->ir.at, x->parts[0], ir_type(&b->ir, type), ""));
 }

@@ -50,7 +50,8 @@ rille_value *rille_argument(rille_builder *b, int position)
     const struct argument *argument = &b->module->plan->arguments.items[position];
     const rille_type *type = argument->type;
     if (is_scalar(type))
-        return scalar_value(b, type, ir_from_datum(&b->ir, type, read_slot(b, argument->slot, false)));
+        return scalar_value(b, type,
+                            ir_from_datum(&b->ir, type, read_slot(b, argument->slot, false)));
     rille_value *array = scalar_value(b, type, NULL);
     for (int i = 0; array && i < part_count(type); i++)
         array->parts[i] = read_slot(b, argument->slot + i, i == 0);
@@ -65,7 +66,8 @@ rille_value *rille_thread_geometry(rille_builder *b, rille_geometry what, int ax
         return reject(b, "%s: there is no such part of the geometry", __func__);
     char name[GEOMETRY_NAME_SIZE];
     b->uses_geometry = true;
-    return scalar_value(b, TYPE(I32), ir_intrinsic(&b->ir, geometry_name(what, axis, name), NULL, 0));
+    return scalar_value(b, TYPE(I32),
+                        ir_intrinsic(&b->ir, geometry_name(what, axis, name), NULL, 0));
 }
 
 /* The user's name, cut down to what PTX allows, and behind a prefix that no library has. */
@@ -80,8 +82,10 @@ static const char *entry_name(struct arena *arena, const char *name)
 
 static rille_datum identity_of(rille_reduction op, const rille_type *type)
 {
-    static const double floats[] = {
-        [RILLE_SUM] = 0, [RILLE_PRODUCT] = 1, [RILLE_MINIMUM] = INFINITY, [RILLE_MAXIMUM] = -INFINITY};
+    static const double floats[] = {[RILLE_SUM] = 0,
+                                    [RILLE_PRODUCT] = 1,
+                                    [RILLE_MINIMUM] = INFINITY,
+                                    [RILLE_MAXIMUM] = -INFINITY};
     if (is_float(type))
         return type->kind == RILLE_F32 ? (rille_datum){.f32 = (float)floats[op]}
                                        : (rille_datum){.f64 = floats[op]};
@@ -90,7 +94,8 @@ static rille_datum identity_of(rille_reduction op, const rille_type *type)
                                                       : op == RILLE_PRODUCT};
 }
 
-static rille_function *built_in_combine(rille_builder *b, rille_reduction op, const rille_type *type)
+static rille_function *built_in_combine(rille_builder *b, rille_reduction op,
+                                        const rille_type *type)
 {
     if (!is_numeric(type))
         return reject(b, "a reduction of %s values needs an operator of its own", type->name);
@@ -118,7 +123,8 @@ static void finish_reduction(rille_builder *b, const rille_type *type, rille_red
                              rille_function *combine)
 {
     if ((unsigned)op > RILLE_CUSTOM || (op == RILLE_CUSTOM) != (combine != NULL)) {
-        reject(b, "a reduction has a combining function if its operator is RILLE_CUSTOM, else none");
+        reject(b,
+               "a reduction has a combining function if its operator is RILLE_CUSTOM, else none");
         return;
     }
     if (!combine)

@@ -24,7 +24,8 @@ static const char usage[] =
     "  -h, --help                 show this\n"
     "  -v, --version              show the version\n"
     "\n"
-    "Exit status: 0 success, 1 error or fault, 2 wrong usage, 3 a GPU was required and is not there.\n";
+    "Exit status: 0 success, 1 error or fault, 2 wrong usage, 3 a GPU was required and is not "
+    "there.\n";
 
 struct command {
     int count;
@@ -82,7 +83,9 @@ static enum status run(lua_State *L, struct command *command, int arguments)
     lua_pushcclosure(L, report, 1);
     lua_insert(L, handler);
     int result = lua_pcall(L, arguments, 0, handler);
-    enum status status = !result ? SUCCEEDED : lua_type(L, -1) == LUA_TNUMBER ? lua_tointeger(L, -1) : FAILED;
+    enum status status = !result                          ? SUCCEEDED
+                         : lua_type(L, -1) == LUA_TNUMBER ? lua_tointeger(L, -1)
+                                                          : FAILED;
     if (result && lua_type(L, -1) != LUA_TNUMBER)
         fprintf(stderr, "rille: %s\n", lua_tostring(L, -1));
     lua_settop(L, handler - 1);
@@ -167,7 +170,8 @@ static enum status show_info(lua_State *L, const struct command *command)
 }
 
 /* Runs what was just loaded, or reports why it was not. */
-static enum status run_loaded(lua_State *L, struct command *command, int load_result, int first_argument)
+static enum status run_loaded(lua_State *L, struct command *command, int load_result,
+                              int first_argument)
 {
     if (load_result) {
         fprintf(stderr, "rille: %s\n", lua_tostring(L, -1));
@@ -184,7 +188,8 @@ static enum status run_program(lua_State *L, struct command *command)
     enum status status = SUCCEEDED;
     for (int i = 0; i < command->snippet_count && status == SUCCEEDED; i++) {
         const char *code = command->snippets[i];
-        status = run_loaded(L, command, luaL_loadbuffer(L, code, strlen(code), "=(command line)"), command->count);
+        status = run_loaded(L, command, luaL_loadbuffer(L, code, strlen(code), "=(command line)"),
+                            command->count);
     }
     const char *script = command->words[command->script];
     if (status != SUCCEEDED || (!script && command->snippet_count))
@@ -228,7 +233,8 @@ static bool read_options(struct command *command)
         {"version", no_argument, NULL, 'v'},
         {0},
     };
-    for (int option; (option = getopt_long(command->count, command->words, "+e:hv", options, NULL)) != -1;) {
+    for (int option;
+         (option = getopt_long(command->count, command->words, "+e:hv", options, NULL)) != -1;) {
         if (option == 'g' || option == 'm') {
             *(option == 'g' ? &command->gpu : &command->memory) = optarg;
         } else if (option == 'e') {

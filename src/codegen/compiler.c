@@ -56,12 +56,15 @@ static bool optimize(struct job *job)
 {
     /* The driver optimises PTX again, and takes longer the more there is. So the GPU's quick tier
      * only makes it short, and the CPU's does the least that keeps values in registers. */
-    const char *pipeline = job->key & VARIANT_FULL ? "default<O2>"
-                           : job->for_gpu
-                               ? "function(sroa,simplifycfg,infer-address-spaces,early-cse,"
-                                 "instcombine<no-verify-fixpoint>,simplifycfg)"
-                               : "function(sroa,simplifycfg)";
-    return run_passes(job->ir.module, job->machine, pipeline, job->error);
+    static const char *const pipelines[2][2] = {
+        {"function(sroa,simplifycfg)", "default<O2>"},
+        {"function(sroa,simplifycfg,infer-address-spaces,early-cse,instcombine<no-verify-fixpoint>,"
+         "simplifycfg)",
+         /* Alignment is not followed through a cast between address spaces. */
+         "function(sroa,infer-address-spaces),default<O2>"},
+    };
+    return run_passes(job->ir.module, job->machine, pipelines[job->for_gpu][job->key & VARIANT_FULL],
+                      job->error);
 }
 
 static LLVMTargetMachineRef machine_for(struct compiler *compiler, const struct target *target,
@@ -109,6 +112,7 @@ static LLVMMemoryBufferRef emit(struct job *job, LLVMCodeGenFileType form)
 {
     LLVMMemoryBufferRef output = NULL;
     char *complaint = NULL;
+    if (getenv("DUMP")) LLVMDumpModule(job->ir.module); //TEMP
     LLVMTargetMachineEmitToMemoryBuffer(job->machine, job->ir.module, form, &complaint, &output);
     /* After most errors the call still claims success. */
     if (complaint || job->module->diagnostic) {
@@ -149,7 +153,8 @@ static bool emit_host_code(struct job *job, struct compiler *compiler, struct va
 {
     char names[2][sizeof job->symbol + 32];
     const char *run = rename_entry(job, "", compiler->compiles, names[0], sizeof names[0]);
-    const char *fold = rename_entry(job, FOLD_SUFFIX, compiler->compiles, names[1], sizeof names[1]);
+    const char *fold =
+        rename_entry(job, FOLD_SUFFIX, compiler->compiles, names[1], sizeof names[1]);
     if (!compiler->linker && !(compiler->linker = linker_new(job->error)))
         return false;
     LLVMMemoryBufferRef object = emit(job, LLVMObjectFile);

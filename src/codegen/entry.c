@@ -9,7 +9,8 @@ void entry_begin(struct entry *entry, const char *name, LLVMTypeRef type)
     struct ir *ir = entry->ir;
     entry->function = LLVMAddFunction(ir->module, name, type);
     ir_add_attributes(entry->function, LLVMAttributeFunctionIndex, "nounwind");
-    LLVMPositionBuilderAtEnd(ir->at, LLVMAppendBasicBlockInContext(ir->context, entry->function, ""));
+    LLVMPositionBuilderAtEnd(ir->at,
+                             LLVMAppendBasicBlockInContext(ir->context, entry->function, ""));
     entry->report = ir_block(ir);
     for (int i = 0; i < FAULT_OPERANDS; i++)
         entry->fault_operands[i] = ir_local(ir, i ? ir->i64 : ir->i32);
@@ -33,7 +34,8 @@ static LLVMValueRef assume_extent(struct entry *entry, LLVMValueRef extent, bool
     struct ir *ir = entry->ir;
     if (!(entry->key & VARIANT_SMALL))
         return LLVMBuildAnd(ir->at, extent, ir_i64(ir, mask), "");
-    extent = LLVMBuildAnd(ir->at, LLVMBuildTrunc(ir->at, extent, ir->i32, ""), ir_i32(ir, mask), "");
+    extent =
+        LLVMBuildAnd(ir->at, LLVMBuildTrunc(ir->at, extent, ir->i32, ""), ir_i32(ir, mask), "");
     return LLVMBuildZExt(ir->at, extent, ir->i64, "");
 }
 
@@ -46,7 +48,8 @@ void entry_assume(struct entry *entry)
         int rank = argument->type->rank;
         LLVMValueRef *extents = &entry->slots[argument->slot + 1];
         for (int axis = 0; axis < rank; axis++)
-            extents[axis] = assume_extent(entry, extents[axis], aligned && axis && axis == rank - 1);
+            extents[axis] =
+                assume_extent(entry, extents[axis], aligned && axis && axis == rank - 1);
     }
 }
 
@@ -95,7 +98,8 @@ LLVMValueRef entry_combine(struct entry *entry, LLVMValueRef earlier, LLVMValueR
 void entry_accumulate(struct entry *entry, LLVMValueRef address, LLVMValueRef value)
 {
     const rille_type *type = entry->plan->result;
-    ir_store(entry->ir, type, address, entry_combine(entry, ir_load(entry->ir, type, address), value));
+    ir_store(entry->ir, type, address,
+             entry_combine(entry, ir_load(entry->ir, type, address), value));
 }
 
 void entry_leave_iterations(struct entry *entry)

@@ -32,8 +32,9 @@ static void keep_failure(void *data, LLVMErrorRef failure)
 /* Looks from here, and not from the program, which need not have linked the C math library. */
 static LLVMErrorRef find_library_symbols(LLVMOrcDefinitionGeneratorRef generator, void *data,
                                          LLVMOrcLookupStateRef *state, LLVMOrcLookupKind kind,
-                                         LLVMOrcJITDylibRef library, LLVMOrcJITDylibLookupFlags flags,
-                                         LLVMOrcCLookupSet wanted, size_t count)
+                                         LLVMOrcJITDylibRef library,
+                                         LLVMOrcJITDylibLookupFlags flags, LLVMOrcCLookupSet wanted,
+                                         size_t count)
 {
     (void)generator, (void)data, (void)state, (void)kind, (void)flags;
     for (size_t i = 0; i < count; i++) {
@@ -44,8 +45,8 @@ static LLVMErrorRef find_library_symbols(LLVMOrcDefinitionGeneratorRef generator
         if (!address)
             continue;
         LLVMOrcRetainSymbolStringPoolEntry(wanted[i].Name);
-        LLVMOrcCSymbolMapPair symbol = {wanted[i].Name,
-                                        {(uintptr_t)address, {LLVMJITSymbolGenericFlagsExported, 0}}};
+        LLVMOrcCSymbolMapPair symbol = {
+            wanted[i].Name, {(uintptr_t)address, {LLVMJITSymbolGenericFlagsExported, 0}}};
         LLVMErrorRef failure = LLVMOrcJITDylibDefine(library, LLVMOrcAbsoluteSymbols(&symbol, 1));
         if (failure)
             return failure;

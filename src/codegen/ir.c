@@ -179,7 +179,8 @@ bool ir_is_call_of(LLVMValueRef value, const char *name)
 void ir_set_metadata(const struct ir *ir, LLVMValueRef instruction, const char *kind,
                      LLVMMetadataRef node)
 {
-    LLVMSetMetadata(instruction, LLVMGetMDKindIDInContext(ir->context, kind, (unsigned)strlen(kind)),
+    LLVMSetMetadata(instruction,
+                    LLVMGetMDKindIDInContext(ir->context, kind, (unsigned)strlen(kind)),
                     LLVMMetadataAsValue(ir->context, node));
 }
 
@@ -190,7 +191,8 @@ LLVMMetadataRef ir_string_node(const struct ir *ir, const char *text)
 
 LLVMMetadataRef ir_unique_node(const struct ir *ir, LLVMMetadataRef operand)
 {
-    /* The C API cannot ask for a distinct node, but one that comes to refer to itself is made so. */
+    /* The C API cannot ask for a distinct node, but one that comes to refer to itself is made so.
+     */
     LLVMMetadataRef operands[] = {LLVMTemporaryMDNode(ir->context, NULL, 0), operand};
     LLVMMetadataRef node = LLVMMDNodeInContext2(ir->context, operands, operand ? 2 : 1);
     LLVMMetadataReplaceAllUsesWith(operands[0], node);

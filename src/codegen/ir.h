@@ -82,7 +82,8 @@ struct ir_loop {
     LLVMBasicBlockRef exit;
 };
 
-struct ir_loop ir_loop_begin(struct ir *ir, LLVMValueRef first, LLVMValueRef end, LLVMValueRef step);
+struct ir_loop ir_loop_begin(struct ir *ir, LLVMValueRef first, LLVMValueRef end,
+                             LLVMValueRef step);
 /* Returns the branch that goes round again. */
 LLVMValueRef ir_loop_end(struct ir *ir, struct ir_loop loop);
 

@@ -19,11 +19,8 @@ static const struct function {
     const char *name, *parameters;
     const char *intrinsic; /* for those that are one exact instruction on every target */
 } functions[] = {
-    {"ceil", "x", "llvm.ceil"},
-    {"copysign", "xx", "llvm.copysign"},
-    {"floor", "x", "llvm.floor"},
-    {"sqrt", "x", "llvm.sqrt"},
-    {"trunc", "x", "llvm.trunc"},
+    {"ceil", "x", "llvm.ceil"}, {"copysign", "xx", "llvm.copysign"}, {"floor", "x", "llvm.floor"},
+    {"sqrt", "x", "llvm.sqrt"}, {"trunc", "x", "llvm.trunc"},
 #define FUNCTION(name, parameters) {#name, #parameters, NULL},
 #include "codegen/math_functions.def"
 #undef FUNCTION
@@ -78,7 +75,8 @@ static void find_library(void)
     bool installed = !LLVMCreateMemoryBufferWithContentsOfFile(path, &file, &complaint);
     LLVMDisposeMessage(complaint);
     library.bytes = installed ? LLVMGetBufferStart(file) : built_in_math;
-    library.size = installed ? LLVMGetBufferSize(file) : (size_t)(built_in_math_end - built_in_math);
+    library.size =
+        installed ? LLVMGetBufferSize(file) : (size_t)(built_in_math_end - built_in_math);
 }
 
 bool math_link(LLVMModuleRef module, rille_error **error)

@@ -14,7 +14,8 @@ const char *geometry_name(rille_geometry what, int axis, char name[GEOMETRY_NAME
                                             [RILLE_BLOCK_ID] = "ctaid",
                                             [RILLE_BLOCK_DIM] = "ntid",
                                             [RILLE_GRID_DIM] = "nctaid"};
-    snprintf(name, GEOMETRY_NAME_SIZE, "llvm.nvvm.read.ptx.sreg.%s.%c", registers[what], 'x' + axis);
+    snprintf(name, GEOMETRY_NAME_SIZE, "llvm.nvvm.read.ptx.sreg.%s.%c", registers[what],
+             'x' + axis);
     return name;
 }
 

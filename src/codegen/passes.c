@@ -25,8 +25,8 @@ void start_llvm(void)
     pthread_once(&once, register_targets);
 }
 
-static LLVMTargetMachineRef create_machine(const char *triple, const char *cpu, const char *features,
-                                           LLVMCodeGenOptLevel level)
+static LLVMTargetMachineRef create_machine(const char *triple, const char *cpu,
+                                           const char *features, LLVMCodeGenOptLevel level)
 {
     LLVMTargetRef back_end = NULL;
     LLVMGetTargetFromTriple(triple, &back_end, NULL);

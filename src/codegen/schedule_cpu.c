@@ -21,7 +21,8 @@ static void begin_task_function(struct entry *entry, const char *name)
     LLVMTypeRef parameters[] = {ir->pointer, ir->pointer};
     entry_begin(entry, name, LLVMFunctionType(ir->i8, parameters, 2, false));
     for (int slot = 0; slot < slot_count(entry->plan); slot++) {
-        LLVMValueRef place = ir_offset(ir, LLVMGetParam(entry->function, 0), (size_t)slot * SLOT_BYTES);
+        LLVMValueRef place =
+            ir_offset(ir, LLVMGetParam(entry->function, 0), (size_t)slot * SLOT_BYTES);
         LLVMTypeRef type = entry_slot_is_address(entry, slot) ? ir->pointer : ir->i64;
         entry->slots[slot] = LLVMBuildLoad2(ir->at, type, place, "");
     }
@@ -33,8 +34,8 @@ static void end_task_function(struct entry *entry)
     struct ir *ir = entry->ir;
     LLVMBuildRet(ir->at, LLVMConstInt(ir->i8, true, false));
     LLVMPositionBuilderAtEnd(ir->at, entry->report);
-    entry_store_fault(entry,
-                      ir_offset(ir, LLVMGetParam(entry->function, 1), offsetof(struct task, fault)));
+    entry_store_fault(
+        entry, ir_offset(ir, LLVMGetParam(entry->function, 1), offsetof(struct task, fault)));
     LLVMBuildRet(ir->at, LLVMConstInt(ir->i8, false, false));
 }
 
@@ -52,8 +53,10 @@ static void run_blocks(struct entry *entry, LLVMValueRef begin, LLVMValueRef end
     LLVMValueRef blocks[3], threads[3];
     for (int axis = 0; axis < 3; axis++) {
         size_t step = (size_t)axis * sizeof(int64_t);
-        blocks[axis] = ir_load(ir, TYPE(I64), ir_offset(ir, grid, offsetof(rille_grid, blocks) + step));
-        threads[axis] = ir_load(ir, TYPE(I32), ir_offset(ir, grid, offsetof(rille_grid, threads) + step));
+        blocks[axis] =
+            ir_load(ir, TYPE(I64), ir_offset(ir, grid, offsetof(rille_grid, blocks) + step));
+        threads[axis] =
+            ir_load(ir, TYPE(I32), ir_offset(ir, grid, offsetof(rille_grid, threads) + step));
         set_geometry(entry, RILLE_GRID_DIM, axis, blocks[axis]);
         set_geometry(entry, RILLE_BLOCK_DIM, axis, threads[axis]);
     }
@@ -78,7 +81,8 @@ static void run_blocks(struct entry *entry, LLVMValueRef begin, LLVMValueRef end
 static LLVMMetadataRef access_group(struct ir *ir)
 {
     static const char text[] = "!group = !{!0}\n!0 = distinct !{}";
-    LLVMMemoryBufferRef buffer = LLVMCreateMemoryBufferWithMemoryRange(text, sizeof text - 1, "", true);
+    LLVMMemoryBufferRef buffer =
+        LLVMCreateMemoryBufferWithMemoryRange(text, sizeof text - 1, "", true);
     LLVMModuleRef parsed;
     LLVMValueRef group;
     LLVMContextSetDiscardValueNames(ir->context, false);
@@ -99,7 +103,8 @@ static void end_independent_loop(struct entry *entry, struct ir_loop loop)
     LLVMValueRef again = ir_loop_end(ir, loop);
     if (!(entry->key & VARIANT_FULL) || !entry_body_is_reentrant(entry))
         return;
-    LLVMMetadataRef property[] = {ir_string_node(ir, "llvm.loop.parallel_accesses"), access_group(ir)};
+    LLVMMetadataRef property[] = {ir_string_node(ir, "llvm.loop.parallel_accesses"),
+                                  access_group(ir)};
     EACH_INSTRUCTION (instruction, block)
         if (LLVMIsACallInst(instruction) || LLVMIsALoadInst(instruction) ||
             LLVMIsAStoreInst(instruction))
@@ -119,8 +124,8 @@ static LLVMValueRef lane_address(struct entry *entry, LLVMValueRef lanes, LLVMVa
 }
 
 /* Runs the last index from `begin` to `end`. `lanes` is NULL unless this is a reduction. */
-static void run_row(struct entry *entry, LLVMValueRef *indices, LLVMValueRef begin, LLVMValueRef end,
-                    LLVMValueRef lanes)
+static void run_row(struct entry *entry, LLVMValueRef *indices, LLVMValueRef begin,
+                    LLVMValueRef end, LLVMValueRef lanes)
 {
     struct ir *ir = entry->ir;
     LLVMValueRef *last = &indices[entry->plan->rank - 1];
@@ -142,7 +147,8 @@ static void run_row(struct entry *entry, LLVMValueRef *indices, LLVMValueRef beg
     struct ir_loop lane = ir_loop_begin(
         ir, ir_i64(ir, 0), ir_intrinsic(ir, "llvm.smin", VALUES(left, ir_i64(ir, LANES))), one);
     *last = LLVMBuildNSWAdd(ir->at, strip.index, lane.index, "");
-    entry_accumulate(entry, lane_address(entry, lanes, lane.index), entry_call_body(entry, indices));
+    entry_accumulate(entry, lane_address(entry, lanes, lane.index),
+                     entry_call_body(entry, indices));
     end_independent_loop(entry, lane);
     ir_loop_end(ir, strip);
 }
@@ -159,8 +165,9 @@ static void run_iterations(struct entry *entry, LLVMValueRef begin, LLVMValueRef
     LLVMValueRef length = entry_count(entry, entry->plan->rank - 1, ir->i64);
     LLVMValueRef last_row =
         LLVMBuildUDiv(ir->at, LLVMBuildSub(ir->at, end, ir_i64(ir, 1), ""), length, "");
-    struct ir_loop row = ir_loop_begin(ir, LLVMBuildUDiv(ir->at, begin, length, ""),
-                                       LLVMBuildAdd(ir->at, last_row, ir_i64(ir, 1), ""), ir_i64(ir, 1));
+    struct ir_loop row =
+        ir_loop_begin(ir, LLVMBuildUDiv(ir->at, begin, length, ""),
+                      LLVMBuildAdd(ir->at, last_row, ir_i64(ir, 1), ""), ir_i64(ir, 1));
     entry_split_row(entry, row.index, indices);
     LLVMValueRef start = LLVMBuildNSWMul(ir->at, row.index, length, "");
     begin = LLVMBuildNSWSub(ir->at, begin, start, "");

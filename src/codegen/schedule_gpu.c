@@ -140,7 +140,8 @@ static void run_side_by_side(struct schedule *s, LLVMValueRef *indices, LLVMValu
         for (int other = 1; other < GROUP_WIDTH; other++)
             others[other - 1] = scopes[(i + other) % GROUP_WIDTH];
         ir_set_metadata(ir, call, "alias.scope", LLVMMDNodeInContext2(ir->context, &scopes[i], 1));
-        ir_set_metadata(ir, call, "noalias", LLVMMDNodeInContext2(ir->context, others, GROUP_WIDTH - 1));
+        ir_set_metadata(ir, call, "noalias",
+                        LLVMMDNodeInContext2(ir->context, others, GROUP_WIDTH - 1));
     }
 }
 
@@ -189,8 +190,8 @@ static void run_group(struct schedule *s, LLVMValueRef group)
         LLVMBuildBr(ir->at, done);
         LLVMPositionBuilderAtEnd(ir->at, ragged);
     }
-    struct ir_loop loop =
-        ir_loop_begin(ir, first, ir_intrinsic(ir, "llvm.smin", VALUES(end, length)), ir_like(group, 1));
+    struct ir_loop loop = ir_loop_begin(
+        ir, first, ir_intrinsic(ir, "llvm.smin", VALUES(end, length)), ir_like(group, 1));
     indices[last] = loop.index;
     run_iteration(s, indices);
     end_rolled_loop(ir, loop);
@@ -204,7 +205,8 @@ static struct ir_loop begin_share(struct ir *ir, LLVMValueRef taker, LLVMValueRe
     LLVMValueRef share = divide_up(ir, count, takers);
     LLVMValueRef first = LLVMBuildNSWMul(ir->at, taker, share, "");
     LLVMValueRef end = LLVMBuildNSWAdd(ir->at, first, share, "");
-    return ir_loop_begin(ir, first, ir_intrinsic(ir, "llvm.smin", VALUES(end, count)), ir_like(count, 1));
+    return ir_loop_begin(ir, first, ir_intrinsic(ir, "llvm.smin", VALUES(end, count)),
+                         ir_like(count, 1));
 }
 
 static void run_groups(struct schedule *s)
@@ -263,7 +265,8 @@ static void combine_block(struct schedule *s, LLVMValueRef tree)
     barrier(ir);
     LLVMValueRef gap = LLVMBuildShl(ir->at, one, level.index, "");
     LLVMValueRef mask = LLVMBuildSub(ir->at, LLVMBuildShl(ir->at, gap, one, ""), one, "");
-    LLVMBasicBlockRef idle = ir_if(ir, LLVMBuildIsNull(ir->at, LLVMBuildAnd(ir->at, thread, mask, ""), ""));
+    LLVMBasicBlockRef idle =
+        ir_if(ir, LLVMBuildIsNull(ir->at, LLVMBuildAnd(ir->at, thread, mask, ""), ""));
     entry_accumulate(s->entry, mine, ir_load(ir, type, ir_element(ir, element, mine, gap)));
     ir_continue_in(ir, idle);
     end_rolled_loop(ir, level);
@@ -303,8 +306,8 @@ static void combine_grid(struct schedule *s)
     ir_continue_in(ir, published);
     barrier(ir);
 
-    LLVMBasicBlockRef done =
-        ir_if(ir, LLVMBuildICmp(ir->at, LLVMIntEQ, ir_load(ir, TYPE(I32), ticket), last_ticket, ""));
+    LLVMBasicBlockRef done = ir_if(
+        ir, LLVMBuildICmp(ir->at, LLVMIntEQ, ir_load(ir, TYPE(I32), ticket), last_ticket, ""));
     ir_store(ir, type, s->accumulator, entry_identity(entry));
     struct ir_loop block = begin_share(ir, geometry(ir, RILLE_THREAD_ID, ir->i32),
                                        ir_i32(ir, LOOP_BLOCK_THREADS), blocks);
@@ -314,7 +317,8 @@ static void combine_grid(struct schedule *s)
     end_rolled_loop(ir, block);
     combine_block(s, tree);
     LLVMBasicBlockRef sent = if_first_thread(ir);
-    ir_store(ir, type, mailbox_field(entry, offsetof(struct mailbox, result)), ir_load(ir, type, tree));
+    ir_store(ir, type, mailbox_field(entry, offsetof(struct mailbox, result)),
+             ir_load(ir, type, tree));
     ir_continue_in(ir, sent);
     ir_continue_in(ir, done);
 }

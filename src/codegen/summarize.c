@@ -119,8 +119,8 @@ static bool has_one_predecessor(LLVMBasicBlockRef block)
     return use && !LLVMGetNextUse(use);
 }
 
-static int narrow_by_branches(struct summarizer *s, int term, LLVMValueRef comparison, unsigned side,
-                              LLVMBasicBlockRef block)
+static int narrow_by_branches(struct summarizer *s, int term, LLVMValueRef comparison,
+                              unsigned side, LLVMBasicBlockRef block)
 {
     EACH_USE (use, comparison) {
         LLVMValueRef branch = LLVMGetUser(use);
@@ -136,7 +136,8 @@ static int narrow_by_branches(struct summarizer *s, int term, LLVMValueRef compa
 }
 
 /* Narrows `term`, the value of `value`, by every comparison of it that `block` depends on. */
-static int narrow_by_uses(struct summarizer *s, int term, LLVMValueRef value, LLVMBasicBlockRef block)
+static int narrow_by_uses(struct summarizer *s, int term, LLVMValueRef value,
+                          LLVMBasicBlockRef block)
 {
     int searched = 0;
     EACH_USE (use, value) {
@@ -160,7 +161,8 @@ static int counter_step(struct summarizer *s, LLVMValueRef phi, LLVMValueRef nex
     if (!(adds || subtracts) || !LLVMGetNSW(next) || LLVMGetOperand(next, 0) != phi)
         return -1;
     int step = term_at(s, LLVMGetOperand(next, 1), block);
-    return adds ? step : add_term(s, TERM_SUB, 64, add_term(s, TERM_CONSTANT, 64, 0, 0, 0), step, 0);
+    return adds ? step
+                : add_term(s, TERM_SUB, 64, add_term(s, TERM_CONSTANT, 64, 0, 0, 0), step, 0);
 }
 
 static int phi_term(struct summarizer *s, LLVMValueRef phi)
@@ -173,8 +175,9 @@ static int phi_term(struct summarizer *s, LLVMValueRef phi)
     LLVMBasicBlockRef latch = LLVMGetIncomingBlock(phi, back);
     int first = term_at(s, LLVMGetIncomingValue(phi, !back), LLVMGetIncomingBlock(phi, !back));
     int step = counter_step(s, phi, next, latch);
-    int later = step < 0 ? term_at(s, next, latch)
-                         : narrow_by_uses(s, add_term(s, TERM_UPWARD, bits, first, step, 0), next, latch);
+    int later =
+        step < 0 ? term_at(s, next, latch)
+                 : narrow_by_uses(s, add_term(s, TERM_UPWARD, bits, first, step, 0), next, latch);
     return add_term(s, TERM_EITHER, bits, first, later, 0);
 }
 
@@ -219,7 +222,8 @@ static int instruction_term(struct summarizer *s, LLVMValueRef value, LLVMBasicB
         return add_term(s, TERM_FIT, bits, inner, inner, 0);
     case LLVMSelect:
         inner = term_at(s, LLVMGetOperand(value, 1), block);
-        return add_term(s, TERM_EITHER, bits, inner, term_at(s, LLVMGetOperand(value, 2), block), 0);
+        return add_term(s, TERM_EITHER, bits, inner, term_at(s, LLVMGetOperand(value, 2), block),
+                        0);
     case LLVMPHI:
         return phi_term(s, value);
     case LLVMCall:
@@ -252,7 +256,8 @@ static int term_at(struct summarizer *s, LLVMValueRef value, LLVMBasicBlockRef b
 
     struct pending pending = {value, s->pending};
     s->pending = &pending;
-    int term = LLVMIsAArgument(value) ? iteration_term(s, value) : instruction_term(s, value, block);
+    int term =
+        LLVMIsAArgument(value) ? iteration_term(s, value) : instruction_term(s, value, block);
     term = narrow_by_uses(s, term, value, block);
     s->pending = pending.outer;
     return term;
@@ -264,7 +269,8 @@ static void survey_flow(struct summarizer *s)
     EACH_BLOCK (block, s->body) {
         *block_number(s, block) = blocks++;
         EACH_INSTRUCTION (instruction, block) {
-            bool is_library_call = LLVMIsACallInst(instruction) && !LLVMIsAIntrinsicInst(instruction) &&
+            bool is_library_call = LLVMIsACallInst(instruction) &&
+                                   !LLVMIsAIntrinsicInst(instruction) &&
                                    ir_name(LLVMGetCalledValue(instruction))[0] == '_';
             s->plan->weight += is_library_call ? CALL_WEIGHT : 1;
         }
@@ -287,7 +293,8 @@ static void summarize_accesses(struct summarizer *s)
     *APPEND(&s->arena, summary->terms) = (struct term){.op = TERM_ANY, .bits = 64};
     EACH_BLOCK (block, s->body) {
         int site = guard_bounds_site(block);
-        LLVMValueRef within = site < 0 ? NULL : LLVMGetCondition(LLVMGetBasicBlockTerminator(block));
+        LLVMValueRef within =
+            site < 0 ? NULL : LLVMGetCondition(LLVMGetBasicBlockTerminator(block));
         if (!within || !LLVMIsAICmpInst(within) || LLVMGetICmpPredicate(within) != LLVMIntULT)
             continue;
         s->steps_left = STEPS_FOR_EACH_ACCESS;
@@ -323,7 +330,8 @@ static bool summarize_protected(struct summarizer *s)
 
 bool summarize(struct module *module, rille_error **error)
 {
-    struct summarizer s = {.plan = module->plan, .body = LLVMGetNamedFunction(module->ir, BODY_NAME)};
+    struct summarizer s = {.plan = module->plan,
+                           .body = LLVMGetNamedFunction(module->ir, BODY_NAME)};
     bool done = summarize_protected(&s);
     arena_free(&s.arena);
     return done || fail_memory(error);

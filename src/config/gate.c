@@ -42,10 +42,12 @@ bool runtime_flag_state(struct runtime_flag *runtime, const char *name, rille_ru
                     "the runtime '%s' must say whether it was built with CUDA", name);
     bool stated =
         runtime->cuda == RILLE_RUNTIME_WITH_CUDA || runtime->cuda == RILLE_RUNTIME_WITHOUT_CUDA;
-    if (stated && (cuda != runtime->cuda || strncmp(name, runtime->name, sizeof runtime->name - 1) != 0))
-        return fail(error, RILLE_ERROR_MISMATCH,
-                    "the runtime is already stated as '%s', built %s CUDA, and that cannot be undone",
-                    runtime->name, runtime->cuda == RILLE_RUNTIME_WITH_CUDA ? "with" : "without");
+    if (stated &&
+        (cuda != runtime->cuda || strncmp(name, runtime->name, sizeof runtime->name - 1) != 0))
+        return fail(
+            error, RILLE_ERROR_MISMATCH,
+            "the runtime is already stated as '%s', built %s CUDA, and that cannot be undone",
+            runtime->name, runtime->cuda == RILLE_RUNTIME_WITH_CUDA ? "with" : "without");
     snprintf(runtime->name, sizeof runtime->name, "%s", name);
     runtime->cuda = cuda;
     return true;

@@ -53,9 +53,10 @@ static bool set_gpu(struct options *options, rille_origin origin, int value, ril
         if (value == GPU_AUTO || value == options->outside_gpu)
             return true;
         char inside[SETTING_TEXT_SIZE], outside[SETTING_TEXT_SIZE];
-        return fail(error, RILLE_ERROR_MISMATCH, "%s contradicts %s; remove one of them",
-                    describe_gpu_setting(value, origin, inside),
-                    describe_gpu_setting(options->outside_gpu, options->outside_gpu_origin, outside));
+        return fail(
+            error, RILLE_ERROR_MISMATCH, "%s contradicts %s; remove one of them",
+            describe_gpu_setting(value, origin, inside),
+            describe_gpu_setting(options->outside_gpu, options->outside_gpu_origin, outside));
     }
     options->values[OPTION_GPU] = value;
     options->origins[OPTION_GPU] = origin;

@@ -20,7 +20,8 @@ static bool set_kernel_options(struct options *options, const rille_setting *set
         enum option option = option_named(settings[i].name);
         if (option != OPTION_CHECKS && option != OPTION_FP)
             return fail(error, RILLE_ERROR_ARGUMENT,
-                        "a kernel has no option '%s'; its options are checks and fp", settings[i].name);
+                        "a kernel has no option '%s'; its options are checks and fp",
+                        settings[i].name);
     }
     return options_set(options, RILLE_FROM_PROGRAM, settings, count, error);
 }
@@ -116,7 +117,8 @@ static struct device *device_for(rille_kernel *kernel, enum entry_kind kind, ril
     enum entry_kind actual = kernel->module->plan->kind;
     if (actual == kind)
         return context_device(kernel->context, error);
-    fail(error, RILLE_ERROR_ARGUMENT, "%s: this kernel is run by %s", callers[kind], callers[actual]);
+    fail(error, RILLE_ERROR_ARGUMENT, "%s: this kernel is run by %s", callers[kind],
+         callers[actual]);
     return NULL;
 }
 
@@ -150,8 +152,8 @@ static bool gpu_target(rille_context *context, const char *name, struct target *
         return target_named(name, target, error);
     rille_gate gate = rille_gate_ask(context);
     if (!gate.enabled)
-        return fail(error, RILLE_ERROR_NO_GPU, "name a target for the PTX, such as sm_90, because %s",
-                    gate.reason);
+        return fail(error, RILLE_ERROR_NO_GPU,
+                    "name a target for the PTX, such as sm_90, because %s", gate.reason);
     *target = context->devices[DEVICE_CUDA]->target;
     return true;
 }

@@ -50,7 +50,8 @@ static int zeros(lua_State *L)
     }
     /* The collector cannot see device memory, so it is made to work as if it had allocated this. */
     if (kilobytes >= 1)
-        lua_gc(L, LUA_GCSTEP, kilobytes < LARGEST_COLLECTOR_STEP ? (int)kilobytes : LARGEST_COLLECTOR_STEP);
+        lua_gc(L, LUA_GCSTEP,
+               kilobytes < LARGEST_COLLECTOR_STEP ? (int)kilobytes : LARGEST_COLLECTOR_STEP);
     struct array_object *object = push_empty_array(L, binding, element, rank);
 
     rille_error *error = NULL;
@@ -77,7 +78,8 @@ static int array_row(lua_State *L)
 {
     struct binding *binding = binding_of(L);
     const rille_array *array = check_array(L, binding);
-    struct array_object *object = push_empty_array(L, binding, array->type->element, array->type->rank - 1);
+    struct array_object *object =
+        push_empty_array(L, binding, array->type->element, array->type->rank - 1);
     rille_error *error = NULL;
     rille_array *row = rille_array_row(array, lua_tointeger(L, 2), &error);
     return adopt(L, binding, object, row, error);
@@ -114,8 +116,12 @@ static int array_finalize(lua_State *L)
 void open_arrays(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"zeros", zeros},           {"array_row", array_row},           {"array_access", array_access},
-        {"array_type", array_type}, {"array_finalize", array_finalize}, {0},
+        {"zeros", zeros},
+        {"array_row", array_row},
+        {"array_access", array_access},
+        {"array_type", array_type},
+        {"array_finalize", array_finalize},
+        {0},
     };
     binding_register(L, functions);
     lua_pushliteral(L, "const struct {" EXPANDED_TEXT(ARRAY_OBJECT_FIELDS) "} *");

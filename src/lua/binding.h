@@ -20,7 +20,8 @@ struct binding {
     struct code_options options;
     bool device_announced, cpu_announced;
     int hooks;    /* a reference to the table of functions from lua/rille/ that C calls */
-    int builtins; /* a reference to the table from function to its place in builtins.c, or its name */
+    int builtins; /* a reference to the table from function to its place in builtins.c, or its name
+                   */
     int types;    /* a reference to the table from rille_type to its userdata */
 
     /* The ctypes that are typed scalars. A type of NULL is the box of lua/rille/scalar.lua. */
@@ -32,6 +33,7 @@ struct binding {
 
     struct specialization *cache[CACHE_BUCKETS];
     int cached;
+    bool is_looking_up; /* Lua code is running in the middle of a search of the cache */
     uint64_t clock;
 
     pid_t process;
@@ -105,7 +107,8 @@ static inline const rille_type *to_type(lua_State *L, int index)
 }
 
 /* The type of a typed scalar, whose value is put in `datum`; or NULL. */
-const rille_type *to_scalar(lua_State *L, const struct binding *binding, int index, rille_datum *datum);
+const rille_type *to_scalar(lua_State *L, const struct binding *binding, int index,
+                            rille_datum *datum);
 
 /* A number as a store to an array of `type` would leave it, but with infinities saturating. */
 rille_datum datum_from_number(const rille_type *type, double number);

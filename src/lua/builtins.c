@@ -72,8 +72,8 @@ int static_integer_argument(struct translation *t, const struct invocation *call
 {
     double number;
     if (!static_number(t, number_argument(t, call, position), &number))
-        refuse(t, "argument %d of %s must be known at launch, not computed by the kernel", position + 1,
-               call->builtin->name);
+        refuse(t, "argument %d of %s must be known at launch, not computed by the kernel",
+               position + 1, call->builtin->name);
     if (!(fabs(number) <= INT32_MAX))
         refuse_argument(t, call, position, "a whole number of 32 bits");
     return (int)number;

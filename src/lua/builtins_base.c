@@ -8,7 +8,8 @@ static struct value text_value(struct translation *t, const char *text)
     return string_value(t, text, strlen(text));
 }
 
-static struct value table_argument(struct translation *t, const struct invocation *call, int position)
+static struct value table_argument(struct translation *t, const struct invocation *call,
+                                   int position)
 {
     struct value value = argument(t, call, position);
     if (value.kind == VALUE_ARRAY)
@@ -19,8 +20,8 @@ static struct value table_argument(struct translation *t, const struct invocatio
     return value;
 }
 
-static const char *message_argument(struct translation *t, const struct invocation *call, int position,
-                                    const char *otherwise)
+static const char *message_argument(struct translation *t, const struct invocation *call,
+                                    int position, const char *otherwise)
 {
     struct value message = argument(t, call, position);
     if (message.kind != VALUE_STRING && !is_only(message, MAY_NIL))
@@ -79,7 +80,8 @@ static const char *scalar_type_name(struct translation *t, struct value value)
     if (is_only(value, MAY_NIL) || is_only(value, MAY_BOOLEAN))
         return value.may == MAY_NIL ? "nil" : "boolean";
     if (value.tag)
-        refuse(t, "only the running kernel knows the type of %s; compare it with nil, true or false",
+        refuse(t,
+               "only the running kernel knows the type of %s; compare it with nil, true or false",
                show(t, value));
     bool is_cdata = is_integer(value.node->type);
     emit(t, OP_TYPE_SEEN, value.node, NULL, NULL)->detail = is_cdata;
@@ -107,7 +109,8 @@ static void run_select(struct translation *t, const struct invocation *call)
     bool counts = which.kind == VALUE_STRING && which.string->bytes[0] == '#';
     int first = counts ? 1 : static_integer_argument(t, call, 0);
     if ((counts || first < 0) && call->arguments[call->count - 1].may_be_absent)
-        refuse(t, "only the running kernel knows how many values there are; return as many on every path");
+        refuse(t, "only the running kernel knows how many values there are; return as many on "
+                  "every path");
     if (counts) {
         push(t, constant_value(t, call->count - 1));
         return;
@@ -122,7 +125,8 @@ static void run_select(struct translation *t, const struct invocation *call)
 static void run_unpack(struct translation *t, const struct invocation *call)
 {
     struct value table = table_argument(t, call, 0);
-    double first = is_only(argument(t, call, 1), MAY_NIL) ? 1 : static_integer_argument(t, call, 1), last;
+    double first = is_only(argument(t, call, 1), MAY_NIL) ? 1 : static_integer_argument(t, call, 1),
+           last;
     if (is_only(argument(t, call, 2), MAY_NIL))
         static_number(t, get_length(t, table).node, &last);
     else
@@ -146,7 +150,8 @@ static void step_ipairs(struct translation *t, const struct invocation *call)
     struct value key = constant_value(t, static_integer_argument(t, call, 1) + 1.0);
     struct value item = raw_get(t, table, key);
     if (item.may & MAY_NIL && item.may != MAY_NIL)
-        refuse(t, "only the running kernel knows where %s ends; set each item on every path", show(t, table));
+        refuse(t, "only the running kernel knows where %s ends; set each item on every path",
+               show(t, table));
     push(t, item.may == MAY_NIL ? nil_value : key);
     push(t, item);
 }
@@ -160,7 +165,8 @@ static void run_pairs(struct translation *t, const struct invocation *call)
 
 static void run_next(struct translation *t, const struct invocation *call)
 {
-    struct value key = argument(t, call, 1), value = next_field(t, table_argument(t, call, 0), &key);
+    struct value key = argument(t, call, 1),
+                 value = next_field(t, table_argument(t, call, 0), &key);
     push(t, key);
     if (!is_only(key, MAY_NIL))
         push(t, value);

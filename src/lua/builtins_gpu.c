@@ -17,10 +17,7 @@ static void geometry(struct translation *t, const struct invocation *call)
 }
 
 const struct builtin gpu_builtins[] = {
-    {"rille.block_dim", geometry, RILLE_BLOCK_DIM},
-    {"rille.block_id", geometry, RILLE_BLOCK_ID},
-    {"rille.global_id", geometry, GLOBAL_ID},
-    {"rille.grid_dim", geometry, RILLE_GRID_DIM},
-    {"rille.thread_id", geometry, RILLE_THREAD_ID},
-    {0},
+    {"rille.block_dim", geometry, RILLE_BLOCK_DIM}, {"rille.block_id", geometry, RILLE_BLOCK_ID},
+    {"rille.global_id", geometry, GLOBAL_ID},       {"rille.grid_dim", geometry, RILLE_GRID_DIM},
+    {"rille.thread_id", geometry, RILLE_THREAD_ID}, {0},
 };

@@ -7,7 +7,8 @@ static void push_number(struct translation *t, struct node *node)
     push(t, number_value(node));
 }
 
-static struct node *emit_math(struct translation *t, const char *name, struct node *x, struct node *y)
+static struct node *emit_math(struct translation *t, const char *name, struct node *x,
+                              struct node *y)
 {
     struct node *node = emit(t, OP_MATH, x, y, NULL);
     node->text = name;
@@ -71,7 +72,8 @@ static struct node *emit_ldexp(struct translation *t, struct node *x, struct nod
 static void scale(struct translation *t, const struct invocation *call)
 {
     struct node *x = number_argument(t, call, 0);
-    push_number(t, emit_ldexp(t, x, emit(t, OP_TO_NUMBER, number_argument(t, call, 1), NULL, NULL)));
+    push_number(t,
+                emit_ldexp(t, x, emit(t, OP_TO_NUMBER, number_argument(t, call, 1), NULL, NULL)));
 }
 
 static void split_exponent(struct translation *t, const struct invocation *call)

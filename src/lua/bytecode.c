@@ -69,7 +69,8 @@ static struct text read_text(struct reader *r, uint64_t length)
 
 static const char *read_name(struct reader *r)
 {
-    const char *name = read_text(r, strnlen((const char *)r->next, (size_t)(r->end - r->next))).bytes;
+    const char *name =
+        read_text(r, strnlen((const char *)r->next, (size_t)(r->end - r->next))).bytes;
     read_fixed(r, 1);
     return name;
 }
@@ -83,8 +84,9 @@ static struct constant read_table_entry(struct reader *r)
     if (tag >= STRING)
         return (struct constant){CONSTANT_STRING, .string = read_text(r, tag - STRING)};
     uint64_t low = read_varint(r);
-    return (struct constant){
-        CONSTANT_NUMBER, .number = tag == INTEGER ? (int32_t)low : double_from(read_high_half(r, low))};
+    return (struct constant){CONSTANT_NUMBER, .number = tag == INTEGER
+                                                            ? (int32_t)low
+                                                            : double_from(read_high_half(r, low))};
 }
 
 static struct constant read_table(struct reader *r)
@@ -106,8 +108,9 @@ static struct constant read_object(struct reader *r)
     switch (tag) {
     case CHILD:
         r->failed |= !r->unclaimed.count;
-        return (struct constant){
-            CONSTANT_FUNCTION, .function = r->failed ? NULL : r->unclaimed.items[--r->unclaimed.count]};
+        return (struct constant){CONSTANT_FUNCTION,
+                                 .function =
+                                     r->failed ? NULL : r->unclaimed.items[--r->unclaimed.count]};
     case TABLE:
         return read_table(r);
     case I64:
@@ -149,6 +152,26 @@ static void read_code(struct reader *r, struct prototype *p)
             r->failed |= i->target < 0 || i->target >= p->count;
         }
     }
+}
+
+/* LuaJIT jumps to the bottom of a generic loop, to call its iterator and test the result. */
+static bool call_iterators_first(struct prototype *p)
+{
+    for (int pc = 1; pc < p->count; pc++) {
+        if (p->code[pc].op != BC_ITERL)
+            continue;
+        int head = p->code[pc].target - 1;
+        if (head < 0 || head >= pc - 1 || pc + 1 == p->count)
+            return false;
+        struct instruction *call = &p->code[pc - 1];
+        p->code[head] = *call;
+        p->code[head].op = BC_ITERC;
+        p->code[head].target = pc + 1;
+        call->op = BC_JMP;
+        call->target = head;
+        p->code[pc].target = -1;
+    }
+    return true;
 }
 
 static void find_loops(struct prototype *p)
@@ -224,8 +247,9 @@ static const struct prototype *read_prototype(struct reader *r)
     p->upvalues = NEW_ARRAY(r->arena, struct upvalue, p->upvalue_count);
     for (int i = 0; i < p->upvalue_count; i++) {
         uint32_t word = read_fixed(r, 2);
-        p->upvalues[i] = (struct upvalue){
-            .index = (int)(word & 0x3fff), .is_parent_local = word & 0x8000, .is_immutable = word & 0x4000};
+        p->upvalues[i] = (struct upvalue){.index = (int)(word & 0x3fff),
+                                          .is_parent_local = word & 0x8000,
+                                          .is_immutable = word & 0x4000};
     }
     p->objects = NEW_ARRAY(r->arena, struct constant, p->object_count);
     for (int i = p->object_count - 1; i >= 0; i--)
@@ -236,6 +260,7 @@ static const struct prototype *read_prototype(struct reader *r)
     p->locals = NEW_ARRAY(r->arena, const struct local *, p->frame_size);
     if (has_debug)
         read_debug(r, p, line_span);
+    r->failed = r->failed || !call_iterators_first(p);
     if (!r->failed)
         find_loops(p);
     return p;
@@ -244,14 +269,16 @@ static const struct prototype *read_prototype(struct reader *r)
 const struct prototype *bytecode_read(struct arena *arena, const void *dump, size_t size)
 {
     struct reader r = {.arena = arena, .next = dump, .end = (const unsigned char *)dump + size};
-    if (memcmp(read_text(&r, 3).bytes, "\033LJ", r.failed ? 1 : 3) != 0 || read_fixed(&r, 1) != DUMP_VERSION)
+    if (memcmp(read_text(&r, 3).bytes, "\033LJ", r.failed ? 1 : 3) != 0 ||
+        read_fixed(&r, 1) != DUMP_VERSION)
         return NULL;
     r.flags = (unsigned)read_varint(&r);
-    if (r.flags & ~(unsigned)(DUMP_STRIPPED | DUMP_HAS_CDATA | DUMP_WIDE_FRAMES | DUMP_HAS_BIT_OPERATORS))
+    if (r.flags &
+        ~(unsigned)(DUMP_STRIPPED | DUMP_HAS_CDATA | DUMP_WIDE_FRAMES | DUMP_HAS_BIT_OPERATORS))
         return NULL;
     if (!(r.flags & DUMP_STRIPPED))
         r.chunk = read_text(&r, read_varint(&r)).bytes;
-    for (int length; (length = read_count(&r));) {
+    for (int length; !r.failed && (length = read_count(&r));) {
         const unsigned char *end = r.next + length;
         const struct prototype *prototype = read_prototype(&r);
         *APPEND(arena, r.unclaimed) = prototype;
@@ -271,6 +298,6 @@ const char *local_name(const struct prototype *prototype, int slot, int pc)
 bool assigns_a(enum opcode op)
 {
     return op == BC_ISTC || op == BC_ISFC || (op >= BC_MOV && op <= BC_KPRI) || op == BC_UGET ||
-           (op >= BC_FNEW && op <= BC_GGET) || (op >= BC_TGETV && op <= BC_TGETR) || op == BC_FORL ||
-           op >= BC_BNOT;
+           (op >= BC_FNEW && op <= BC_GGET) || (op >= BC_TGETV && op <= BC_TGETR) ||
+           op == BC_FORL || op >= BC_BNOT;
 }

@@ -39,7 +39,8 @@ struct instruction {
     enum opcode op;
     int a, b, c, d;
     int line; /* 0 if stripped */
-    /* Where it jumps, or -1. The end of a numeric loop goes back to the BC_FORI, which tests. */
+    /* Where it jumps, or -1. Unlike in LuaJIT, a `for` loop is tested only at its head, a BC_FORI
+     * or BC_ITERC that jumps out when it is over. */
     int target;
     bool is_target;
     /* If something jumps back to here, the last instruction of that loop, else -1. Loops nest. */

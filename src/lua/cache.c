@@ -40,6 +40,8 @@ static bool covers(const struct specialization *known, const struct request *req
 struct specialization *cache_find(lua_State *L, struct binding *binding, struct request *request,
                                   int base, rille_datum arguments[MOST_ARGUMENTS])
 {
+    if (binding->is_looking_up)
+        raise_new(L, binding, RILLE_ERROR_REFUSED, "cannot launch while a kernel's global is being looked up");
     const struct signature *signature = &request->signature;
     request->signature.prototype = lua_isfunction(L, base) ? luajit_prototype(L, base) : NULL;
     struct specialization **bucket = bucket_for(binding, signature->prototype), *found = NULL;
@@ -49,7 +51,8 @@ struct specialization *cache_find(lua_State *L, struct binding *binding, struct 
         if (memcmp(&known->signature, signature, sizeof *signature) != 0)
             continue;
         siblings++;
-        if (covers(known, request) && captures_gather(L, binding, &known->captures, base, arguments)) {
+        if (covers(known, request) &&
+            captures_gather(L, binding, &known->captures, base, arguments)) {
             *link = known->next;
             found = known;
             break;
@@ -64,7 +67,8 @@ struct specialization *cache_find(lua_State *L, struct binding *binding, struct 
                       "a finalizer changed what the kernel reads while it was being compiled");
         }
         if (siblings >= MOST_FOR_ONE_FUNCTION || binding->cached >= MOST_CACHED)
-            drop_oldest(L, binding, siblings >= MOST_FOR_ONE_FUNCTION ? signature->prototype : NULL);
+            drop_oldest(L, binding,
+                        siblings >= MOST_FOR_ONE_FUNCTION ? signature->prototype : NULL);
         binding->cached++;
     }
     found->last_used = ++binding->clock;

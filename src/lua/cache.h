@@ -1,5 +1,6 @@
 /* The kernels that Lua functions have been translated to. A function is known by its prototype, so
- * a closure made afresh for each launch still finds its code. The least recently used are dropped. */
+ * a closure made afresh for each launch still finds its code. The least recently used are dropped.
+ */
 #ifndef RILLE_LUA_CACHE_H
 #define RILLE_LUA_CACHE_H
 

@@ -96,7 +96,9 @@ static void expect_what_is_there(struct translation *t, int number)
     } else if ((type = array ? array->type : to_type(L, index))) {
         bool is_value = array || (t->request->types_stand_for_values && read->op == READ_GIVEN);
         read->type = type;
-        read->expect = !is_value ? EXPECT_TYPE : is_scalar(read->type) ? EXPECT_SCALAR : EXPECT_ARRAY;
+        read->expect = !is_value               ? EXPECT_TYPE
+                       : is_scalar(read->type) ? EXPECT_SCALAR
+                                               : EXPECT_ARRAY;
         read->bounds = (struct bounds){0, 0x1p53};
     } else if ((type = to_scalar(L, t->binding, index, &ignored))) {
         read->expect = EXPECT_SCALAR;
@@ -161,7 +163,8 @@ static struct value value_of_read(struct translation *t, int number)
         node = floating_node(&t->graph, OP_ARGUMENT, read->type, number, 0);
         if (read->type->kind == RILLE_BOOL)
             return value_of_test(t, (struct test){.node = node});
-        return is_scalar(read->type) ? number_value(node) : (struct value){.kind = VALUE_ARRAY, .node = node};
+        return is_scalar(read->type) ? number_value(node)
+                                     : (struct value){.kind = VALUE_ARRAY, .node = node};
     default:
         return number_value(floating_node(&t->graph, OP_ARGUMENT, &lua_number, number, 0));
     }
@@ -174,7 +177,7 @@ static int add_read(struct translation *t, struct read read)
         refuse(t, "a kernel can read at most %d values from outside; put the numbers in an array",
                MOST_READS);
     *APPEND(&t->result->arena, captures->reads) = read;
-    read_perform(t->L, t->base, &read);
+    read_perform(t->L, t->binding, t->base, &read);
     expect_what_is_there(t, captures->reads.count - 1);
     return captures->reads.count - 1;
 }
@@ -209,7 +212,7 @@ struct value capture_given(struct translation *t, int position)
     return value_of_read(t, position);
 }
 
-struct value capture_field(struct translation *t, int table, struct value key)
+struct value capture_field(struct translation *t, enum read_op op, int table, struct value key)
 {
     bool is_string = key.kind == VALUE_STRING;
     double number = key.node ? key.node->number : 0;
@@ -218,7 +221,7 @@ struct value capture_field(struct translation *t, int table, struct value key)
 
     const char *name = is_string ? key.string->bytes : NULL;
     int64_t identity = is_string ? (intptr_t)key.string : key.node ? key.node->bits : key.may;
-    void **slot = path_slot(t, READ_FIELD, table, identity);
+    void **slot = path_slot(t, op, table, identity);
     if (!*slot) {
         if (is_string)
             lua_pushlstring(t->L, name, key.string->length);
@@ -226,7 +229,7 @@ struct value capture_field(struct translation *t, int table, struct value key)
             lua_pushnumber(t->L, number);
         else
             lua_pushboolean(t->L, key.may == MAY_TRUE);
-        struct read read = {.op = READ_FIELD, .source = table, .key = anchor(t)};
+        struct read read = {.op = op, .source = table, .key = anchor(t)};
         remember(slot, add_read(t, read));
     }
     return named(value_of_read(t, remembered(slot)), name);
@@ -261,7 +264,8 @@ struct value capture_next(struct translation *t, int table, struct value *key)
             next = constant_value(t, captured_exactly(t, previous));
         if (found || is_only(next, MAY_NIL)) {
             *key = next;
-            return is_only(next, MAY_NIL) ? next : capture(t, READ_NEXT_ITEM, table, previous, NULL);
+            return is_only(next, MAY_NIL) ? next
+                                          : capture(t, READ_NEXT_ITEM, table, previous, NULL);
         }
         found = same_key(next, *key);
     }

@@ -1,6 +1,20 @@
 #include "lua/captures.h"
 
-static inline void perform(lua_State *L, int base, const struct read *read)
+/* A lookup that fails, as a strict environment's does, gives nil. */
+static void look_up_global(lua_State *L, struct binding *binding, int environment, int key)
+{
+    push_hook(L, binding, "index");
+    lua_pushvalue(L, environment);
+    lua_rawgeti(L, LUA_REGISTRYINDEX, key);
+    binding->is_looking_up = true;
+    if (lua_pcall(L, 2, 1, 0)) {
+        lua_pop(L, 1);
+        lua_pushnil(L);
+    }
+    binding->is_looking_up = false;
+}
+
+static inline void perform(lua_State *L, struct binding *binding, int base, const struct read *read)
 {
     int source = base + read->source;
     switch (read->op) {
@@ -15,6 +29,9 @@ static inline void perform(lua_State *L, int base, const struct read *read)
     case READ_FIELD:
         lua_rawgeti(L, LUA_REGISTRYINDEX, read->key);
         lua_rawget(L, source);
+        break;
+    case READ_GLOBAL:
+        look_up_global(L, binding, source, read->key);
         break;
     case READ_ITEM:
         lua_rawgeti(L, source, read->key);
@@ -46,9 +63,9 @@ static inline void perform(lua_State *L, int base, const struct read *read)
     }
 }
 
-void read_perform(lua_State *L, int base, const struct read *read)
+void read_perform(lua_State *L, struct binding *binding, int base, const struct read *read)
 {
-    perform(L, base, read);
+    perform(L, binding, base, read);
 }
 
 static inline bool within(double number, struct bounds bounds)
@@ -103,7 +120,8 @@ static inline bool is_expected(lua_State *L, const struct binding *binding, int 
     }
 }
 
-static inline rille_datum pass(const struct passed *passed, const struct read *read, rille_datum value)
+static inline rille_datum pass(const struct passed *passed, const struct read *read,
+                               rille_datum value)
 {
     if (read->expect == EXPECT_ARRAY || read->expect == EXPECT_SCALAR)
         return value;
@@ -112,7 +130,7 @@ static inline rille_datum pass(const struct passed *passed, const struct read *r
     return passed->type->kind == RILLE_F64 ? value : (rille_datum){.i64 = (int64_t)value.f64};
 }
 
-bool captures_gather(lua_State *L, const struct binding *binding, const struct captures *captures,
+bool captures_gather(lua_State *L, struct binding *binding, const struct captures *captures,
                      int base, rille_datum *arguments)
 {
     int top = lua_gettop(L), count = captures->reads.count, done = 0;
@@ -120,7 +138,7 @@ bool captures_gather(lua_State *L, const struct binding *binding, const struct c
     if (count > LUA_MINSTACK / 2)
         luaL_checkstack(L, count + LUA_MINSTACK, "too many captured values");
     for (const struct read *read = captures->reads.items; done < count; read++, done++) {
-        perform(L, base, read);
+        perform(L, binding, base, read);
         if (!is_expected(L, binding, base, base + done, read, &values[done]))
             break;
     }

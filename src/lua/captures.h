@@ -2,7 +2,7 @@
  *
  * Translation makes the list; each launch runs it again, to learn whether the code still fits and
  * to gather its arguments. Read number n leaves its value at `base + n` on the Lua stack, where the
- * first few, the function and its arguments, are given. No read runs Lua code. */
+ * first few, the function and its arguments, are given. Only READ_GLOBAL runs Lua code. */
 #ifndef RILLE_LUA_CAPTURES_H
 #define RILLE_LUA_CAPTURES_H
 
@@ -17,6 +17,7 @@ enum read_op {
     READ_UPVALUE,     /* number `key` of the source */
     READ_ENVIRONMENT, /* of the source */
     READ_FIELD,       /* `key` is a reference to the key */
+    READ_GLOBAL, /* likewise, from an environment that finds it with a function */
     READ_ITEM,        /* `key` is the key */
     READ_METATABLE,
     READ_LENGTH,
@@ -65,21 +66,23 @@ struct passed {
 struct captures {
     VECTOR(struct read) reads;
     VECTOR(struct passed) arguments;
-    VECTOR(int) references; /* in the registry, to the keys, strings and prototypes that reads name */
+    VECTOR(int)
+        references; /* in the registry, to the keys, strings and prototypes that reads name */
 };
 
 /* Whether an integer register can stand for the number. */
 static inline bool is_exact_integer(double number)
 {
-    return fabs(number) < 0x1p53 && (double)(int64_t)number == number && (number != 0 || !signbit(number));
+    return fabs(number) < 0x1p53 && (double)(int64_t)number == number &&
+           (number != 0 || !signbit(number));
 }
 
 /* Pushes the value of a read that is not given. */
-void read_perform(lua_State *L, int base, const struct read *read);
+void read_perform(lua_State *L, struct binding *binding, int base, const struct read *read);
 
 /* Runs the reads, on a stack that ends with the given values. If each finds what it expects, fills
  * in the arguments. Either way the stack is left as it was. */
-bool captures_gather(lua_State *L, const struct binding *binding, const struct captures *captures,
+bool captures_gather(lua_State *L, struct binding *binding, const struct captures *captures,
                      int base, rille_datum *arguments);
 
 void captures_release(lua_State *L, const struct captures *captures);

@@ -29,7 +29,8 @@ void raise_error(lua_State *L, const struct binding *binding, rille_error *error
     __builtin_unreachable();
 }
 
-void raise_new(lua_State *L, const struct binding *binding, rille_error_kind kind, const char *format, ...)
+void raise_new(lua_State *L, const struct binding *binding, rille_error_kind kind,
+               const char *format, ...)
 {
     rille_error *error;
     va_list arguments;

@@ -119,7 +119,8 @@ static void run_path(struct translation *t, int pc)
     const struct instruction *code = frame->prototype->code;
     for (frame->pc = pc; t->state;) {
         if (++t->steps > MOST_STEPS || t->arena.total > MOST_MEMORY)
-            refuse(t, "the kernel is too large once its helpers are inlined; split it, or use loops");
+            refuse(t,
+                   "the kernel is too large once its helpers are inlined; split it, or use loops");
         run_instruction(t, &code[frame->pc]);
         if (t->state && code[frame->pc + 1].is_target)
             jump(t, frame->pc + 1, MOST_FRAME_SLOTS);
@@ -164,10 +165,11 @@ static void run_unrolled(struct translation *t, int head, int last)
     for (int rounds = 0; t->state; rounds++) {
         t->frame->pc = head;
         if (rounds > MOST_UNROLLED)
-            refuse(t,
-                   "this loop indexes a Lua table, so it is unrolled, but it goes round more than %d "
-                   "times; use an array",
-                   MOST_UNROLLED);
+            refuse(
+                t,
+                "this loop indexes a Lua table, so it is unrolled, but it goes round more than %d "
+                "times; use an array",
+                MOST_UNROLLED);
         struct region region = {.head = head, .last = last};
         run_region(t, &region);
         leave_region(t, &region);
@@ -184,8 +186,8 @@ static void run_rolled(struct translation *t, int head, int last)
     struct state *start = state_enter(t, t->state, header);
     /* Joining would find these too, but at the price of one more try for each level of nesting. */
     for (int pc = head; pc <= last; pc++)
-        if (assigns_a(code[pc].op))
-            state_expect_change(t, start, t->frame->base + code[pc].a);
+        if (assigns_a(code[pc].op) || code[pc].op == BC_ITERC)
+            state_expect_change(t, start, t->frame->base + code[pc].a - (code[pc].op == BC_ITERC));
 
     for (;;) {
         t->frame->pc = head;
@@ -209,11 +211,10 @@ static void run_rolled(struct translation *t, int head, int last)
 static void run_loop(struct translation *t, int head)
 {
     const struct instruction *first = &t->frame->prototype->code[head];
-    const struct instruction *last = &t->frame->prototype->code[first->loop_end];
     /* The iterators of ipairs and pairs, which are built in, go over tables that are known now. */
     bool is_unrolled = *unrolling_of(t, first) ||
-                       (last->op == BC_ITERL && last->target == head &&
-                        stack_at(t, t->frame->base + last->a - 3)->kind == VALUE_BUILTIN);
+                       (first->op == BC_ITERC &&
+                        stack_at(t, t->frame->base + first->a - 3)->kind == VALUE_BUILTIN);
     if (first->op == BC_FORI)
         prepare_numeric_loop(t, first, is_unrolled);
     if (is_unrolled)
@@ -231,12 +232,14 @@ static bool evaluate_statically(struct translation *t, struct node *node, int de
     if (!is_number(node) || depth > DEEPEST_STATIC_EXPRESSION)
         return false;
     if (node->op == OP_CONSTANT || node->op == OP_ARGUMENT) {
-        *number = node->op == OP_ARGUMENT && commit ? captured_exactly(t, node->index) : node->number;
+        *number =
+            node->op == OP_ARGUMENT && commit ? captured_exactly(t, node->index) : node->number;
         return true;
     }
     if (node->op == OP_PHI) {
         const struct instruction *loop = node->block->loop;
-        if (!loop || loop->op != BC_FORI || !input(node, 0) || !evaluate_statically(t, input(node, 0), depth + 1, false, number))
+        if (!loop || loop->op != BC_FORI || !input(node, 0) ||
+            !evaluate_statically(t, input(node, 0), depth + 1, false, number))
             return false;
         if (!commit)
             return true;
@@ -244,27 +247,30 @@ static bool evaluate_statically(struct translation *t, struct node *node, int de
         longjmp(t->escape, ESCAPE_RESTART);
     }
     for (int i = 0; i < node->inputs.count; i++)
-        if (i >= COUNT_OF(operands) || !evaluate_statically(t, input(node, i), depth + 1, commit, &operands[i]))
+        if (i >= COUNT_OF(operands) ||
+            !evaluate_statically(t, input(node, i), depth + 1, commit, &operands[i]))
             return false;
     return fold(node->op, operands[0], operands[1], number);
 }
 
 bool static_number(struct translation *t, struct node *node, double *number)
 {
-    return evaluate_statically(t, node, 0, false, number) && evaluate_statically(t, node, 0, true, number);
+    return evaluate_statically(t, node, 0, false, number) &&
+           evaluate_statically(t, node, 0, true, number);
 }
 
 /* The file as Lua's own messages name it, but never cut short. */
 static const char *file_of(struct translation *t, const char *chunk)
 {
     enum { SHOWN = 40 };
-    if (!chunk)
+    if (!chunk || *chunk == LUA_SIGNATURE[0])
         return "?";
     if (*chunk == '@' || *chunk == '=')
         return chunk + 1;
     int length = (int)strcspn(chunk, "\r\n");
     length = length < SHOWN ? length : SHOWN;
-    return arena_format(&t->arena, "[string \"%.*s%s\"]", length, chunk, chunk[length] ? "..." : "");
+    return arena_format(&t->arena, "[string \"%.*s%s\"]", length, chunk,
+                        chunk[length] ? "..." : "");
 }
 
 static void check_depth(struct translation *t, const struct frame *frame)
@@ -327,7 +333,8 @@ void call(struct translation *t, int floor)
     struct value function = usable(t, *stack_at(t, floor)), result;
     const struct object *closure = as_object(t, function, OBJECT_CLOSURE);
     if (closure || function.kind == VALUE_FUNCTION) {
-        run_function(t, closure ? closure->prototype : captured_prototype(t, function.index), floor);
+        run_function(t, closure ? closure->prototype : captured_prototype(t, function.index),
+                     floor);
     } else if (function.kind == VALUE_BUILTIN) {
         call_builtin(t, function.index, floor);
     } else if (function.kind == VALUE_TYPE) {
@@ -347,8 +354,8 @@ void call(struct translation *t, int floor)
     }
 }
 
-struct value call_for_one(struct translation *t, struct value function, const struct value *arguments,
-                          int count)
+struct value call_for_one(struct translation *t, struct value function,
+                          const struct value *arguments, int count)
 {
     int floor = t->state->stack.count;
     push(t, function);

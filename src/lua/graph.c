@@ -28,7 +28,8 @@ void block_link(struct graph *graph, struct block *from, int way, struct block *
     *APPEND(graph->arena, to->predecessors) = from;
 }
 
-struct node *node_new(struct graph *graph, enum op op, struct node *a, struct node *b, struct node *c)
+struct node *node_new(struct graph *graph, enum op op, struct node *a, struct node *b,
+                      struct node *c)
 {
     struct node *node = NEW(graph->arena, struct node), *inputs[] = {a, b, c};
     node->op = op;
@@ -38,7 +39,8 @@ struct node *node_new(struct graph *graph, enum op op, struct node *a, struct no
     return node;
 }
 
-static struct node *intern(struct graph *graph, enum op op, const rille_type *type, int64_t identity)
+static struct node *intern(struct graph *graph, enum op op, const rille_type *type,
+                           int64_t identity)
 {
     int64_t key[] = {op, (int64_t)(uintptr_t)type, identity};
     void **slot = map_slot(graph->arena, &graph->interned, key, sizeof key);
@@ -97,7 +99,7 @@ bool fold(enum op op, double a, double b, double *result)
     case OP_FLOOR:
         return *result = floor(a), true;
     case OP_CEIL:
-        return *result = ceil(a), true;
+        return *result = luajit_ceil_drops_sign && a < -0.5 ? ceil(a) + 0.0 : ceil(a), true;
     case OP_TO_NUMBER:
         return *result = a, true;
     default:
@@ -176,7 +178,8 @@ static void find_dominators(struct graph *graph, struct function *function)
     EACH (block, function->blocks)
         EACH (from, (*block)->predecessors)
             *APPEND(graph->arena, edges) = (struct flow_edge){(*from)->number, (*block)->number};
-    function->tree = dominators_find(graph->arena, function->blocks.count, edges.items, edges.count);
+    function->tree =
+        dominators_find(graph->arena, function->blocks.count, edges.items, edges.count);
 }
 
 void graph_clean(struct graph *graph)

@@ -56,7 +56,7 @@ enum op {
     /* These give nothing. */
     OP_STORE,
     OP_TYPE_SEEN, /* `type` was told, by `detail`, whether its input is a fixed-width integer */
-    OP_CHECK, /* a fault of kind `detail` with message `text`, unless its input holds */
+    OP_CHECK,     /* a fault of kind `detail` with message `text`, unless its input holds */
 
     /* One of these ends each block. */
     OP_JUMP,
@@ -111,7 +111,7 @@ struct block {
     int number; /* a block comes after those that dominate it */
     VECTOR(struct node *) phis, nodes;
     VECTOR(struct block *) predecessors;
-    struct block *successors[2]; /* a branch's have no other predecessor */
+    struct block *successors[2];    /* a branch's have no other predecessor */
     const struct instruction *loop; /* the first instruction of the loop that this block heads */
     rille_block *lowered;
 };
@@ -150,7 +150,8 @@ struct block *block_new(struct graph *graph, struct function *function);
 void block_link(struct graph *graph, struct block *from, int way, struct block *to);
 
 /* A node that the caller puts in a block. Inputs that are NULL are left off. */
-struct node *node_new(struct graph *graph, enum op op, struct node *a, struct node *b, struct node *c);
+struct node *node_new(struct graph *graph, enum op op, struct node *a, struct node *b,
+                      struct node *c);
 
 struct node *number_constant(struct graph *graph, double number);
 struct node *typed_constant(struct graph *graph, const rille_type *type, int64_t bits);

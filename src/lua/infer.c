@@ -9,7 +9,8 @@ const rille_type *wider_type(const rille_type *a, const rille_type *b)
     return !b || b == &lua_number || a->kind >= b->kind ? a : b;
 }
 
-static const rille_type *widest_input(const struct node *node, int count, bool (*counts)(const rille_type *))
+static const rille_type *widest_input(const struct node *node, int count,
+                                      bool (*counts)(const rille_type *))
 {
     const rille_type *widest = &lua_number;
     for (int i = 0; i < count; i++) {
@@ -75,7 +76,8 @@ void infer_types(struct graph *graph)
 {
     /* Evaluation guessed each type from what it had seen, and a loop may since have widened one. */
     EACH (node, graph->order)
-        if ((*node)->block && (*node)->op != OP_CONVERT && (*node)->type && is_numeric((*node)->type))
+        if ((*node)->block && (*node)->op != OP_CONVERT && (*node)->type &&
+            is_numeric((*node)->type))
             (*node)->type = &lua_number;
     for (bool changed = true; changed;) {
         changed = false;

@@ -32,8 +32,8 @@ static struct value value_of_constant(struct translation *t, struct constant con
         return string_value(t, constant.string.bytes, constant.string.length);
     case CONSTANT_I64:
     case CONSTANT_U64:
-        return number_value(
-            typed_constant(&t->graph, constant.kind == CONSTANT_I64 ? TYPE(I64) : TYPE(U64), constant.bits));
+        return number_value(typed_constant(
+            &t->graph, constant.kind == CONSTANT_I64 ? TYPE(I64) : TYPE(U64), constant.bits));
     default:
         refuse(t, "a kernel has no complex numbers; keep the two parts in variables of their own");
     }
@@ -80,9 +80,11 @@ static void run_test(struct translation *t, const struct instruction *i, struct 
         return;
     struct state *falls_through = branch(t, test.node, jumps_if != test.negated);
     narrow(t, slot, jumps_if ? may : ~may);
-    if (t->state && (i->op == BC_ISTC || i->op == BC_ISFC))
+    bool copies = i->op == BC_ISTC || i->op == BC_ISFC;
+    if (t->state && copies)
         set(t, i->a, get(t, i->d));
-    jump(t, i[1].target, i[1].a);
+    /* A jump names the first unused slot, but may not count the one that is copied to. */
+    jump(t, i[1].target, copies && i->a >= i[1].a ? i->a + 1 : i[1].a);
     t->state = falls_through;
     narrow(t, slot, jumps_if ? ~may : may);
     t->frame->pc++;
@@ -95,8 +97,8 @@ static void run_comparison(struct translation *t, const struct instruction *i)
         run_test(t, i, test_truth(t, get(t, i->d)), jumps_if, i->d, MAY_TRUTHY);
     } else if (i->op >= BC_ISEQV) {
         struct value other = operand_of_kind(t, (int)(i->op - BC_ISEQV) / 2, i->d);
-        run_test(t, i, test_equality(t, get(t, i->a), other), jumps_if, i->op >= BC_ISEQP ? i->a : -1,
-                 other.may);
+        run_test(t, i, test_equality(t, get(t, i->a), other), jumps_if,
+                 i->op >= BC_ISEQP ? i->a : -1, other.may);
     } else {
         enum op op = i->op <= BC_ISGE ? OP_LT : OP_LE;
         run_test(t, i, test_order(t, op, get(t, i->a), get(t, i->d)), jumps_if, -1, 0);
@@ -135,8 +137,13 @@ static struct value run_concatenation(struct translation *t, const struct instru
 
 static struct value run_bit_operator(struct translation *t, const struct instruction *i)
 {
-    static const rille_op ops[] = {RILLE_NOT,        RILLE_AND,         RILLE_OR,                RILLE_XOR,
-                                   RILLE_SHIFT_LEFT, RILLE_SHIFT_RIGHT, RILLE_SHIFT_RIGHT_SIGNED};
+    static const rille_op ops[] = {RILLE_NOT,
+                                   RILLE_AND,
+                                   RILLE_OR,
+                                   RILLE_XOR,
+                                   RILLE_SHIFT_LEFT,
+                                   RILLE_SHIFT_RIGHT,
+                                   RILLE_SHIFT_RIGHT_SIGNED};
     if (i->op == BC_BNOT)
         return bit_operation(t, RILLE_NOT, get(t, i->d), dead_value);
     return bit_operation(t, ops[i->op - BC_BNOT], get(t, i->b), get(t, i->c));
@@ -183,10 +190,11 @@ static void set_upvalue(struct translation *t, int index, struct value value)
     const char *name = place.label.name = t->frame->prototype->upvalues[index].name;
     const struct object *cell = as_object(t, usable(t, place), OBJECT_CELL);
     if (!cell)
-        refuse(t,
-               "a kernel cannot assign to '%s', which is from outside it; store results in an array, "
-               "or use rille.reduce",
-               name ? name : "?");
+        refuse(
+            t,
+            "a kernel cannot assign to '%s', which is from outside it; store results in an array, "
+            "or use rille.reduce",
+            name ? name : "?");
     if (cell->open_slot < 0)
         object_to_change(t, place)->extra = value;
     else
@@ -209,7 +217,8 @@ void close_upvalues(struct translation *t, int from)
         int position = t->state->objects.items[index]->open_slot;
         if (position < t->frame->base + from)
             continue;
-        struct object *cell = object_to_change(t, (struct value){.kind = VALUE_OBJECT, .index = index});
+        struct object *cell =
+            object_to_change(t, (struct value){.kind = VALUE_OBJECT, .index = index});
         cell->extra = position < t->state->stack.count ? *stack_at(t, position) : dead_value;
         cell->open_slot = -1;
     }
@@ -225,9 +234,10 @@ static void make_closure(struct translation *t, const struct instruction *i)
     for (int index = 0; index < closure->prototype->upvalue_count; index++) {
         const struct upvalue *upvalue = &closure->prototype->upvalues[index];
         struct value place = !upvalue->is_parent_local ? upvalue_place(t, upvalue->index)
-                             : upvalue->is_immutable   ? get(t, upvalue->index)
-                                                       : cell_for(t, t->frame->base + upvalue->index);
-        *APPEND(&t->arena, closure->fields) = (struct field){{.kind = VALUE_UPVALUE, .index = index}, place};
+                             : upvalue->is_immutable ? get(t, upvalue->index)
+                                                     : cell_for(t, t->frame->base + upvalue->index);
+        *APPEND(&t->arena, closure->fields) =
+            (struct field){{.kind = VALUE_UPVALUE, .index = index}, place};
     }
 }
 
@@ -288,20 +298,11 @@ static void run_call(struct translation *t, const struct instruction *i)
     bool is_tail = i->op == BC_CALLT || i->op == BC_CALLMT;
     int first = i->a + 1 + t->frame->prototype->call_gap;
     bool is_open = i->op == BC_CALLM || i->op == BC_CALLMT;
-    call_slots(t, i->a, first, is_open ? t->state->results_end : first + (is_tail ? i->d : i->c) - 1);
+    call_slots(t, i->a, first,
+               is_open ? t->state->results_end : first + (is_tail ? i->d : i->c) - 1);
     if (t->state && is_tail)
         leave_function(t, i->a, t->state->stack.count - t->frame->base);
     else if (t->state)
-        keep_values(t, i->a, i->b - 1);
-}
-
-static void run_iterator(struct translation *t, const struct instruction *i)
-{
-    stack_resize(t, t->frame->base + i->a, dead_value);
-    for (int slot = i->a - 3; slot < i->a; slot++)
-        push(t, get(t, slot));
-    call(t, t->frame->base + i->a);
-    if (t->state)
         keep_values(t, i->a, i->b - 1);
 }
 
@@ -338,18 +339,20 @@ void prepare_numeric_loop(struct translation *t, const struct instruction *i, bo
         struct node *node = number_in(t, get(t, i->a + part), "bound a 'for' loop with");
         double number;
         if (is_unrolled && !static_number(t, node, &number))
-            refuse(t, "this loop indexes a Lua table, so its bounds must be known at launch; use an "
-                      "array from rille.array, which is indexed from 0");
+            refuse(t,
+                   "this loop indexes a Lua table, so its bounds must be known at launch; use an "
+                   "array from rille.array, which is indexed from 0");
         set(t, i->a + part,
-            is_unrolled ? constant_value(t, number) : number_value(emit(t, OP_TO_NUMBER, node, NULL, NULL)));
+            is_unrolled ? constant_value(t, number)
+                        : number_value(emit(t, OP_TO_NUMBER, node, NULL, NULL)));
     }
 }
 
 static void test_numeric_loop(struct translation *t, const struct instruction *i)
 {
     struct value index = get(t, i->a + FOR_INDEX);
-    struct node *goes_on =
-        emit(t, OP_FOR_TEST, index.node, get(t, i->a + FOR_LIMIT).node, get(t, i->a + FOR_STEP).node);
+    struct node *goes_on = emit(t, OP_FOR_TEST, index.node, get(t, i->a + FOR_LIMIT).node,
+                                get(t, i->a + FOR_STEP).node);
     struct state *body = branch(t, goes_on, false);
     jump(t, i->target, i->a);
     t->state = body;
@@ -358,19 +361,28 @@ static void test_numeric_loop(struct translation *t, const struct instruction *i
 
 static void step_numeric_loop(struct translation *t, const struct instruction *i)
 {
-    set(t, i->a + FOR_INDEX, arithmetic(t, OP_ADD, get(t, i->a + FOR_INDEX), get(t, i->a + FOR_STEP)));
+    set(t, i->a + FOR_INDEX,
+        arithmetic(t, OP_ADD, get(t, i->a + FOR_INDEX), get(t, i->a + FOR_STEP)));
     jump(t, i->target, i->a + FOR_VARIABLE);
 }
 
-static void step_iterator_loop(struct translation *t, const struct instruction *i)
+static void test_iterator_loop(struct translation *t, const struct instruction *i)
 {
+    enum { FROM_GENERATOR = 3, FROM_CONTROL = 1 };
+    stack_resize(t, t->frame->base + i->a, dead_value);
+    for (int slot = i->a - FROM_GENERATOR; slot < i->a; slot++)
+        push(t, get(t, slot));
+    call(t, t->frame->base + i->a);
+    if (!t->state)
+        return;
+    keep_values(t, i->a, i->b - 1);
     struct test ends = test_equality(t, get(t, i->a), nil_value);
-    struct state *done = branch(t, ends.node, ends.negated);
+    struct state *body = branch(t, ends.node, !ends.negated);
+    jump(t, i->target, i->a - FROM_GENERATOR);
+    t->state = body;
     narrow(t, i->a, ~(unsigned)MAY_NIL);
-    if (t->state)
-        set(t, i->a - 1, get(t, i->a));
-    jump(t, i->target, i->a + i[-1].b - 1);
-    t->state = done;
+    if (body)
+        set(t, i->a - FROM_CONTROL, get(t, i->a));
 }
 
 /* The instructions that put one value in A. */
@@ -404,7 +416,8 @@ static struct value compute(struct translation *t, const struct instruction *i)
     case BC_TDUP:
         return make_table(t, i);
     case BC_GGET:
-        return get_index(t, capture(t, READ_ENVIRONMENT, running_origin(t), 0, NULL), object_operand(t, i->d));
+        return get_global(t, capture(t, READ_ENVIRONMENT, running_origin(t), 0, NULL),
+                         object_operand(t, i->d));
     case BC_TGETV:
     case BC_TGETS:
     case BC_TGETB:
@@ -415,7 +428,8 @@ static struct value compute(struct translation *t, const struct instruction *i)
         if (i->op >= BC_BNOT)
             return run_bit_operator(t, i);
         /* What is left is only in the library functions that LuaJIT writes in Lua. */
-        refuse_at(t, t->frame->call_site, "a kernel cannot call '%s'; call it outside, and use its result",
+        refuse_at(t, t->frame->call_site,
+                  "a kernel cannot call '%s'; call it outside, and use its result",
                   t->frame->name ? t->frame->name : "?");
     }
 }
@@ -441,7 +455,8 @@ void run_instruction(struct translation *t, const struct instruction *i)
         make_closure(t, i);
         break;
     case BC_GSET:
-        refuse(t, "a kernel cannot assign to the global '%s'; make it a local, or store into an array",
+        refuse(t,
+               "a kernel cannot assign to the global '%s'; make it a local, or store into an array",
                object_operand(t, i->d).string->bytes);
     case BC_TSETV:
     case BC_TSETS:
@@ -458,8 +473,7 @@ void run_instruction(struct translation *t, const struct instruction *i)
         run_call(t, i);
         break;
     case BC_ITERC:
-    case BC_ITERN:
-        run_iterator(t, i);
+        test_iterator_loop(t, i);
         break;
     case BC_VARG:
         run_varargs(t, i);
@@ -476,12 +490,8 @@ void run_instruction(struct translation *t, const struct instruction *i)
     case BC_FORL:
         step_numeric_loop(t, i);
         break;
-    case BC_ITERL:
-        step_iterator_loop(t, i);
-        break;
     case BC_LOOP:
         break;
-    case BC_ISNEXT:
     case BC_JMP:
         jump(t, i->target, i->a);
         break;

@@ -42,8 +42,9 @@ struct range whole_range(double low, double high)
 
 struct range range_union(struct range a, struct range b)
 {
-    return (struct range){fmin(a.low, b.low), fmax(a.high, b.high),       a.fractional || b.fractional,
-                          a.nan || b.nan,     a.minus_zero || b.minus_zero, a.far || b.far};
+    return (struct range){fmin(a.low, b.low),           fmax(a.high, b.high),
+                          a.fractional || b.fractional, a.nan || b.nan,
+                          a.minus_zero || b.minus_zero, a.far || b.far};
 }
 
 const rille_type *integer_type_for(struct range x)
@@ -55,7 +56,8 @@ const rille_type *integer_type_for(struct range x)
 
 const rille_type *integer_type_of(const struct node *node)
 {
-    return node->range.minus_zero && node->sign_of_zero_matters ? NULL : integer_type_for(node->range);
+    return node->range.minus_zero && node->sign_of_zero_matters ? NULL
+                                                                : integer_type_for(node->range);
 }
 
 bool remainder_is_exact(struct range dividend, struct range divisor)
@@ -89,7 +91,8 @@ static struct range sum(const struct node *node, struct range a, struct range b)
     struct range x = corners(node->op, a, b);
     x.minus_zero = a.minus_zero && (node->op == OP_ADD ? b.minus_zero : has_zero(b));
     /* Counting in ones from 2^52 to 2^53 would take weeks, so it is taken never to happen. */
-    bool b_is_one = magnitude(b) <= 1 && !b.fractional, a_is_one = magnitude(a) <= 1 && !a.fractional;
+    bool b_is_one = magnitude(b) <= 1 && !b.fractional,
+         a_is_one = magnitude(a) <= 1 && !a.fractional;
     if ((b_is_one && !a.far) || (a_is_one && !b.far)) {
         x.low = fmax(x.low, 1 - exact_limit);
         x.high = fmin(x.high, exact_limit - 1);
@@ -195,7 +198,8 @@ struct range range_of_operation(const struct node *node, const struct range *inp
     case OP_NEGATE:
         return (struct range){-a.high, -a.low, a.fractional, a.nan, has_zero(a), a.far};
     case OP_ABS:
-        return (struct range){fmax(0, fmax(a.low, -a.high)), magnitude(a), a.fractional, a.nan, false, a.far};
+        return (struct range){
+            fmax(0, fmax(a.low, -a.high)), magnitude(a), a.fractional, a.nan, false, a.far};
     case OP_MIN:
     case OP_MAX:
         return extreme(node->op, a, b);
@@ -206,8 +210,9 @@ struct range range_of_operation(const struct node *node, const struct range *inp
         return whole_range(-1100, 1100);
     case OP_BITS:
         /* Only the first two operands are looked at, which is enough to bound an `and` alone. */
-        return node->inputs.count > 2 && node->detail != RILLE_AND ? whole_range(INT32_MIN, INT32_MAX)
-                                                                   : bits(node->detail, a, b);
+        return node->inputs.count > 2 && node->detail != RILLE_AND
+                   ? whole_range(INT32_MIN, INT32_MAX)
+                   : bits(node->detail, a, b);
     case OP_TO_BITS:
         return integer_type_for(a) == TYPE(I32) ? whole_range(a.low, a.high)
                                                 : whole_range(INT32_MIN, INT32_MAX);

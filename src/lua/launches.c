@@ -24,8 +24,9 @@ static int check_counts(lua_State *L, const struct binding *binding, int index, 
     }
     size_t rank = lua_objlen(L, index);
     if (rank < 1 || rank > RILLE_MAX_RANK)
-        raise_new(L, binding, RILLE_ERROR_ARGUMENT, "%s must be a number, or a list of 1 to %d, not of %zu",
-                  what, RILLE_MAX_RANK, rank);
+        raise_new(L, binding, RILLE_ERROR_ARGUMENT,
+                  "%s must be a number, or a list of 1 to %d, not of %zu", what, RILLE_MAX_RANK,
+                  rank);
     for (int axis = 0; axis < (int)rank; axis++) {
         lua_rawgeti(L, index, axis + 1);
         counts[axis] = check_count(L, binding, -1, what);
@@ -34,8 +35,8 @@ static int check_counts(lua_State *L, const struct binding *binding, int index, 
     return (int)rank;
 }
 
-static struct request loop_request(lua_State *L, const struct binding *binding, int index, enum form form,
-                                   int64_t counts[RILLE_MAX_RANK])
+static struct request loop_request(lua_State *L, const struct binding *binding, int index,
+                                   enum form form, int64_t counts[RILLE_MAX_RANK])
 {
     struct request request = {.signature = {.form = form, .given = 1, .options = binding->options}};
     request.signature.rank = check_counts(L, binding, index, "the count of a loop", counts);
@@ -55,8 +56,8 @@ static void override_options(lua_State *L, const struct binding *binding, int ta
     if (!rille_check_kernel_settings(settings, count, &error))
         raise_error(L, binding, error);
     for (int i = 0; i < count; i++)
-        strncpy(strcmp(settings[i].name, "fp") == 0 ? options->fp : options->checks, settings[i].value,
-                OPTION_TEXT_SIZE - 1);
+        strncpy(strcmp(settings[i].name, "fp") == 0 ? options->fp : options->checks,
+                settings[i].value, OPTION_TEXT_SIZE - 1);
 }
 
 static int finish_launch(lua_State *L, struct binding *binding, bool succeeded, rille_error *error)
@@ -101,11 +102,13 @@ static rille_reduction check_operator(lua_State *L, const struct binding *bindin
             return RILLE_CUSTOM;
     }
     raise_new(L, binding, RILLE_ERROR_ARGUMENT,
-              "the operator of reduce must be \"+\", \"*\", \"min\", \"max\" or {combine, identity}, not %s",
+              "the operator of reduce must be \"+\", \"*\", \"min\", \"max\" or {combine, "
+              "identity}, not %s",
               describe(L, index));
 }
 
-static rille_datum identity_as(lua_State *L, const struct binding *binding, int index, const rille_type *type)
+static rille_datum identity_as(lua_State *L, const struct binding *binding, int index,
+                               const rille_type *type)
 {
     rille_datum datum = {0};
     const rille_type *own = to_scalar(L, binding, index, &datum);
@@ -116,7 +119,8 @@ static rille_datum identity_as(lua_State *L, const struct binding *binding, int 
                                                             : lua_toboolean(L, index));
 }
 
-static void push_datum(lua_State *L, const struct binding *binding, const rille_type *type, rille_datum datum)
+static void push_datum(lua_State *L, const struct binding *binding, const rille_type *type,
+                       rille_datum datum)
 {
     if (type->kind == RILLE_BOOL) {
         lua_pushboolean(L, datum.boolean);
@@ -177,13 +181,14 @@ static const struct kernel_object *check_kernel(lua_State *L, const struct bindi
 {
     const struct kernel_object *kernel = to_object(L, KERNEL, &kernel_mark);
     if (!kernel || !lua_istable(L, SETUP))
-        raise_new(L, binding, RILLE_ERROR_ARGUMENT, "write k:%s, with a colon and a table first", usage);
+        raise_new(L, binding, RILLE_ERROR_ARGUMENT, "write k:%s, with a colon and a table first",
+                  usage);
     return kernel;
 }
 
 /* Puts the kernel's function in place of the setup, so that it and its arguments end the stack. */
-static void request_kernel(lua_State *L, const struct binding *binding, const struct kernel_object *kernel,
-                           struct request *request)
+static void request_kernel(lua_State *L, const struct binding *binding,
+                           const struct kernel_object *kernel, struct request *request)
 {
     struct code_options *options = &request->signature.options;
     *options = binding->options;
@@ -210,21 +215,25 @@ static rille_grid check_grid(lua_State *L, const struct binding *binding)
         else if (strcmp(name, "block") == 0)
             check_counts(L, binding, lua_gettop(L), "block", grid.threads);
         else
-            raise_new(L, binding, RILLE_ERROR_ARGUMENT, "a launch takes grid and block, not %s", describe(L, -2));
+            raise_new(L, binding, RILLE_ERROR_ARGUMENT, "a launch takes grid and block, not %s",
+                      describe(L, -2));
     }
     if (grid.blocks[0] < 0 || grid.threads[0] < 0)
-        raise_new(L, binding, RILLE_ERROR_ARGUMENT, "a launch needs both grid and block, as in {grid = 4, block = 256}");
+        raise_new(L, binding, RILLE_ERROR_ARGUMENT,
+                  "a launch needs both grid and block, as in {grid = 4, block = 256}");
     return grid;
 }
 
 static int kernel_launch(lua_State *L)
 {
     struct binding *binding = binding_of(L);
-    const struct kernel_object *kernel = check_kernel(L, binding, "launch({grid = g, block = b}, ...)");
+    const struct kernel_object *kernel =
+        check_kernel(L, binding, "launch({grid = g, block = b}, ...)");
     rille_grid grid = check_grid(L, binding);
     struct request request = {0};
     for (int axis = 0; axis < 3; axis++)
-        request.extents[axis] = fmin((double)grid.blocks[axis] * (double)grid.threads[axis], 0x1p41);
+        request.extents[axis] =
+            fmin((double)grid.blocks[axis] * (double)grid.threads[axis], 0x1p41);
     request_kernel(L, binding, kernel, &request);
     rille_datum arguments[MOST_ARGUMENTS];
     rille_kernel *found = cache_find(L, binding, &request, SETUP, arguments)->kernel;
@@ -233,7 +242,8 @@ static int kernel_launch(lua_State *L)
     return finish_launch(L, binding, succeeded, error);
 }
 
-static int kernel_text(lua_State *L, const char *usage, char *(*generate)(rille_kernel *, const char *, rille_error **))
+static int kernel_text(lua_State *L, const char *usage,
+                       char *(*generate)(rille_kernel *, const char *, rille_error **))
 {
     struct binding *binding = binding_of(L);
     if (lua_gettop(L) == KERNEL)
@@ -243,7 +253,8 @@ static int kernel_text(lua_State *L, const char *usage, char *(*generate)(rille_
     rille_setting setting;
     if (read_settings(L, binding, SETUP, &setting, 1)) {
         if (strcmp(setting.name, "target") != 0)
-            raise_new(L, binding, RILLE_ERROR_ARGUMENT, "k:%s has no option '%s'", usage, setting.name);
+            raise_new(L, binding, RILLE_ERROR_ARGUMENT, "k:%s has no option '%s'", usage,
+                      setting.name);
         strncpy(target, setting.value, sizeof target - 1);
     }
 
@@ -274,8 +285,12 @@ static int kernel_ir(lua_State *L)
 void open_launches(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"parallel_for", parallel_for},   {"reduce", reduce},         {"kernel", kernel_new},
-        {"kernel_launch", kernel_launch}, {"kernel_ptx", kernel_ptx}, {"kernel_ir", kernel_ir},
+        {"parallel_for", parallel_for},
+        {"reduce", reduce},
+        {"kernel", kernel_new},
+        {"kernel_launch", kernel_launch},
+        {"kernel_ptx", kernel_ptx},
+        {"kernel_ir", kernel_ir},
         {0},
     };
     binding_register(L, functions);

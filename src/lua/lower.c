@@ -25,7 +25,8 @@ static const rille_type *index_type(const struct graph *graph)
     return TYPE(I32);
 }
 
-static rille_value *read_argument(struct lowering *l, const struct node *node, const rille_type *type)
+static rille_value *read_argument(struct lowering *l, const struct node *node,
+                                  const rille_type *type)
 {
     struct translation *t = l->t;
     uintptr_t key[] = {(uintptr_t)node, (uintptr_t)type};
@@ -33,7 +34,8 @@ static rille_value *read_argument(struct lowering *l, const struct node *node, c
     if (!*position) {
         int declared = rille_argument_new(l->b, type, node->label.name);
         *position = arena_copy(&t->arena, &declared, sizeof declared);
-        *APPEND(&t->result->arena, t->result->captures.arguments) = (struct passed){node->index, type};
+        *APPEND(&t->result->arena, t->result->captures.arguments) =
+            (struct passed){node->index, type};
     }
     return rille_argument(l->b, *(int *)*position);
 }
@@ -47,12 +49,15 @@ static rille_value *read_geometry(struct lowering *l, const struct node *node)
     rille_value *parts[3];
     for (rille_geometry what = RILLE_THREAD_ID; what <= RILLE_BLOCK_DIM; what++)
         parts[what] = rille_convert(b, type, rille_thread_geometry(b, what, node->index));
-    rille_value *start = rille_binary_proven(b, RILLE_MUL, parts[RILLE_BLOCK_ID], parts[RILLE_BLOCK_DIM]);
+    rille_value *start =
+        rille_binary_proven(b, RILLE_MUL, parts[RILLE_BLOCK_ID], parts[RILLE_BLOCK_DIM]);
     return rille_binary_proven(b, RILLE_ADD, start, parts[RILLE_THREAD_ID]);
 }
 
-/* A number from outside is converted by the host, so the kernel may be passed it in several types. */
-static rille_value *read_in_prologue(struct lowering *l, const struct node *node, const rille_type *wanted)
+/* A number from outside is converted by the host, so the kernel may be passed it in several types.
+ */
+static rille_value *read_in_prologue(struct lowering *l, const struct node *node,
+                                     const rille_type *wanted)
 {
     const rille_type *type = node->op != OP_ARGUMENT || !is_number(node) ? node->type
                              : is_float(wanted)                          ? wanted
@@ -70,7 +75,8 @@ static rille_value *read_in_prologue(struct lowering *l, const struct node *node
     return *value;
 }
 
-static rille_value *lower_constant(struct lowering *l, const struct node *node, const rille_type *wanted)
+static rille_value *lower_constant(struct lowering *l, const struct node *node,
+                                   const rille_type *wanted)
 {
     if (!is_number(node))
         return rille_integer(l->b, node->type, node->bits);
@@ -100,10 +106,12 @@ rille_value *lower_meeting(struct lowering *l, struct node *node, const rille_ty
     if (is_number_constant(node) && type->kind == RILLE_F32) {
         float narrowed = (float)node->number;
         if ((isinf(narrowed) && !isinf(node->number)) || (narrowed == 0 && node->number != 0))
-            refuse_at(l->t, l->where,
-                      "the number %.14g meets an f32, as which it would be %s; write %s, or convert "
-                      "the f32 with rille.f64",
-                      node->number, narrowed == 0 ? "zero" : "infinite", narrowed == 0 ? "0" : "math.huge");
+            refuse_at(
+                l->t, l->where,
+                "the number %.14g meets an f32, as which it would be %s; write %s, or convert "
+                "the f32 with rille.f64",
+                node->number, narrowed == 0 ? "zero" : "infinite",
+                narrowed == 0 ? "0" : "math.huge");
     }
     return lower_as(l, node, type);
 }
@@ -123,7 +131,8 @@ static rille_value *lower_array(struct lowering *l, const struct node *node)
 static void lower_store(struct lowering *l, const struct node *node)
 {
     rille_value *array = lower_array(l, node), *index = lower_index(l, input(node, 1));
-    rille_store(l->b, array, index, lower_as(l, input(node, 2), input(node, 0)->type->element), node->label);
+    rille_store(l->b, array, index, lower_as(l, input(node, 2), input(node, 0)->type->element),
+                node->label);
 }
 
 static rille_value *lower_load(struct lowering *l, const struct node *node)
@@ -144,13 +153,15 @@ static void lower_jump(struct lowering *l, const struct block *to)
         path++;
     EACH (each, to->phis) {
         struct node *phi = *each, *source = input(phi, path);
-        if (source && is_integer(phi->type) && is_number(source) && !is_integer(held_type(l, source)))
+        if (source && is_integer(phi->type) && is_number(source) &&
+            !is_integer(held_type(l, source)))
             refuse_at(l->t, l->where,
                       "a variable is an %s on one path and on another a number that may not be "
                       "whole; convert one with tonumber or rille.%s",
                       phi->type->name, phi->type->name);
         rille_set(l->b, phi->variable,
-                  source ? lower_meeting(l, source, stored_type(phi)) : zero_of(l, stored_type(phi)));
+                  source ? lower_meeting(l, source, stored_type(phi))
+                         : zero_of(l, stored_type(phi)));
     }
     rille_jump(l->b, to->lowered);
 }
@@ -158,7 +169,9 @@ static void lower_jump(struct lowering *l, const struct block *to)
 static void lower_return(struct lowering *l, const struct node *node)
 {
     const struct node *result = l->function->result;
-    rille_return(l->b, result ? lower_meeting(l, input(node, 0), is_number(result) ? TYPE(F64) : result->type) : NULL);
+    rille_return(l->b, result ? lower_meeting(l, input(node, 0),
+                                              is_number(result) ? TYPE(F64) : result->type)
+                              : NULL);
 }
 
 static rille_value *lower_node(struct lowering *l, struct node *node)
@@ -177,8 +190,9 @@ static rille_value *lower_node(struct lowering *l, struct node *node)
         return NULL;
     case OP_TYPE_SEEN:
         if (is_integer(input(node, 0)->type) != node->detail)
-            refuse_at(l->t, l->where, "the type of this value changes as its loop goes round; convert it "
-                                      "before the loop");
+            refuse_at(l->t, l->where,
+                      "the type of this value changes as its loop goes round; convert it "
+                      "before the loop");
         return NULL;
     case OP_CHECK:
         rille_check(b, lower_as(l, input(node, 0), TYPE(BOOL)), node->detail, node->text);
@@ -217,13 +231,15 @@ static void begin_function(struct lowering *l, struct function *function)
 {
     struct translation *t = l->t;
     const rille_type *parameters[RILLE_MAX_RANK];
-    int count = function->parameters.count ? function->parameters.count : t->request->signature.rank;
+    int count =
+        function->parameters.count ? function->parameters.count : t->request->signature.rank;
     for (int i = 0; i < count; i++)
-        parameters[i] =
-            function->parameters.count ? stored_type(function->parameters.items[i]) : index_type(&t->graph);
+        parameters[i] = function->parameters.count ? stored_type(function->parameters.items[i])
+                                                   : index_type(&t->graph);
     const struct node *result = function->result;
     t->result->result = !result ? NULL : is_number(result) ? TYPE(F64) : result->type;
-    function->lowered = rille_function_new(l->b, function->name, t->result->result, parameters, count);
+    function->lowered =
+        rille_function_new(l->b, function->name, t->result->result, parameters, count);
 }
 
 static void lower_function(struct lowering *l, struct function *function)

@@ -4,7 +4,8 @@
 
 static rille_value *constant(struct lowering *l, const rille_type *type, double number)
 {
-    return is_float(type) ? rille_float(l->b, type, number) : rille_integer(l->b, type, (int64_t)number);
+    return is_float(type) ? rille_float(l->b, type, number)
+                          : rille_integer(l->b, type, (int64_t)number);
 }
 
 static rille_value *with_constant(struct lowering *l, rille_op op, rille_value *x, double number)
@@ -32,15 +33,16 @@ static const rille_type *common_integer(const struct lowering *l, const struct n
 /* The type in which a node is computed. */
 static const rille_type *working_type(const struct lowering *l, const struct node *node)
 {
-    const rille_type *integer = is_number(node) ? common_integer(l, node, integer_type_of(node)) : NULL;
+    const rille_type *integer =
+        is_number(node) ? common_integer(l, node, integer_type_of(node)) : NULL;
     return integer ? integer : float_type(node);
 }
 
 /* A product of typed floats that feeds one sum alone is rounded only with that sum. */
 static bool fuses_into(const struct lowering *l, const struct node *product, const struct node *sum)
 {
-    return product->op == OP_MUL && product->uses == 1 && product->type == sum->type && !is_number(sum) &&
-           is_float(sum->type) && rille_builder_may_fuse(l->b);
+    return product->op == OP_MUL && product->uses == 1 && product->type == sum->type &&
+           !is_number(sum) && is_float(sum->type) && rille_builder_may_fuse(l->b);
 }
 
 static rille_value *fused_sum(struct lowering *l, const struct node *sum, int side)
@@ -60,7 +62,8 @@ static rille_value *fused_sum(struct lowering *l, const struct node *sum, int si
 static rille_value *plain_binary(struct lowering *l, const struct node *node, rille_op op,
                                  const rille_type *type)
 {
-    rille_value *x = lower_meeting(l, input(node, 0), type), *y = lower_meeting(l, input(node, 1), type);
+    rille_value *x = lower_meeting(l, input(node, 0), type),
+                *y = lower_meeting(l, input(node, 1), type);
     return (is_number(node) ? rille_binary_proven : rille_binary)(l->b, op, x, y);
 }
 
@@ -69,20 +72,25 @@ static rille_value *floored_division(struct lowering *l, const struct node *node
                                      const rille_type *type)
 {
     rille_builder *b = l->b;
-    struct range dividend = range_at(input(node, 0), l->block), divisor = range_at(input(node, 1), l->block);
+    struct range dividend = range_at(input(node, 0), l->block),
+                 divisor = range_at(input(node, 1), l->block);
     if (divisor.low < 0 && dividend.low == INT32_MIN)
         type = TYPE(I64);
     rille_value *x = lower_as(l, input(node, 0), type), *y = lower_as(l, input(node, 1), type);
     if (dividend.low >= 0 && divisor.low >= 0) {
         const rille_type *plain = type == TYPE(I32) ? TYPE(U32) : TYPE(U64);
-        return rille_convert(b, type, rille_binary_proven(b, op, rille_convert(b, plain, x), rille_convert(b, plain, y)));
+        return rille_convert(
+            b, type,
+            rille_binary_proven(b, op, rille_convert(b, plain, x), rille_convert(b, plain, y)));
     }
     rille_value *remainder = rille_binary_proven(b, RILLE_REM, x, y);
-    rille_value *rounded_up = rille_binary(b, RILLE_AND, with_constant(l, RILLE_NE, remainder, 0),
-                                           with_constant(l, RILLE_LT, rille_binary(b, RILLE_XOR, remainder, y), 0));
+    rille_value *rounded_up =
+        rille_binary(b, RILLE_AND, with_constant(l, RILLE_NE, remainder, 0),
+                     with_constant(l, RILLE_LT, rille_binary(b, RILLE_XOR, remainder, y), 0));
     if (op == RILLE_REM)
         return rille_select(b, rounded_up, rille_binary(b, RILLE_ADD, remainder, y), remainder);
-    return rille_binary(b, RILLE_SUB, rille_binary_proven(b, RILLE_DIV, x, y), rille_convert(b, type, rounded_up));
+    return rille_binary(b, RILLE_SUB, rille_binary_proven(b, RILLE_DIV, x, y),
+                        rille_convert(b, type, rounded_up));
 }
 
 static rille_value *lower_remainder(struct lowering *l, const struct node *node)
@@ -90,8 +98,10 @@ static rille_value *lower_remainder(struct lowering *l, const struct node *node)
     rille_builder *b = l->b;
     const rille_type *type = working_type(l, node);
     if (is_integer(type))
-        return is_number(node) ? floored_division(l, node, RILLE_REM, type) : plain_binary(l, node, RILLE_REM, type);
-    rille_value *x = lower_meeting(l, input(node, 0), type), *y = lower_meeting(l, input(node, 1), type);
+        return is_number(node) ? floored_division(l, node, RILLE_REM, type)
+                               : plain_binary(l, node, RILLE_REM, type);
+    rille_value *x = lower_meeting(l, input(node, 0), type),
+                *y = lower_meeting(l, input(node, 1), type);
     rille_value *whole = rille_math(b, "floor", rille_binary(b, RILLE_DIV, x, y), NULL);
     return rille_binary(b, RILLE_SUB, x, rille_binary(b, RILLE_MUL, whole, y));
 }
@@ -102,9 +112,15 @@ static rille_value *lower_rounding(struct lowering *l, const struct node *node)
     const rille_type *type = held_type(l, source), *result = integer_type_of(node);
     if (is_integer(type))
         return lower_as(l, source, result ? type : TYPE(F64));
-    if (node->op == OP_FLOOR && source->op == OP_DIV && is_number(source) && common_integer(l, source, result))
+    if (node->op == OP_FLOOR && source->op == OP_DIV && is_number(source) &&
+        common_integer(l, source, result))
         return floored_division(l, source, RILLE_DIV, common_integer(l, source, result));
-    return rille_math(l->b, node->op == OP_FLOOR ? "floor" : "ceil", lower_as(l, source, type), NULL);
+    rille_value *x = lower_as(l, source, type);
+    rille_value *rounded = rille_math(l->b, node->op == OP_FLOOR ? "floor" : "ceil", x, NULL);
+    if (node->op == OP_FLOOR || !luajit_ceil_drops_sign || !node->sign_of_zero_matters)
+        return rounded;
+    return rille_select(l->b, with_constant(l, RILLE_LT, x, -0.5),
+                        with_constant(l, RILLE_ADD, rounded, 0), rounded);
 }
 
 /* As LuaJIT does it for 64-bit integers. */
@@ -124,8 +140,10 @@ static rille_value *integer_power(struct lowering *l, rille_value *base, rille_v
 
     rille_position(b, step);
     rille_value *so_far = rille_get(b, result), *factor = rille_get(b, square);
-    rille_value *is_odd = with_constant(l, RILLE_NE, with_constant(l, RILLE_AND, rille_get(b, rest), 1), 0);
-    rille_set(b, result, rille_select(b, is_odd, rille_binary(b, RILLE_MUL, so_far, factor), so_far));
+    rille_value *is_odd =
+        with_constant(l, RILLE_NE, with_constant(l, RILLE_AND, rille_get(b, rest), 1), 0);
+    rille_set(b, result,
+              rille_select(b, is_odd, rille_binary(b, RILLE_MUL, so_far, factor), so_far));
     rille_set(b, square, rille_binary(b, RILLE_MUL, factor, factor));
     rille_set(b, rest, with_constant(l, RILLE_SHIFT_RIGHT, rille_get(b, rest), 1));
     rille_jump(b, test);
@@ -134,7 +152,8 @@ static rille_value *integer_power(struct lowering *l, rille_value *base, rille_v
     rille_position(b, done);
     rille_value *is_unit = with_constant(l, RILLE_EQ, rille_unary(b, RILLE_ABS, base), 1);
     rille_value *greatest = with_constant(l, RILLE_SHIFT_RIGHT, constant(l, type, -1), 1);
-    rille_value *inverse = rille_select(b, with_constant(l, RILLE_EQ, base, 0), greatest, constant(l, type, 0));
+    rille_value *inverse =
+        rille_select(b, with_constant(l, RILLE_EQ, base, 0), greatest, constant(l, type, 0));
     rille_value *is_inverse = rille_binary(b, RILLE_AND, with_constant(l, RILLE_LT, exponent, 0),
                                            rille_unary(b, RILLE_NOT, is_unit));
     return rille_select(b, is_inverse, inverse, rille_get(b, result));
@@ -143,10 +162,12 @@ static rille_value *integer_power(struct lowering *l, rille_value *base, rille_v
 static rille_value *lower_power(struct lowering *l, const struct node *node)
 {
     struct node *base = input(node, 0), *exponent = input(node, 1);
-    const rille_type *type = float_type(node), *whole = is_number(node) ? integer_type_of(node) : NULL;
+    const rille_type *type = float_type(node),
+                     *whole = is_number(node) ? integer_type_of(node) : NULL;
     /* Only powers of two have a range that is whole. */
     if (whole)
-        return rille_binary(l->b, RILLE_SHIFT_LEFT, constant(l, whole, 1), lower_as(l, exponent, whole));
+        return rille_binary(l->b, RILLE_SHIFT_LEFT, constant(l, whole, 1),
+                            lower_as(l, exponent, whole));
     rille_value *x = lower_meeting(l, base, type), *y = lower_meeting(l, exponent, type);
     return is_integer(type) ? integer_power(l, x, y, type) : rille_math(l->b, "pow", x, y);
 }
@@ -169,14 +190,16 @@ static rille_value *lower_exponent(struct lowering *l, struct node *source)
     rille_builder *b = l->b;
     const rille_type *type = is_float(source->type) ? float_type(source) : TYPE(F64);
     rille_value *exponent = rille_math(b, "logb", lower_as(l, source, type), NULL);
-    return rille_select(b, is_finite(l, exponent), with_constant(l, RILLE_ADD, exponent, 1), constant(l, type, 0));
+    return rille_select(b, is_finite(l, exponent), with_constant(l, RILLE_ADD, exponent, 1),
+                        constant(l, type, 0));
 }
 
 /* The low 32 bits of a number, as the bit library finds them: by adding 2^52 + 2^51. */
 static rille_value *lower_to_bits(struct lowering *l, struct node *node)
 {
     struct range range = range_at(node, l->block);
-    if (is_integer(node->type) || (integer_type_for(range) && fmax(-range.low, range.high) < 0x1p51))
+    if (is_integer(node->type) ||
+        (integer_type_for(range) && fmax(-range.low, range.high) < 0x1p51))
         return lower_as(l, node, TYPE(I32));
     rille_value *shifted = with_constant(l, RILLE_ADD, lower_as(l, node, TYPE(F64)), 0x1.8p52);
     return rille_convert(l->b, TYPE(I32), rille_reinterpret(l->b, TYPE(I64), shifted));
@@ -189,8 +212,9 @@ static rille_value *lower_bits(struct lowering *l, const struct node *node)
     rille_value *result = NULL;
     for (int i = 0; i < node->inputs.count; i++) {
         bool as_number = is_number(node) || (i && op > RILLE_XOR);
-        rille_value *operand = as_number ? rille_convert(l->b, type, lower_to_bits(l, input(node, i)))
-                                         : lower_as(l, input(node, i), type);
+        rille_value *operand = as_number
+                                   ? rille_convert(l->b, type, lower_to_bits(l, input(node, i)))
+                                   : lower_as(l, input(node, i), type);
         result = i ? rille_binary(l->b, op, result, operand) : operand;
     }
     return op >= RILLE_NEGATE ? rille_unary(l->b, op, result) : result;
@@ -199,14 +223,16 @@ static rille_value *lower_bits(struct lowering *l, const struct node *node)
 static rille_value *lower_to_number(struct lowering *l, struct node *source)
 {
     /* A float stays as it is, which is exact and may spare the GPU a double. */
-    return lower_as(l, source, is_integer(source->type) && source->type->size == 8 ? TYPE(F64) : source->type);
+    return lower_as(l, source,
+                    is_integer(source->type) && source->type->size == 8 ? TYPE(F64) : source->type);
 }
 
 rille_value *lower_arithmetic(struct lowering *l, struct node *node)
 {
     static const rille_op ops[] = {
-        [OP_ADD] = RILLE_ADD, [OP_SUB] = RILLE_SUB,       [OP_MUL] = RILLE_MUL, [OP_DIV] = RILLE_DIV,
-        [OP_ABS] = RILLE_ABS, [OP_NEGATE] = RILLE_NEGATE, [OP_MIN] = RILLE_MIN, [OP_MAX] = RILLE_MAX,
+        [OP_ADD] = RILLE_ADD, [OP_SUB] = RILLE_SUB, [OP_MUL] = RILLE_MUL,
+        [OP_DIV] = RILLE_DIV, [OP_ABS] = RILLE_ABS, [OP_NEGATE] = RILLE_NEGATE,
+        [OP_MIN] = RILLE_MIN, [OP_MAX] = RILLE_MAX,
     };
     struct node *first = input(node, 0);
     const rille_type *type = float_type(node);
@@ -262,11 +288,13 @@ static bool is_single(const struct lowering *l, const struct node *node)
     if (is_number_constant(node))
         return (float)node->number == node->number;
     struct range range = range_at(node, l->block);
-    return node->type->kind == RILLE_F32 || (integer_type_for(range) && fmax(-range.low, range.high) <= 0x1p24);
+    return node->type->kind == RILLE_F32 ||
+           (integer_type_for(range) && fmax(-range.low, range.high) <= 0x1p24);
 }
 
 /* An f32 is below 0.1 just when it is below the first f32 above 0.1, and so on. */
-static rille_value *order_with_literal(struct lowering *l, const struct node *test, rille_op op, int side)
+static rille_value *order_with_literal(struct lowering *l, const struct node *test, rille_op op,
+                                       int side)
 {
     double number = input(test, side)->number;
     bool upwards = (op == RILLE_LT) == (side == 1);
@@ -279,7 +307,8 @@ static rille_value *order_with_literal(struct lowering *l, const struct node *te
     return rille_binary(l->b, op, operands[0], operands[1]);
 }
 
-static const rille_type *comparing_type(const struct lowering *l, const struct node *a, const struct node *b)
+static const rille_type *comparing_type(const struct lowering *l, const struct node *a,
+                                        const struct node *b)
 {
     const rille_type *type = wider_type(a->type, b->type);
     if (type == &lua_number)
@@ -312,7 +341,8 @@ static rille_value *lower_for_test(struct lowering *l, const struct node *test)
     rille_value *sign = integer_type_for(range) && !range.minus_zero
                             ? lower_as(l, step, held_type(l, step))
                             : rille_reinterpret(l->b, TYPE(I64), lower_as(l, step, TYPE(F64)));
-    return rille_select(l->b, with_constant(l, RILLE_LT, sign, 0), compare(l, RILLE_LE, limit, index), rising);
+    return rille_select(l->b, with_constant(l, RILLE_LT, sign, 0),
+                        compare(l, RILLE_LE, limit, index), rising);
 }
 
 rille_value *lower_test(struct lowering *l, struct node *node)

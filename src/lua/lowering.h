@@ -10,11 +10,11 @@
 struct lowering {
     struct translation *t;
     rille_builder *b;
-    struct map *arguments;       /* the position of each read and type that is passed */
-    struct map *in_prologue;     /* what this function has already read there */
-    rille_block *prologue;       /* reads arguments and indices, before all that use them */
+    struct map *arguments;   /* the position of each read and type that is passed */
+    struct map *in_prologue; /* what this function has already read there */
+    rille_block *prologue;   /* reads arguments and indices, before all that use them */
     const struct function *function;
-    const struct block *block;   /* where operands are being used */
+    const struct block *block; /* where operands are being used */
     const rille_location *where;
 };
 

@@ -2,18 +2,19 @@
 
 #include "lua/bytecode.h"
 
-bool luajit_is_gc64;
+bool luajit_is_gc64, luajit_ceil_drops_sign;
 
 void luajit_check_layout(lua_State *L)
 {
     int cdata = lua_gettop(L) - 1;
     luaL_loadstring(L, "local f = {} for i = 1, 2 do f[i] = function() return i end end\n"
-                       "return f[1], f[2], function() end, string.dump(function() end)");
-    lua_call(L, 0, 4);
+                       "return 1 / math.ceil(-0.75) > 0, f[1], f[2], function() end,\n"
+                       "string.dump(function() end)");
+    lua_call(L, 0, 5);
     /* Dumps have no flag for GC64, but it always comes with frames of two slots. */
     bool is_gc64 = lua_tostring(L, -1)[DUMP_FLAGS_OFFSET] & DUMP_WIDE_FRAMES;
-    if (luajit_is_gc64 != is_gc64)
-        luajit_is_gc64 = is_gc64;
+    luajit_is_gc64 = is_gc64;
+    luajit_ceil_drops_sign = lua_toboolean(L, -5);
     if (luajit_prototype(L, -4) != luajit_prototype(L, -3) ||
         luajit_prototype(L, -3) == luajit_prototype(L, -2) ||
         luajit_ctype(lua_topointer(L, cdata)) != lua_tointeger(L, cdata + 1))

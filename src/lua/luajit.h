@@ -14,7 +14,10 @@ enum { LUA_TCDATA = 10 };
 /* Whether references between objects have 64 bits. It is the same for every state. */
 extern bool luajit_is_gc64;
 
-/* Finds that out, and raises an error unless the two functions below work. It takes, from the top
+/* Whether math.ceil gives 0, not -0, between -1 and -0.5, as it did on x86 until 2023. */
+extern bool luajit_ceil_drops_sign;
+
+/* Finds those out, and raises an error unless the two functions below work. It takes, from the top
  * of the stack, a cdata and the number of its ctype. */
 void luajit_check_layout(lua_State *L);
 

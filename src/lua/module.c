@@ -38,7 +38,8 @@ static void report_unraised_fault(const struct binding *binding)
     if (binding->process != getpid() || rille_sync(binding->context, &error))
         return;
     if (error->where)
-        fprintf(stderr, "rille: %s:%d: %s\n", error->where->file, error->where->line, error->message);
+        fprintf(stderr, "rille: %s:%d: %s\n", error->where->file, error->where->line,
+                error->message);
     else
         fprintf(stderr, "rille: %s\n", error->message);
     rille_error_free(error);
@@ -91,7 +92,8 @@ static int close_binding(lua_State *L)
 
 static void note_options(struct binding *binding)
 {
-    strncpy(binding->options.checks, rille_option(binding->context, "checks"), OPTION_TEXT_SIZE - 1);
+    strncpy(binding->options.checks, rille_option(binding->context, "checks"),
+            OPTION_TEXT_SIZE - 1);
     strncpy(binding->options.fp, rille_option(binding->context, "fp"), OPTION_TEXT_SIZE - 1);
     binding->device_announced = false;
 }

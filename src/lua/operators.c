@@ -109,7 +109,8 @@ struct test constant_test(struct translation *t, bool truth)
 static struct node *folded(struct translation *t, enum op op, struct node *a, struct node *b,
                            struct node *c)
 {
-    if (!a || !is_number_constant(a) || (b && !is_number_constant(b)) || (c && !is_number_constant(c)))
+    if (!a || !is_number_constant(a) || (b && !is_number_constant(b)) ||
+        (c && !is_number_constant(c)))
         return NULL;
     double x = a->number, y = b ? b->number : 0, result;
     if (op == OP_FOR_TEST)
@@ -179,10 +180,11 @@ static struct test test_tag(struct translation *t, struct value value, enum tag 
 struct node *number_in(struct translation *t, struct value value, const char *use)
 {
     if (usable(t, value).kind != VALUE_SCALAR || !(value.may & MAY_NUMBER)) {
-        const char *way_out = value.kind == VALUE_ARRAY     ? "; index it to get an element"
-                              : value.kind == VALUE_STRING  ? "; convert it before the launch"
-                              : value.kind == VALUE_FOREIGN ? "; pass a number, or a typed value such as rille.i32(n)"
-                                                            : "";
+        const char *way_out = value.kind == VALUE_ARRAY    ? "; index it to get an element"
+                              : value.kind == VALUE_STRING ? "; convert it before the launch"
+                              : value.kind == VALUE_FOREIGN
+                                  ? "; pass a number, or a typed value such as rille.i32(n)"
+                                  : "";
         refuse(t, "attempt to %s %s%s", use, show(t, value), way_out);
     }
     if (value.may != MAY_NUMBER) {
@@ -210,7 +212,7 @@ static struct value either_metamethod(struct translation *t, struct value a, str
 struct value arithmetic(struct translation *t, enum op op, struct value a, struct value b)
 {
     static const char *const events[] = {
-        [OP_ADD] = "__add", [OP_SUB] = "__sub", [OP_MUL] = "__mul",   [OP_DIV] = "__div",
+        [OP_ADD] = "__add", [OP_SUB] = "__sub", [OP_MUL] = "__mul",    [OP_DIV] = "__div",
         [OP_MOD] = "__mod", [OP_POW] = "__pow", [OP_NEGATE] = "__unm",
     };
     struct value method = either_metamethod(t, a, b, events[op]);
@@ -229,7 +231,8 @@ struct test test_truth(struct translation *t, struct value value)
         return constant_test(t, false);
     if (value.tag->op == OP_TO_NUMBER)
         return (struct test){.node = input(value.tag, 0)};
-    return (struct test){.node = emit(t, OP_LT, number_constant(&t->graph, TAG_FALSE), value.tag, NULL)};
+    return (struct test){
+        .node = emit(t, OP_LT, number_constant(&t->graph, TAG_FALSE), value.tag, NULL)};
 }
 
 /* A comparison uses a metamethod only if both tables have the same one. */
@@ -278,7 +281,8 @@ static struct test test_scalars_equal(struct translation *t, struct value a, str
         return (struct test){.node = tags};
     struct test not_number = {test_tag(t, a, TAG_NUMBER).node, true};
     return (struct test){
-        .node = emit_logic(t, RILLE_AND, tags, emit_logic(t, RILLE_OR, node_of_test(t, not_number), numbers))};
+        .node = emit_logic(t, RILLE_AND, tags,
+                           emit_logic(t, RILLE_OR, node_of_test(t, not_number), numbers))};
 }
 
 static bool are_identical(struct translation *t, struct value a, struct value b)
@@ -287,8 +291,8 @@ static bool are_identical(struct translation *t, struct value a, struct value b)
         return true;
     if (a.kind == VALUE_OBJECT && t->state->objects.items[a.index]->is_ambiguous &&
         t->state->objects.items[b.index]->is_ambiguous)
-        refuse(t, "only the running kernel knows whether %s is %s; compare their fields", show(t, a),
-               show(t, b));
+        refuse(t, "only the running kernel knows whether %s is %s; compare their fields",
+               show(t, a), show(t, b));
     /* They differ now, but may be the same at a later launch. */
     bool is_captured = a.kind == VALUE_TABLE || a.kind == VALUE_FUNCTION;
     return is_captured && capture(t, READ_EQUAL, a.index, b.index, NULL).may == MAY_TRUE;
@@ -305,5 +309,6 @@ struct test test_equality(struct translation *t, struct value a, struct value b)
     if (a.kind == b.kind && are_identical(t, a, b))
         return constant_test(t, true);
     struct value method = shared_metamethod(t, a, b, "__eq");
-    return is_only(method, MAY_NIL) ? constant_test(t, false) : test_by_call(t, method, a, b, false);
+    return is_only(method, MAY_NIL) ? constant_test(t, false)
+                                    : test_by_call(t, method, a, b, false);
 }

@@ -81,7 +81,8 @@ static void collect_facts(struct graph *graph, const struct node *branch)
         return;
     for (int side = 0; side < 2; side++) {
         struct node *node = input(test, side);
-        for (int way = 0; way < 2 && node->op != OP_CONSTANT && node->facts.count < MOST_FACTS; way++)
+        for (int way = 0; way < 2 && node->op != OP_CONSTANT && node->facts.count < MOST_FACTS;
+             way++)
             *APPEND(graph->arena, node->facts) =
                 (struct fact){branch->block->successors[way], test, way == 0};
     }
@@ -147,7 +148,8 @@ static bool uses_as_float(const struct node *user, int position)
         return position == 2 && is_float(input(user, 0)->type->element);
     if (user->op == OP_PARAMETER || user->op == OP_RETURN || user->op == OP_LDEXP)
         return true;
-    const rille_type *type = user->op >= OP_LT && user->op <= OP_EQ ? input(user, !position)->type : user->type;
+    const rille_type *type =
+        user->op >= OP_LT && user->op <= OP_EQ ? input(user, !position)->type : user->type;
     return user->op != OP_INDEX && type && type != &lua_number && is_float(type);
 }
 
@@ -242,7 +244,7 @@ static struct range node_range(const struct graph *graph, const struct node *nod
 
 static double next_step(double bound)
 {
-    static const double steps[] = {-1, 0, 1, 0x1p16, 0x1p30, INT32_MAX, 0x1p40, largest_exact};
+    static const double steps[] = {-1, 0, 1, 0x1p16, 0x1p30, INT32_MAX, 0x1p41, 0x1p48, largest_exact};
     for (int i = 0; i < COUNT_OF(steps); i++)
         if (bound <= steps[i])
             return steps[i];
@@ -342,7 +344,8 @@ void find_ranges(struct graph *graph, bool again)
     /* A narrower assumption risks a recompile, so it has to buy something. A product of two
      * numbers is exact below 2^26 and fits 32 bits below 2^15; one of five is exact below 2^10. */
     static const double limits[] = {0x1p30, 0x1p26, 0x1p15, 0x1p10};
-    int fewest_doubles = analyse(graph, (struct boldness){limits[COUNT_OF(limits) - 1], true}).doubles;
+    int fewest_doubles =
+        analyse(graph, (struct boldness){limits[COUNT_OF(limits) - 1], true}).doubles;
     struct boldness chosen = {0};
     struct cost cost = {0};
     for (int i = 0; i < 2 * COUNT_OF(limits); i++) {
@@ -352,6 +355,7 @@ void find_ranges(struct graph *graph, bool again)
     }
     if (again || !cost.wide_integers || chosen.limit <= 0x1p15)
         return;
-    if (analyse(graph, (struct boldness){0x1p15, chosen.positive}).wide_integers >= cost.wide_integers)
+    if (analyse(graph, (struct boldness){0x1p15, chosen.positive}).wide_integers >=
+        cost.wide_integers)
         analyse(graph, chosen);
 }

@@ -47,7 +47,8 @@ struct value object_new(struct translation *t, enum object_kind kind)
 
 const struct object *as_object(struct translation *t, struct value value, enum object_kind kind)
 {
-    const struct object *object = value.kind == VALUE_OBJECT ? t->state->objects.items[value.index] : NULL;
+    const struct object *object =
+        value.kind == VALUE_OBJECT ? t->state->objects.items[value.index] : NULL;
     return object && object->kind == kind ? object : NULL;
 }
 
@@ -101,7 +102,7 @@ struct joining {
     struct state *into, *from;
     int paths; /* that had come into the block before */
     VECTOR(struct pair) pairs;
-    int *first_pair;                 /* for each earlier object, plus one */
+    int *first_pair;                /* for each earlier object, plus one */
     int *earlier_uses, *later_uses; /* in how many pairs each object is */
     bool lost_knowledge;
 };
@@ -137,8 +138,8 @@ static struct node *join_nodes(struct joining *j, struct node *earlier, struct n
     /* A phi that already has this path's input is also in another place, which may differ now. */
     if ((is_ours ? input(earlier, j->paths) : earlier) == later)
         return earlier;
-    struct node *phi =
-        phi_new(j->t, block, wider_type(earlier ? earlier->type : NULL, later ? later->type : NULL));
+    struct node *phi = phi_new(
+        j->t, block, wider_type(earlier ? earlier->type : NULL, later ? later->type : NULL));
     for (int path = 0; path < j->paths; path++)
         *APPEND(arena, phi->inputs) = is_ours ? input(earlier, path) : earlier;
     *APPEND(arena, phi->inputs) = later;
@@ -193,8 +194,9 @@ static struct value join_values(struct joining *j, struct value a, struct value 
             return b;
         const char *one = show_in(t, j->into, a), *other = show_in(t, j->from, b);
         return (struct value){.kind = VALUE_CONFLICT,
-                              .text = arena_format(&t->arena, "%s on one path and %s on another", one,
-                                                   strcmp(one, other) ? other : "a different one")};
+                              .text =
+                                  arena_format(&t->arena, "%s on one path and %s on another", one,
+                                               strcmp(one, other) ? other : "a different one")};
     }
     if (a.kind == VALUE_OBJECT)
         a.index = pair_up(j, a.index, b.index);

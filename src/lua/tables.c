@@ -39,13 +39,14 @@ struct value raw_get(struct translation *t, struct value table, struct value key
         return nil_value;
     const struct object *object = as_object(t, table, OBJECT_TABLE);
     int position = object ? field_position(object, key) : -1;
-    struct value value = !object         ? capture_field(t, table.index, key)
+    struct value value = !object         ? capture_field(t, READ_FIELD, table.index, key)
                          : position >= 0 ? object->fields.items[position].value
                                          : nil_value;
     if (key.kind == VALUE_STRING)
         value.label = (rille_label){key.string->bytes, 0};
     else if (key.node && table.label.name)
-        value.label = (rille_label){arena_format(&t->arena, "%s[%.14g]", table.label.name, key.node->number), 0};
+        value.label = (rille_label){
+            arena_format(&t->arena, "%s[%.14g]", table.label.name, key.node->number), 0};
     return value;
 }
 
@@ -78,7 +79,8 @@ struct value metatable_of(struct translation *t, struct value value)
 struct value metamethod(struct translation *t, struct value value, const char *name)
 {
     struct value metatable = metatable_of(t, value);
-    return is_table(t, metatable) ? raw_get(t, metatable, string_value(t, name, strlen(name))) : nil_value;
+    return is_table(t, metatable) ? raw_get(t, metatable, string_value(t, name, strlen(name)))
+                                  : nil_value;
 }
 
 /* What stands in for a table's missing field, or nil if the field is there or nothing does. */
@@ -96,8 +98,8 @@ static struct value fallback(struct translation *t, struct value table, struct v
 
 static _Noreturn void refuse_to_index(struct translation *t, struct value container)
 {
-    bool is_cdata = container.kind == VALUE_FOREIGN &&
-                    lua_type(t->L, t->base + container.index) == LUA_TCDATA;
+    bool is_cdata =
+        container.kind == VALUE_FOREIGN && lua_type(t->L, t->base + container.index) == LUA_TCDATA;
     refuse(t, "attempt to index %s%s", show(t, container),
            is_cdata ? "; a kernel needs an array from rille.array or rille.wrap" : "");
 }
@@ -114,9 +116,10 @@ static struct value get_element(struct translation *t, struct value array, struc
 {
     struct node *node = emit(t, OP_INDEX, array.node, array_index(t, array, key), NULL);
     node->label = array.label;
-    struct value value = node->type->kind == RILLE_ARRAY  ? (struct value){.kind = VALUE_ARRAY, .node = node}
-                         : node->type->kind == RILLE_BOOL ? value_of_test(t, (struct test){.node = node})
-                                                          : number_value(node);
+    struct value value =
+        node->type->kind == RILLE_ARRAY  ? (struct value){.kind = VALUE_ARRAY, .node = node}
+        : node->type->kind == RILLE_BOOL ? value_of_test(t, (struct test){.node = node})
+                                         : number_value(node);
     value.label = (rille_label){array.label.name, array.label.depth + 1};
     return value;
 }
@@ -139,12 +142,24 @@ struct value get_index(struct translation *t, struct value container, struct val
     refuse(t, "the chain of __index tables is a loop");
 }
 
-static void set_element(struct translation *t, struct value array, struct value key, struct value value)
+/* Sandboxes and test frameworks find globals with functions that no kernel could run. */
+struct value get_global(struct translation *t, struct value environment, struct value name)
+{
+    struct value value = raw_get(t, environment, name);
+    if (is_only(fallback(t, environment, value, "__index"), MAY_NIL))
+        return value;
+    return capture_field(t, READ_GLOBAL, environment.index, name);
+}
+
+static void set_element(struct translation *t, struct value array, struct value key,
+                        struct value value)
 {
     if (array.node->type->rank > 1)
-        refuse(t, "cannot assign to a whole row of %s; give an index for each dimension", show(t, array));
+        refuse(t, "cannot assign to a whole row of %s; give an index for each dimension",
+               show(t, array));
     struct node *index = array_index(t, array, key);
-    emit(t, OP_STORE, array.node, index, number_or_boolean_in(t, value, "store"))->label = array.label;
+    emit(t, OP_STORE, array.node, index, number_or_boolean_in(t, value, "store"))->label =
+        array.label;
 }
 
 void set_index(struct translation *t, struct value container, struct value key, struct value value)
@@ -158,7 +173,8 @@ void set_index(struct translation *t, struct value container, struct value key, 
             refuse_to_index(t, container);
         bool has_handler = !is_only(metamethod(t, container, "__newindex"), MAY_NIL);
         struct value handler =
-            has_handler ? fallback(t, container, raw_get(t, container, key), "__newindex") : nil_value;
+            has_handler ? fallback(t, container, raw_get(t, container, key), "__newindex")
+                        : nil_value;
         if (is_only(handler, MAY_NIL)) {
             raw_set(t, container, key, value);
             return;
@@ -228,7 +244,8 @@ struct value get_length(struct translation *t, struct value container)
     if (!is_table(t, container))
         refuse(t, "attempt to get the length of %s", show(t, container));
     if (!is_only(metamethod(t, container, "__len"), MAY_NIL))
-        refuse(t, "whether %s uses its __len depends on how LuaJIT was built; call a method instead",
+        refuse(t,
+               "whether %s uses its __len depends on how LuaJIT was built; call a method instead",
                show(t, container));
     if (container.kind == VALUE_TABLE)
         return capture(t, READ_LENGTH, container.index, 0, NULL);

@@ -85,7 +85,8 @@ static struct node *return_result(struct translation *t, const char *who, bool *
     return result;
 }
 
-/* The parameters take the type in which the body's result, the identity and their own result meet. */
+/* The parameters take the type in which the body's result, the identity and their own result meet.
+ */
 static void evaluate_combine(struct translation *t, struct function *body, bool is_boolean)
 {
     struct value identity = capture_given(t, GIVEN_IDENTITY);
@@ -97,7 +98,8 @@ static void evaluate_combine(struct translation *t, struct function *body, bool 
         struct node *parameter = emit(t, OP_PARAMETER, body->result, identity.node, NULL);
         parameter->index = i;
         *APPEND(&t->arena, combine->parameters) = parameter;
-        push(t, is_boolean ? value_of_test(t, (struct test){.node = parameter}) : number_value(parameter));
+        push(t, is_boolean ? value_of_test(t, (struct test){.node = parameter})
+                           : number_value(parameter));
     }
     call(t, 0);
     body->result = combine->result = combine->parameters.items[0];
@@ -106,7 +108,8 @@ static void evaluate_combine(struct translation *t, struct function *body, bool 
     bool gives_boolean;
     struct node *result = return_result(t, "the operator of reduce", &gives_boolean);
     if (gives_boolean != is_boolean)
-        refuse(t, "the operator of reduce must return what it takes, a %s", is_boolean ? "boolean" : "number");
+        refuse(t, "the operator of reduce must return what it takes, a %s",
+               is_boolean ? "boolean" : "number");
     EACH (parameter, combine->parameters)
         *APPEND(&t->arena, (*parameter)->inputs) = result;
 }
@@ -174,7 +177,8 @@ static void specialize(struct translation *t)
     for (int i = 0; i < captures->reads.count; i++) {
         struct read *read = &captures->reads.items[i];
         struct bounds assumed = graph->reads[i].assumed;
-        if (!graph->reads[i].relied_on || assumed.low > assumed.high || read->expect == EXPECT_EXACTLY)
+        if (!graph->reads[i].relied_on || assumed.low > assumed.high ||
+            read->expect == EXPECT_EXACTLY)
             continue;
         read->bounds = assumed;
         if (read->expect == EXPECT_NUMBER)
@@ -225,8 +229,8 @@ static int run_stages(lua_State *L)
     return 0;
 }
 
-struct specialization *translate(lua_State *L, struct binding *binding, const struct request *request,
-                                 int base)
+struct specialization *translate(lua_State *L, struct binding *binding,
+                                 const struct request *request, int base)
 {
     const struct signature *signature = &request->signature;
     struct translation t = {.L = L, .binding = binding, .request = request, .base = 1};
@@ -236,7 +240,8 @@ struct specialization *translate(lua_State *L, struct binding *binding, const st
     for (int i = 0; i < signature->given; i++)
         lua_pushvalue(L, base + i);
 
-    rille_setting settings[] = {{"checks", signature->options.checks}, {"fp", signature->options.fp}};
+    rille_setting settings[] = {{"checks", signature->options.checks},
+                                {"fp", signature->options.fp}};
     if (!(t.builder = rille_builder_new(binding->context, settings, COUNT_OF(settings), &t.error)))
         raise_error(L, binding, t.error);
     int status = 0;

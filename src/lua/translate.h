@@ -40,8 +40,8 @@ struct specialization {
 };
 
 /* Translates the given values, which end the stack from `base`. Raises an error if it cannot. */
-struct specialization *translate(lua_State *L, struct binding *binding, const struct request *request,
-                                 int base);
+struct specialization *translate(lua_State *L, struct binding *binding,
+                                 const struct request *request, int base);
 void specialization_free(lua_State *L, struct specialization *specialization);
 
 #endif

@@ -37,7 +37,7 @@ enum { MAY_BOOLEAN = MAY_FALSE | MAY_TRUE, MAY_TRUTHY = MAY_TRUE | MAY_NUMBER };
 
 struct value {
     enum value_kind kind;
-    unsigned may;   /* of a scalar */
+    unsigned may; /* of a scalar */
     int index;
     bool may_be_absent; /* it stands for a result that some returns do not have */
     struct node *tag;   /* NULL if `may` has one bit */
@@ -60,11 +60,11 @@ struct field {
 struct object {
     enum object_kind kind;
     const struct prototype *prototype; /* of a closure */
-    int origin;                        /* the read of the outside function that a closure came from */
-    int open_slot;                     /* where on the stack a cell's variable still is, or -1 */
+    int origin;    /* the read of the outside function that a closure came from */
+    int open_slot; /* where on the stack a cell's variable still is, or -1 */
     /* Paths met on which it was and was not the same as another object, so it cannot change. */
     bool is_ambiguous;
-    const void *owner; /* the state that may change it in place */
+    const void *owner;  /* the state that may change it in place */
     struct value extra; /* a table's metatable, or a closed cell's value */
     VECTOR(struct field) fields;
 };
@@ -113,8 +113,8 @@ struct translation {
 
 /* translate.c */
 const rille_location *location(struct translation *t);
-_Noreturn void refuse_at(struct translation *t, const rille_location *where, const char *format, ...)
-    PRINTF_LIKE(3, 4);
+_Noreturn void refuse_at(struct translation *t, const rille_location *where, const char *format,
+                         ...) PRINTF_LIKE(3, 4);
 #define refuse(t, ...) refuse_at(t, location(t), __VA_ARGS__)
 
 /* state.c */
@@ -128,7 +128,8 @@ struct value object_new(struct translation *t, enum object_kind kind);
 const struct object *as_object(struct translation *t, struct value value, enum object_kind kind);
 struct object *object_to_change(struct translation *t, struct value value);
 bool same_key(struct value a, struct value b);
-/* Starts `block` with the state's path as its first, and makes a copy of the state that is there. */
+/* Starts `block` with the state's path as its first, and makes a copy of the state that is there.
+ */
 struct state *state_enter(struct translation *t, struct state *state, struct block *block);
 /* Adds `from` as one more path into the block of `into`. Returns whether `into` lost knowledge. */
 bool state_join(struct translation *t, struct state *into, struct state *from);
@@ -139,8 +140,8 @@ void state_expect_change(struct translation *t, struct state *state, int positio
 /* Calls the function at `floor` on the values above it, and leaves its results from there up. */
 void call(struct translation *t, int floor);
 /* Calls a function on up to three arguments, and gives its first result. */
-struct value call_for_one(struct translation *t, struct value function, const struct value *arguments,
-                          int count);
+struct value call_for_one(struct translation *t, struct value function,
+                          const struct value *arguments, int count);
 /* Takes the current path to `pc`; the slots from `dead_from` on are no longer in use. */
 void jump(struct translation *t, int pc, int dead_from);
 /* Returns the slots from `first` to before `end`. */
@@ -176,9 +177,11 @@ struct node *tag_node(struct translation *t, struct value value);
 const char *show(struct translation *t, struct value value);
 /* Refuses a value that paths left in conflict. */
 struct value usable(struct translation *t, struct value value);
-struct node *emit(struct translation *t, enum op op, struct node *a, struct node *b, struct node *c);
+struct node *emit(struct translation *t, enum op op, struct node *a, struct node *b,
+                  struct node *c);
 struct node *emit_convert(struct translation *t, const rille_type *type, struct node *node);
-void emit_check(struct translation *t, struct test test, rille_error_kind kind, const char *message);
+void emit_check(struct translation *t, struct test test, rille_error_kind kind,
+                const char *message);
 /* The number in a value, checked if need be. `use` completes "attempt to ...". */
 struct node *number_in(struct translation *t, struct value value, const char *use);
 /* The same, but a boolean counts as 0 or 1, as it does for the FFI. */
@@ -194,6 +197,7 @@ bool is_table(struct translation *t, struct value value);
 struct value raw_get(struct translation *t, struct value table, struct value key);
 void raw_set(struct translation *t, struct value table, struct value key, struct value value);
 struct value get_index(struct translation *t, struct value container, struct value key);
+struct value get_global(struct translation *t, struct value environment, struct value name);
 void set_index(struct translation *t, struct value container, struct value key, struct value value);
 /* Moves `key` on as `next` does, and gives its value. */
 struct value next_field(struct translation *t, struct value table, struct value *key);
@@ -205,7 +209,8 @@ struct value metamethod(struct translation *t, struct value value, const char *n
 /* captured.c */
 struct value capture(struct translation *t, enum read_op op, int source, int key, const char *name);
 struct value capture_given(struct translation *t, int position);
-struct value capture_field(struct translation *t, int table, struct value key);
+/* `op` is READ_FIELD or READ_GLOBAL. */
+struct value capture_field(struct translation *t, enum read_op op, int table, struct value key);
 /* Moves `key` on as `next` does, and gives its value. */
 struct value capture_next(struct translation *t, int table, struct value *key);
 const struct prototype *captured_prototype(struct translation *t, int read);

@@ -13,7 +13,8 @@ rille_datum datum_from_number(const rille_type *type, double number)
     if (type->kind == RILLE_BOOL)
         return (rille_datum){.boolean = number != 0};
     if (is_float(type))
-        return type->kind == RILLE_F32 ? (rille_datum){.f32 = (float)number} : (rille_datum){.f64 = number};
+        return type->kind == RILLE_F32 ? (rille_datum){.f32 = (float)number}
+                                       : (rille_datum){.f64 = number};
     if (number >= -0x1p63 && number < 0x1p64)
         return (rille_datum){.i64 = (int64_t)(number < 0x1p63 ? number : number - 0x1p64)};
     return (rille_datum){.u64 = number > 0 ? greatest_of(type) : least_of(type)};
@@ -28,7 +29,8 @@ double datum_to_number(const rille_type *type, rille_datum datum)
     return is_signed(type) ? (double)(datum.i64 >> unused) : (double)(datum.u64 >> unused);
 }
 
-const rille_type *to_scalar(lua_State *L, const struct binding *binding, int index, rille_datum *datum)
+const rille_type *to_scalar(lua_State *L, const struct binding *binding, int index,
+                            rille_datum *datum)
 {
     if (lua_type(L, index) != LUA_TCDATA)
         return NULL;
@@ -85,23 +87,27 @@ int64_t check_count(lua_State *L, const struct binding *binding, int index, cons
     const char *shown = isnan(number) ? describe(L, index) : lua_pushfstring(L, "%f", number);
     if (number >= 0x1p53)
         raise_new(L, binding, RILLE_ERROR_ARGUMENT, "%s must be below 2^53, not %s", what, shown);
-    raise_new(L, binding, RILLE_ERROR_ARGUMENT, "%s must be a whole number, 0 or more, not %s%s%s", what,
-              number < 0 ? "the negative number " : "", shown,
+    raise_new(L, binding, RILLE_ERROR_ARGUMENT, "%s must be a whole number, 0 or more, not %s%s%s",
+              what, number < 0 ? "the negative number " : "", shown,
               number > 0 ? "; round it with math.floor or math.ceil" : "");
 }
 
-int read_settings(lua_State *L, const struct binding *binding, int table, rille_setting *settings, int most)
+int read_settings(lua_State *L, const struct binding *binding, int table, rille_setting *settings,
+                  int most)
 {
     if (!lua_istable(L, table))
-        raise_new(L, binding, RILLE_ERROR_ARGUMENT, "options are given in a table, not as %s", describe(L, table));
+        raise_new(L, binding, RILLE_ERROR_ARGUMENT, "options are given in a table, not as %s",
+                  describe(L, table));
     int count = 0;
     for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
         if (lua_type(L, -2) != LUA_TSTRING || count == most)
-            raise_new(L, binding, RILLE_ERROR_ARGUMENT, "there is no option %s here", describe(L, -2));
+            raise_new(L, binding, RILLE_ERROR_ARGUMENT, "there is no option %s here",
+                      describe(L, -2));
         if (lua_type(L, -1) != LUA_TSTRING && !lua_isboolean(L, -1))
-            raise_new(L, binding, RILLE_ERROR_ARGUMENT, "the option %s cannot be %s", lua_tostring(L, -2),
-                      describe(L, -1));
-        settings[count++] = (rille_setting){lua_tostring(L, -2), lua_isboolean(L, -1) ? describe(L, -1) : lua_tostring(L, -1)};
+            raise_new(L, binding, RILLE_ERROR_ARGUMENT, "the option %s cannot be %s",
+                      lua_tostring(L, -2), describe(L, -1));
+        settings[count++] = (rille_setting){
+            lua_tostring(L, -2), lua_isboolean(L, -1) ? describe(L, -1) : lua_tostring(L, -1)};
     }
     return count;
 }
@@ -113,7 +119,8 @@ void push_type(lua_State *L, const struct binding *binding, const rille_type *ty
     lua_rawget(L, -2);
     if (lua_isnil(L, -1)) {
         lua_pop(L, 1);
-        *(struct type_object *)lua_newuserdata(L, sizeof(struct type_object)) = (struct type_object){&type_mark, type};
+        *(struct type_object *)lua_newuserdata(L, sizeof(struct type_object)) =
+            (struct type_object){&type_mark, type};
         luaL_getmetatable(L, type_metatable);
         lua_setmetatable(L, -2);
         lua_pushlightuserdata(L, (void *)type);
@@ -127,7 +134,8 @@ const rille_type *check_type(lua_State *L, const struct binding *binding, int in
 {
     const rille_type *type = to_type(L, index);
     if (!type)
-        raise_new(L, binding, RILLE_ERROR_ARGUMENT, "a type such as rille.f32 is needed, not %s", describe(L, index));
+        raise_new(L, binding, RILLE_ERROR_ARGUMENT, "a type such as rille.f32 is needed, not %s",
+                  describe(L, index));
     return type;
 }
 
@@ -161,7 +169,8 @@ static int array_of(lua_State *L)
     const rille_type *element = check_type(L, binding, 1);
     int64_t rank = lua_isnoneornil(L, 2) ? 1 : check_count(L, binding, 2, "a rank");
     rille_error *error = NULL;
-    const rille_type *type = rille_array_type(element, rank < INT32_MAX ? (int)rank : INT32_MAX, &error);
+    const rille_type *type =
+        rille_array_type(element, rank < INT32_MAX ? (int)rank : INT32_MAX, &error);
     if (!type)
         raise_error(L, binding, error);
     push_type(L, binding, type);
@@ -173,7 +182,8 @@ static int add_scalar_ctype(lua_State *L)
 {
     struct binding *binding = binding_of(L);
     luaL_argcheck(L, binding->scalar_ctype_count < MOST_SCALAR_CTYPES, 1, "too many");
-    binding->scalar_ctypes[binding->scalar_ctype_count++] = (struct scalar_ctype){(int)lua_tointeger(L, 2), to_type(L, 3)};
+    binding->scalar_ctypes[binding->scalar_ctype_count++] =
+        (struct scalar_ctype){(int)lua_tointeger(L, 2), to_type(L, 3)};
     lua_settop(L, 2);
     if (binding->scalar_ctype_count == 1)
         luajit_check_layout(L);
@@ -182,8 +192,10 @@ static int add_scalar_ctype(lua_State *L)
 
 void open_types(lua_State *L)
 {
-    static const luaL_Reg functions[] = {
-        {"type_fields", type_fields}, {"array_of", array_of}, {"add_scalar_ctype", add_scalar_ctype}, {0}};
+    static const luaL_Reg functions[] = {{"type_fields", type_fields},
+                                         {"array_of", array_of},
+                                         {"add_scalar_ctype", add_scalar_ctype},
+                                         {0}};
     struct binding *binding = lua_touserdata(L, -2);
     binding_register(L, functions);
     luaL_newmetatable(L, type_metatable);

@@ -89,7 +89,8 @@ static bool measure(const rille_array *array, size_t *size, rille_error **error)
     }
     if (bytes > (double)most_bytes)
         return fail(error, RILLE_ERROR_MEMORY,
-                    "out of memory: no device holds an array of %.0f bytes; make it smaller", bytes);
+                    "out of memory: no device holds an array of %.0f bytes; make it smaller",
+                    bytes);
     *size = (size_t)element_count(array) * array->type->element->size;
     return true;
 }

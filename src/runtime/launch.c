@@ -122,9 +122,10 @@ static bool count_threads(const rille_grid *grid, int64_t *count, rille_error **
         threads *= (double)grid->threads[axis];
     }
     if (threads > MOST_BLOCK_THREADS)
-        return fail(error, RILLE_ERROR_ARGUMENT,
-                    "a block has at most %d threads, not %.0f; use a smaller block and a larger grid",
-                    MOST_BLOCK_THREADS, threads);
+        return fail(
+            error, RILLE_ERROR_ARGUMENT,
+            "a block has at most %d threads, not %.0f; use a smaller block and a larger grid",
+            MOST_BLOCK_THREADS, threads);
     if (blocks * threads > most_iterations)
         return fail(error, RILLE_ERROR_ARGUMENT, "a launch has at most 2^53 threads");
     *count = (int64_t)(blocks * threads);
@@ -147,8 +148,8 @@ bool launch_loop(struct device *device, struct plan *plan, const int64_t *counts
     double iterations = 1;
     for (int axis = 0; axis < plan->rank; axis++) {
         if (counts[axis] < 0)
-            return fail(error, RILLE_ERROR_ARGUMENT, "a loop cannot have the negative count %" PRId64,
-                        counts[axis]);
+            return fail(error, RILLE_ERROR_ARGUMENT,
+                        "a loop cannot have the negative count %" PRId64, counts[axis]);
         if (!plan->wide_index && counts[axis] > INT32_MAX)
             return fail(error, RILLE_ERROR_ARGUMENT,
                         "a loop with i32 indices cannot count to %" PRId64 "; give it i64 indices",

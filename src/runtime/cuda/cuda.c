@@ -78,10 +78,11 @@ static bool reserve(struct cuda_device *gpu, cu_address *address, size_t size, r
     if (result != CU_OUT_OF_MEMORY)
         return succeeded(result, "allocate memory", error);
     gpu->driver.memory_info(&available, &total);
-    return fail(error, RILLE_ERROR_MEMORY,
-                "out of memory: the GPU has %zu of %zu bytes free, too few for an array of %zu; make "
-                "it smaller, or drop other arrays",
-                available, total, size);
+    return fail(
+        error, RILLE_ERROR_MEMORY,
+        "out of memory: the GPU has %zu of %zu bytes free, too few for an array of %zu; make "
+        "it smaller, or drop other arrays",
+        available, total, size);
 }
 
 static void *cuda_allocate(struct device *device, size_t size, rille_error **error)
@@ -151,8 +152,9 @@ static bool cuda_load(struct device *device, const struct plan *plan, struct var
             gpu->driver.module_unload(variant->module);
     }
     if (result != CU_OK && *log)
-        return leave(gpu, fail(error, RILLE_ERROR_DEVICE, "the CUDA driver refused a kernel: %s\n%s",
-                               cuda_result_text(result), log));
+        return leave(gpu,
+                     fail(error, RILLE_ERROR_DEVICE, "the CUDA driver refused a kernel: %s\n%s",
+                          cuda_result_text(result), log));
     return leave(gpu, succeeded(result, "load a kernel", error));
 }
 
@@ -199,10 +201,10 @@ static bool cuda_launch(struct device *device, const struct launch *launch, rill
                      (void *)CU_LAUNCH_END};
     if (!enter(gpu, error))
         return false;
-    cu_result result = gpu->driver.launch(
-        launch->variant->function, (unsigned)grid.blocks[0], (unsigned)grid.blocks[1],
-        (unsigned)grid.blocks[2], (unsigned)grid.threads[0], (unsigned)grid.threads[1],
-        (unsigned)grid.threads[2], 0, gpu->stream, NULL, extra);
+    cu_result result = gpu->driver.launch(launch->variant->function, (unsigned)grid.blocks[0],
+                                          (unsigned)grid.blocks[1], (unsigned)grid.blocks[2],
+                                          (unsigned)grid.threads[0], (unsigned)grid.threads[1],
+                                          (unsigned)grid.threads[2], 0, gpu->stream, NULL, extra);
     return leave(gpu, succeeded(result, "launch a kernel", error));
 }
 
@@ -273,8 +275,9 @@ static bool choose_gpu(struct cuda_device *gpu, rille_error **error)
     if (!succeeded(result, "describe the GPU", error))
         return false;
     if (10 * major + minor < OLDEST_CAPABILITY)
-        return fail(error, RILLE_ERROR_NO_GPU, "the %s is too old: it is sm_%d%d, and rille needs sm_%d",
-                    device->name, major, minor, OLDEST_CAPABILITY);
+        return fail(error, RILLE_ERROR_NO_GPU,
+                    "the %s is too old: it is sm_%d%d, and rille needs sm_%d", device->name, major,
+                    minor, OLDEST_CAPABILITY);
     device->target = target_for_gpu(10 * major + minor, version);
     return true;
 }
@@ -289,7 +292,8 @@ static bool start_gpu(struct cuda_device *gpu, rille_error **error)
     if (result == CU_OK)
         result = driver->allocate(&gpu->workspace, sizeof(struct workspace));
     if (result == CU_OK)
-        result = driver->host_allocate((void **)&gpu->mailbox, sizeof *gpu->mailbox, CU_HOST_MAPPED);
+        result =
+            driver->host_allocate((void **)&gpu->mailbox, sizeof *gpu->mailbox, CU_HOST_MAPPED);
     if (result == CU_OK) {
         *gpu->mailbox = (struct mailbox){0};
         result = reset_workspace(gpu);
@@ -307,7 +311,8 @@ struct device *cuda_device_new(char reason[REASON_SIZE])
 
     struct cuda_device *gpu = forked_after_start ? NULL : calloc(1, sizeof *gpu);
     if (!gpu) {
-        snprintf(reason, REASON_SIZE, "%s", forked_after_start ? forked_text : "out of host memory");
+        snprintf(reason, REASON_SIZE, "%s",
+                 forked_after_start ? forked_text : "out of host memory");
         return NULL;
     }
     rille_error *error = NULL;
@@ -325,6 +330,7 @@ struct device *cuda_device_new(char reason[REASON_SIZE])
     gpu->device.full_launch = 0x1p19;
     gpu->device.full_work = 0x1p24;
     gpu->device.wants_alignment = true;
-    snprintf(reason, REASON_SIZE, "the %s (%s) is working", gpu->device.name, gpu->device.target.name);
+    snprintf(reason, REASON_SIZE, "the %s (%s) is working", gpu->device.name,
+             gpu->device.target.name);
     return &gpu->device;
 }

@@ -1,0 +1,127 @@
+-- The CUDA driver and NVRTC through the FFI, for the peers. It shares rille's context.
+local ffi = require "ffi"
+
+ffi.cdef [[
+int setenv(const char *name, const char *value, int overwrite);
+int cuDevicePrimaryCtxRetain(void **context, int device);
+int cuCtxPushCurrent_v2(void *context);
+int cuCtxPopCurrent_v2(void **context);
+int cuStreamCreate(void **stream, unsigned flags);
+int cuStreamSynchronize(void *stream);
+int cuMemAlloc_v2(uint64_t *address, size_t size);
+int cuMemFree_v2(uint64_t address);
+int cuMemsetD32_v2(uint64_t address, unsigned value, size_t count);
+int cuMemcpyDtoDAsync_v2(uint64_t to, uint64_t from, size_t size, void *stream);
+int cuMemcpyDtoHAsync_v2(void *to, uint64_t from, size_t size, void *stream);
+int cuModuleLoadData(void **module, const void *image);
+int cuModuleGetFunction(void **function, void *module, const char *name);
+int cuLaunchKernel(void *function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+                   unsigned shared, void *stream, void **parameters, void **extra);
+int nvrtcCreateProgram(void **program, const char *source, const char *name, int, void *, void *);
+int nvrtcCompileProgram(void *program, int count, const char **options);
+int nvrtcGetPTXSize(void *program, size_t *size);
+int nvrtcGetPTX(void *program, char *ptx);
+int nvrtcGetCUBINSize(void *program, size_t *size);
+int nvrtcGetCUBIN(void *program, char *cubin);
+int nvrtcDestroyProgram(void **program);
+]]
+
+-- The driver reads this when it starts. NVRTC obeys it too.
+ffi.C.setenv("CUDA_CACHE_DISABLE", "1", 1)
+local rille = require "rille"
+rille.configure { gpu = "on" }
+local gpu = rille.info().gpu
+assert(gpu.enabled, gpu.reason)
+
+local function checked(library)
+    return setmetatable({}, {
+        __index = function(functions, name)
+            local call = library[name]
+            functions[name] = function(...)
+                local result = call(...)
+                assert(result == 0, name .. " failed with " .. result)
+            end
+            return functions[name]
+        end,
+    })
+end
+
+local library = ffi.load "libcuda.so.1"
+local driver = checked(library)
+local toolkit = os.getenv "CUDA_HOME" or "/usr/local/cuda"
+local nvrtc = checked(ffi.load(toolkit .. "/lib64/libnvrtc.so"))
+local cuda = { driver = driver, launch_address = library.cuLaunchKernel, name = gpu.name }
+
+local function output(c_type, call, ...)
+    local cell = ffi.new(c_type .. "[1]")
+    call(cell, ...)
+    return cell[0]
+end
+
+local context = output("void *", driver.cuDevicePrimaryCtxRetain, 0)
+
+-- Peers run with the context current. rille runs with none, as it does in a program of its own.
+function cuda.in_context(f)
+    return function(...)
+        driver.cuCtxPushCurrent_v2(context)
+        local result = f(...)
+        output("void *", driver.cuCtxPopCurrent_v2)
+        return result
+    end
+end
+
+cuda.stream = cuda.in_context(output)("void *", driver.cuStreamCreate, 1)
+
+cuda.ones = cuda.in_context(function(count)
+    local address = output("uint64_t", driver.cuMemAlloc_v2, 4 * count)
+    driver.cuMemsetD32_v2(address, 0x3f800000, count)
+    driver.cuStreamSynchronize(nil)
+    return address
+end)
+
+-- Compiles and loads the kernel called "kernel". `form` is "PTX" or "CUBIN".
+function cuda.compile(source, form, flags)
+    local architecture = form == "PTX" and gpu.target:gsub("sm", "compute") or gpu.target
+    local options = { "-arch=" .. architecture, unpack(flags) }
+    local program = output("void *", nvrtc.nvrtcCreateProgram, source, "kernel.cu", 0, nil, nil)
+    nvrtc.nvrtcCompileProgram(program, #options, ffi.new("const char *[?]", #options, options))
+    local size = ffi.new "size_t[1]"
+    nvrtc["nvrtcGet" .. form .. "Size"](program, size)
+    local image = ffi.new("char[?]", size[0])
+    nvrtc["nvrtcGet" .. form](program, image)
+    nvrtc.nvrtcDestroyProgram(ffi.new("void *[1]", program))
+    local module = output("void *", driver.cuModuleLoadData, image)
+    return output("void *", driver.cuModuleGetFunction, module, "kernel")
+end
+
+local cells_of = setmetatable({}, { __mode = "k" })
+
+-- A kernel's parameters, from C types and values in turn.
+function cuda.parameters(list)
+    local addresses, cells = ffi.new("void *[?]", #list / 2), {}
+    for i = 1, #list / 2 do
+        cells[i] = ffi.new(list[2 * i - 1] .. "[1]", list[2 * i])
+        addresses[i - 1] = cells[i]
+    end
+    cells_of[addresses] = cells
+    return addresses
+end
+
+function cuda.launch(kernel, grid, block, parameters)
+    driver.cuLaunchKernel(kernel, grid[1], grid[2] or 1, 1, block[1], block[2] or 1, 1, 0,
+        cuda.stream, parameters, nil)
+end
+
+function cuda.wait()
+    driver.cuStreamSynchronize(cuda.stream)
+end
+
+local float = ffi.new "float[1]"
+
+function cuda.read_float(address, index)
+    driver.cuMemcpyDtoHAsync_v2(float, address + 4 * index, 4, cuda.stream)
+    cuda.wait()
+    return float[0]
+end
+
+return cuda

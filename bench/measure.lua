@@ -1,0 +1,52 @@
+-- Timing for the benchmarks. Contenders take turns, so that drift in the machine hits all alike.
+local ffi = require "ffi"
+
+ffi.cdef [[
+struct bench_time { long seconds, nanoseconds; };
+int clock_gettime(int clock, struct bench_time *time);
+]]
+
+local measure = {}
+
+local MONOTONIC, time = 1, ffi.new "struct bench_time"
+
+function measure.now()
+    ffi.C.clock_gettime(MONOTONIC, time)
+    return tonumber(time.seconds) + tonumber(time.nanoseconds) * 1e-9
+end
+
+-- Each contender's median time in seconds. It is given the round's number, and the first two rounds
+-- only warm up.
+function measure.race(rounds, contenders)
+    local times, medians = {}, {}
+    for round = -1, rounds do
+        for name, run in pairs(contenders) do
+            local start = measure.now()
+            run(round + 2)
+            times[name] = times[name] or {}
+            times[name][math.max(round, 1)] = measure.now() - start
+        end
+    end
+    for name, list in pairs(times) do
+        table.sort(list)
+        medians[name] = list[math.ceil(#list / 2)]
+    end
+    return medians
+end
+
+-- The name and time of the fastest contender whose name matches.
+function measure.fastest(medians, pattern)
+    local best
+    for name, seconds in pairs(medians) do
+        if name:find(pattern) and (not best or seconds < medians[best]) then
+            best = name
+        end
+    end
+    return best, medians[best]
+end
+
+function measure.row(format, ...)
+    print(("| " .. format .. " |"):format(...))
+end
+
+return measure

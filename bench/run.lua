@@ -1,0 +1,13 @@
+-- rille bench/run.lua [NAME...]: runs the named benchmarks, or all, and prints a table for each.
+local folder = arg[0]:match "^(.*)/" or "."
+package.path = folder .. "/?.lua;" .. package.path
+package.cpath = folder .. "/?.so;" .. folder .. "/../build/bench/?.so;" .. package.cpath
+
+for _, name in ipairs(#arg > 0 and arg or { "first_result", "launch_cost", "bandwidth" }) do
+    dofile(folder .. "/" .. name .. ".lua")
+    print()
+    collectgarbage()
+end
+if package.loaded.cuda then
+    print("Measured on the " .. package.loaded.cuda.name .. ".")
+end

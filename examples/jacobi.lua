@@ -1,0 +1,61 @@
+-- The steady temperature of a square plate whose top edge is at 100 degrees and whose other edges
+-- are at 0, by Jacobi iteration.
+--
+--     scripts/run examples/jacobi.lua [SIZE [PICTURE]]
+local ffi = require "ffi"
+local rille = require "rille"
+
+local size, picture = tonumber(arg[1] or 257), arg[2] or "jacobi.ppm"
+assert(size and size >= 3 and size % 2 == 1, "SIZE must be odd and at least 3, to have a centre")
+
+local HOT, STEPS_BETWEEN_CHECKS = 100, 250
+-- What is left to change is the last change times about size^2 / 5.
+local tolerance = 0.002 / size ^ 2
+
+ffi.cdef "int isatty(int descriptor);"
+local shows_progress = ffi.C.isatty(1) == 1
+
+local u, next_u = rille.zeros(rille.f64, size, size), rille.zeros(rille.f64, size, size)
+rille.parallel_for(size, function(j) u[0][j], next_u[0][j] = HOT, HOT end)
+local info = rille.info()
+print("device: " .. info.device .. (info.gpu.name and " (" .. info.gpu.name .. ")" or ""))
+
+local steps, change = 0, math.huge
+while change > tolerance do
+    for _ = 1, STEPS_BETWEEN_CHECKS do
+        rille.parallel_for({ size - 2, size - 2 }, function(row, column)
+            local i, j = row + 1, column + 1
+            next_u[i][j] = 0.25 * (u[i - 1][j] + u[i + 1][j] + u[i][j - 1] + u[i][j + 1])
+        end)
+        u, next_u = next_u, u
+    end
+    steps = steps + STEPS_BETWEEN_CHECKS
+    change = rille.reduce("max", { size, size }, function(i, j)
+        return math.abs(u[i][j] - next_u[i][j])
+    end)
+    if shows_progress then
+        io.write(("\rstep %d: largest change %.1e, stopping at %.1e"):format(steps, change, tolerance))
+        io.flush()
+    end
+end
+io.write(shows_progress and "\r\27[K" or "")
+
+-- From black through red and yellow to white.
+local pixels = rille.zeros(rille.u8, size, size, 3)
+rille.parallel_for({ size, size, 3 }, function(i, j, channel)
+    pixels[i][j][channel] = 255 * math.min(math.max(3 * u[i][j] / HOT - channel, 0), 1)
+end)
+local file = assert(io.open(picture, "wb"))
+assert(file:write(("P6\n%d %d\n255\n"):format(size, size)))
+for _, row in ipairs(pixels:totable()) do
+    for _, pixel in ipairs(row) do
+        assert(file:write(string.char(unpack(pixel))))
+    end
+end
+assert(file:close())
+
+-- The four rotations of this problem add up to a plate that is hot all over.
+local centre = u[(size - 1) / 2][(size - 1) / 2]
+print(("wrote %s"):format(picture))
+print(("converged after %d steps on %d x %d points"):format(steps, size, size))
+print(("temperature at the centre: %.2f (exactly %.2f)"):format(centre, HOT / 4))

@@ -1,0 +1,181 @@
+/* The C interface, on the device that RILLE_GPU chooses. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "rille.h"
+
+#define TYPE(kind) rille_scalar_type(RILLE_##kind)
+
+static rille_context *context_new(void)
+{
+    rille_context *context = rille_context_new("test", RILLE_RUNTIME_WITH_CUDA, NULL);
+    assert_non_null(context);
+    return context;
+}
+
+static void expect_error(rille_error *error, rille_error_kind kind, int line, const char *words)
+{
+    assert_non_null(error);
+    assert_int_equal(error->kind, kind);
+    assert_int_equal(error->where ? error->where->line : 0, line);
+    if (!strstr(error->message, words))
+        fail_msg("no '%s' in '%s'", words, error->message);
+    rille_error_free(error);
+}
+
+static rille_array *counting_array(rille_context *context, int64_t length)
+{
+    rille_array *array = rille_array_new(context, TYPE(I32), 1, &length, NULL);
+    int32_t *elements = rille_array_access(array, 0, length, RILLE_OVERWRITE, NULL);
+    for (int32_t i = 0; i < length; i++)
+        elements[i] = i;
+    return array;
+}
+
+/* The sum of values[i + shift] / divisor, from line 7 of a DSL. */
+static rille_kernel *shifted_sum(rille_context *context)
+{
+    rille_builder *b = rille_builder_new(context, NULL, 0, NULL);
+    int values = rille_argument_new(b, rille_array_type(TYPE(I32), 1, NULL), "values");
+    int shift = rille_argument_new(b, TYPE(I32), "shift");
+    int divisor = rille_argument_new(b, TYPE(I32), "divisor");
+    rille_function *body =
+        rille_function_new(b, "sum", TYPE(I32), (const rille_type *[]){TYPE(I32)}, 1);
+    rille_at(b, rille_location_new(b, "model.dsl", 7, 3, NULL, NULL));
+    rille_value *index =
+        rille_binary(b, RILLE_ADD, rille_parameter(b, 0), rille_argument(b, shift));
+    rille_value *element =
+        rille_index(b, rille_argument(b, values), index, (rille_label){"values", 0});
+    rille_return(b, rille_binary(b, RILLE_DIV, element, rille_argument(b, divisor)));
+    rille_kernel *kernel = rille_reduction_compile(b, body, RILLE_SUM, NULL, NULL);
+    rille_builder_free(b);
+    assert_non_null(kernel);
+    return kernel;
+}
+
+static void faults_name_the_front_ends_line(void **state)
+{
+    (void)state;
+    rille_context *context = context_new();
+    rille_kernel *sum = shifted_sum(context);
+    rille_datum arguments[] = {{.array = counting_array(context, 100)}, {.i32 = 1}, {.i32 = 1}},
+                result;
+    rille_error *error = NULL;
+    assert_false(rille_reduce(sum, (int64_t[]){100}, arguments, &result, &error));
+    expect_error(error, RILLE_ERROR_BOUNDS, 7, "index 100 is out of bounds for 'values'");
+    arguments[2].i32 = 0;
+    assert_false(rille_reduce(sum, (int64_t[]){1}, arguments, &result, &error));
+    expect_error(error, RILLE_ERROR_DIVIDE, 7, "division by zero, in iteration 0");
+    arguments[2].i32 = 1;
+    assert_true(rille_reduce(sum, (int64_t[]){99}, arguments, &result, NULL));
+    assert_int_equal(result.i32, 4950);
+
+    /* The context goes first, which is allowed. */
+    rille_context_free(context);
+    rille_kernel_free(sum);
+    assert_int_equal(*(int32_t *)rille_array_access(arguments[0].array, 42, 1, RILLE_READ, NULL),
+                     42);
+    rille_array_free(arguments[0].array);
+}
+
+static void an_index_that_wraps_keeps_its_check(void **state)
+{
+    (void)state;
+    rille_context *context = context_new();
+    rille_kernel *sum = shifted_sum(context);
+    rille_datum arguments[] = {{.array = counting_array(context, 4)}, {.i32 = 0}, {.i32 = 1}},
+                result;
+    assert_true(rille_reduce(sum, (int64_t[]){4}, arguments, &result, NULL));
+    arguments[1].i32 = INT32_MAX;
+    rille_error *error = NULL;
+    assert_false(rille_reduce(sum, (int64_t[]){4}, arguments, &result, &error));
+    expect_error(error, RILLE_ERROR_BOUNDS, 7, "out of bounds");
+    rille_array_free(arguments[0].array);
+    rille_kernel_free(sum);
+    rille_context_free(context);
+}
+
+static void a_launch_checks_its_arguments(void **state)
+{
+    (void)state;
+    rille_context *context = context_new(), *other = context_new();
+    rille_kernel *sum = shifted_sum(context);
+    rille_array *foreign = counting_array(other, 4);
+    rille_array *floats = rille_array_new(context, TYPE(F32), 1, (int64_t[]){4}, NULL);
+    rille_datum arguments[] = {{.array = foreign}, {.i32 = 0}, {.i32 = 1}}, result;
+    rille_error *error = NULL;
+    assert_false(rille_reduce(sum, (int64_t[]){4}, arguments, &result, &error));
+    expect_error(error, RILLE_ERROR_MISMATCH, 0, "argument 'values' is on the ");
+    arguments[0].array = floats;
+    assert_false(rille_reduce(sum, (int64_t[]){4}, arguments, &result, &error));
+    expect_error(error, RILLE_ERROR_ARGUMENT, 0,
+                 "'values' must be an array_of(i32), not array_of(f32)");
+    assert_false(rille_reduce(sum, (int64_t[]){-1}, arguments, &result, &error));
+    expect_error(error, RILLE_ERROR_ARGUMENT, 0, "negative count -1");
+    assert_false(rille_parallel_for(sum, (int64_t[]){4}, arguments, &error));
+    expect_error(error, RILLE_ERROR_ARGUMENT, 0, "this kernel is run by rille_reduce");
+    rille_array_free(foreign);
+    rille_array_free(floats);
+    rille_kernel_free(sum);
+    rille_context_free(context);
+    rille_context_free(other);
+}
+
+static void the_builders_first_error_sticks(void **state)
+{
+    (void)state;
+    rille_context *context = context_new();
+    rille_builder *b = rille_builder_new(context, NULL, 0, NULL);
+    rille_function *body = rille_function_new(b, "broken", NULL, NULL, 0);
+    rille_at(b, rille_location_new(b, "model.dsl", 12, 0, NULL, NULL));
+    rille_value *sum =
+        rille_binary(b, RILLE_ADD, rille_integer(b, TYPE(I32), 1), rille_float(b, TYPE(F32), 1));
+    assert_null(sum);
+    assert_null(rille_unary(b, RILLE_NEGATE, sum));
+    rille_return(b, NULL);
+    rille_error *error = NULL;
+    assert_null(rille_kernel_compile(b, body, &error));
+    expect_error(error, RILLE_ERROR_REFUSED, 12, "rille_binary: i32 and f32 differ");
+    rille_builder_free(b);
+    rille_context_free(context);
+}
+
+static void a_runtime_must_state_its_flag(void **state)
+{
+    (void)state;
+    rille_error *error = NULL;
+    assert_true(rille_build_info()->cuda);
+    assert_null(rille_context_new("legion", RILLE_RUNTIME_UNSTATED, &error));
+    expect_error(error, RILLE_ERROR_ARGUMENT, 0,
+                 "'legion' must say whether it was built with CUDA");
+    rille_context *context = rille_context_new("legion", RILLE_RUNTIME_WITHOUT_CUDA, NULL);
+    rille_gate gate = rille_gate_ask(context);
+    assert_false(gate.enabled);
+    assert_string_equal(gate.reason, "the runtime 'legion' was built without CUDA");
+    rille_context_free(context);
+}
+
+int main(void)
+{
+    enum { SKIPPED = 77 };
+    rille_context *context = context_new();
+    bool lacks_gpu =
+        strcmp(rille_option(context, "gpu"), "on") == 0 && !rille_gate_ask(context).enabled;
+    rille_context_free(context);
+    if (lacks_gpu)
+        return SKIPPED;
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(faults_name_the_front_ends_line),
+        cmocka_unit_test(an_index_that_wraps_keeps_its_check),
+        cmocka_unit_test(a_launch_checks_its_arguments),
+        cmocka_unit_test(the_builders_first_error_sticks),
+        cmocka_unit_test(a_runtime_must_state_its_flag),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,115 @@
+/* A stand-in for libcuda.so.1. Its memory is the host's and its launches do nothing. It is told
+ * what to be by environment variables:
+ *
+ *   SCRIPTED_LOG         a file to which the name of each call is added
+ *   SCRIPTED_PTX         a file to which each loaded module is added
+ *   SCRIPTED_FAIL        NAME=CODE: every call of NAME fails with CODE
+ *   SCRIPTED_VERSION     of the driver; 13000
+ *   SCRIPTED_DEVICES     1
+ *   SCRIPTED_CAPABILITY  90
+ *   SCRIPTED_MEMORY      the largest allocation, in bytes
+ *
+ * Like the real one, it fails a call that needs a current context and has none. */
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { OUT_OF_MEMORY = 2, INVALID_CONTEXT = 201, DEEPEST_STACK = 16 };
+
+static char primary_context;
+static _Thread_local void *contexts[DEEPEST_STACK];
+static _Thread_local int depth;
+
+static long setting(const char *name, long otherwise)
+{
+    const char *text = getenv(name);
+    return text ? strtol(text, NULL, 10) : otherwise;
+}
+
+static void append(const char *variable, const char *text)
+{
+    const char *path = getenv(variable);
+    FILE *file = path ? fopen(path, "a") : NULL;
+    if (file) {
+        fprintf(file, "%s\n", text);
+        fclose(file);
+    }
+}
+
+static int called(const char *name)
+{
+    append("SCRIPTED_LOG", name);
+    const char *failing = getenv("SCRIPTED_FAIL");
+    size_t length = strlen(name);
+    if (failing && strncmp(failing, name, length) == 0 && failing[length] == '=')
+        return (int)strtol(failing + length + 1, NULL, 10);
+    return 0;
+}
+
+static int called_in_context(const char *name)
+{
+    int result = called(name);
+    return result || (depth && contexts[depth - 1] == &primary_context) ? result : INVALID_CONTEXT;
+}
+
+#define DEFINE(check, name, parameters, action)                                                    \
+    int name parameters                                                                            \
+    {                                                                                              \
+        int result = check(#name);                                                                 \
+        if (!result) {                                                                             \
+            action;                                                                                \
+        }                                                                                          \
+        return result;                                                                             \
+    }
+#define ANYWHERE(name, parameters, action) DEFINE(called, name, parameters, action)
+#define IN_CONTEXT(name, parameters, action) DEFINE(called_in_context, name, parameters, action)
+
+static int attribute(int which)
+{
+    enum { MAJOR = 75, MINOR = 76 };
+    int capability = (int)setting("SCRIPTED_CAPABILITY", 90);
+    return which == MAJOR ? capability / 10 : which == MINOR ? capability % 10 : 8;
+}
+
+static size_t memory_size(void)
+{
+    return (size_t)setting("SCRIPTED_MEMORY", 1L << 32);
+}
+
+static int allocate(void **memory, size_t size)
+{
+    return size <= memory_size() && (*memory = calloc(1, size)) ? 0 : OUT_OF_MEMORY;
+}
+
+/* Parameters that are not used are left off, which the calling convention allows. */
+/* clang-format off */
+ANYWHERE(cuInit, (void), )
+ANYWHERE(cuDriverGetVersion, (int *version), *version = (int)setting("SCRIPTED_VERSION", 13000))
+ANYWHERE(cuDeviceGetCount, (int *count), *count = (int)setting("SCRIPTED_DEVICES", 1))
+ANYWHERE(cuDeviceGet, (int *device), *device = 0)
+ANYWHERE(cuDeviceGetName, (char *name, int size), snprintf(name, (size_t)size, "Scripted GPU"))
+ANYWHERE(cuDeviceGetAttribute, (int *value, int which), *value = attribute(which))
+ANYWHERE(cuDevicePrimaryCtxRetain, (void **context), *context = &primary_context)
+ANYWHERE(cuDevicePrimaryCtxRelease_v2, (void), )
+ANYWHERE(cuCtxPushCurrent_v2, (void *context), contexts[depth++] = context)
+ANYWHERE(cuCtxPopCurrent_v2, (void **context), *context = contexts[--depth])
+ANYWHERE(cuCtxGetCurrent, (void **context), *context = depth ? contexts[depth - 1] : NULL)
+IN_CONTEXT(cuStreamCreate, (void **stream), *stream = &primary_context)
+IN_CONTEXT(cuStreamDestroy_v2, (void), )
+IN_CONTEXT(cuStreamSynchronize, (void), )
+IN_CONTEXT(cuMemGetInfo_v2, (size_t *available, size_t *total), *available = *total = memory_size())
+IN_CONTEXT(cuMemAlloc_v2, (void **memory, size_t size), result = allocate(memory, size))
+IN_CONTEXT(cuMemAllocManaged, (void **memory, size_t size), result = allocate(memory, size))
+IN_CONTEXT(cuMemHostAlloc, (void **memory, size_t size), result = allocate(memory, size))
+IN_CONTEXT(cuMemFree_v2, (void *memory), free(memory))
+IN_CONTEXT(cuMemFreeHost, (void *memory), free(memory))
+IN_CONTEXT(cuMemsetD8Async, (void), )
+IN_CONTEXT(cuMemcpyHtoDAsync_v2, (void *to, const void *from, size_t size), memcpy(to, from, size))
+IN_CONTEXT(cuMemcpyDtoHAsync_v2, (void *to, const void *from, size_t size), memcpy(to, from, size))
+IN_CONTEXT(cuModuleLoadDataEx, (void **module, const char *ptx), append("SCRIPTED_PTX", ptx); *module = &primary_context)
+IN_CONTEXT(cuModuleUnload, (void), )
+IN_CONTEXT(cuModuleGetFunction, (void **function), *function = &primary_context)
+IN_CONTEXT(cuFuncGetAttribute, (int *value), *value = 1024)
+IN_CONTEXT(cuLaunchKernel, (void), )
+/* clang-format on */

@@ -1,0 +1,100 @@
+local json = require "dkjson"
+local support = require "support"
+
+local contains, quote = support.contains, support.quote
+
+local function rille(words, before)
+    return support.shell(("unset RILLE_GPU; %s %s --gpu=off %s"):format(before or "", support.command, words))
+end
+
+local overrun = "local a = rille.zeros(rille.f32, 1) rille.parallel_for(2, function(i) a[i] = 0 end) "
+
+describe("the command", function()
+    it("runs a script with its arguments, code, or standard input", function()
+        support.with_folder("a folder", function(folder)
+            support.write_file(folder .. "/s.lua", "#!/usr/bin/env rille\r\nprint(#arg, arg[2], ...)")
+            assert.equal("2\t-x\tone\t-x\n", rille(quote(folder .. "/s.lua") .. " one -x").out)
+        end)
+        assert.equal("1\n2\n", rille("-e 'print(1)' -e 'print(2)'").out)
+        assert.equal("f32\n", rille("-", "echo 'print(require[[rille]].f32)' |").out)
+        assert.equal("3\n", rille("", "echo 'print(3)' |").out)
+    end)
+
+    it("exits with 1 after an error", function()
+        for words, expected in pairs {
+            ["-e 'error[[no]]'"] = "(command line):1: no",
+            ["-e 'x ='"] = "unexpected symbol",
+            ["missing.lua"] = "cannot open missing.lua",
+        } do
+            local result = rille(words)
+            assert.equal(1, result.status)
+            contains(result.err, expected)
+        end
+    end)
+
+    it("waits for faults before it ends, by os.exit too", function()
+        for ending, status in pairs { [""] = 1, ["os.exit(0)"] = 1, ["os.exit(true)"] = 1, ["os.exit(7)"] = 7 } do
+            local result = rille("-e " .. quote(overrun .. ending))
+            assert.equal(status, result.status)
+            local message = "index 1 is out of bounds for 'a' (length 1), in iteration 1\n"
+            assert.equal("rille: (command line):1: " .. message, result.err)
+        end
+    end)
+
+    it("exits with 2 when used wrongly", function()
+        for words, expected in pairs {
+            ["--gpu=maybe -e ''"] = "gpu must be auto, on or off, not 'maybe'",
+            ["--frobnicate"] = "usage: rille",
+            ["info --xml"] = "info takes only --json",
+        } do
+            local result = rille(words)
+            assert.equal(2, result.status)
+            contains(result.err, expected)
+        end
+        local result = rille("-e ''", "RILLE_MEMORY=lots")
+        assert.same({ 2, "rille: RILLE_MEMORY must be device or unified, not 'lots'\n" }, { result.status, result.err })
+    end)
+
+    it("reports the build and the gate", function()
+        contains(rille("info").out, "no: the GPU was switched off by --gpu=off")
+        local info = json.decode(rille("--memory=unified info --json").out)
+        assert.same({ true, false, "cpu", "unified" }, { info.build.cuda, info.gpu.enabled, info.device, info.memory })
+        assert.equal("rille " .. info.version .. "\n", rille("--version").out)
+    end)
+
+    it("has a prompt that outlives errors and faults", function()
+        local typed = { "a = rille.zeros(rille.f32, 1)", "rille.parallel_for(2, function(i)", "a[i] = 7 end)", "#a + 41" }
+        local session = ("printf '%%s\\n' %s | script -qec %s /dev/null"):format(
+            table.concat({ quote(typed[1]), quote(typed[2]), quote(typed[3]), quote(typed[4]) }, " "),
+            quote(support.command .. " --gpu=off")
+        )
+        local output = support.shell(session).out
+        contains(output, "stdin:2: index 1 is out of bounds for 'a'")
+        contains(output, "42")
+    end)
+end)
+
+describe("stock luajit", function()
+    local module_only = ("LUA_PATH= LUA_CPATH=%s/lib/lua/5.1/?.so"):format(quote(support.prefix))
+    local with_sources = ("LUA_PATH=%s/share/lua/5.1/?/init.lua\\;%s/share/lua/5.1/?.lua"):format(
+        quote(support.prefix), quote(support.prefix))
+
+    local function luajit(code, paths)
+        local line = "RILLE_GPU=off %s %s luajit -e %s"
+        return support.shell(line:format(module_only, paths or "", quote("rille = require 'rille' " .. code)))
+    end
+
+    it("can require rille", function()
+        for _, paths in ipairs { "", with_sources } do
+            local result = luajit("print(rille.reduce('+', 5, function(i) return i end))", paths)
+            assert.same({ status = 0, out = "10\n", err = "" }, result)
+        end
+    end)
+
+    it("shows a fault that was never raised, however it ends", function()
+        for _, ending in ipairs { "", "os.exit(0)", "rille.sync()" } do
+            local _, count = luajit(overrun .. ending).err:gsub("%(command line%):1: index 1 is out", "")
+            assert.equal(1, count)
+        end
+    end)
+end)

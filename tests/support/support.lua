@@ -1,0 +1,124 @@
+-- What the specs share.
+-- busted replaces these two with functions that no kernel can run.
+local support = { assert = assert, error = error }
+
+local assert = require "luassert"
+local rille = require "rille"
+
+support.device = os.getenv "RILLE_GPU" == "on" and "cuda" or "cpu"
+
+-- The one line of the function's source that ends in "--!".
+local function marked_line(f)
+    local source, number = debug.getinfo(f, "S"), 0
+    for line in io.lines(source.source:sub(2)) do
+        number = number + 1
+        if number >= source.linedefined and number <= source.lastlinedefined then
+            if line:find "%-%-!$" then
+                return source.source:sub(2), number
+            end
+        end
+    end
+    error "no line is marked with --!"
+end
+
+-- Expects `f`, or the wait after it, to fail on its marked line with this kind and these words.
+-- rille must then still work.
+function support.fails(kind, words, f)
+    local succeeded, failure = pcall(function()
+        f()
+        rille.sync()
+    end)
+    assert.is_false(succeeded, "it did not fail")
+    assert.equal("table", type(failure), tostring(failure))
+    assert.equal(kind, failure.kind, tostring(failure))
+    assert.truthy(failure.message:find(words, 1, true), tostring(failure))
+    local file, line = marked_line(f)
+    assert.same({ file, line }, { failure.file, failure.line }, tostring(failure))
+    assert.equal(file .. ":" .. line .. ": ", tostring(failure):match "^.-:%d+: ")
+    assert.equal(3, rille.reduce("+", 3, function(i) return i end))
+    return failure
+end
+
+-- Text that tells apart all doubles but NaNs.
+function support.exactly(value)
+    if type(value) ~= "number" then
+        return tostring(value)
+    end
+    return value ~= value and "nan" or ("%.17g"):format(value)
+end
+
+-- The results of `f` for 0 to count - 1, from a kernel.
+function support.results(count, f, element, options)
+    local out = rille.zeros(element or rille.f64, count)
+    rille.parallel_for(count, function(i) out[i] = f(i) end, options)
+    return out:totable()
+end
+
+function support.result(f, element, options)
+    return support.results(1, f, element, options)[1]
+end
+
+-- Expects a kernel to give what LuaJIT's interpreter gives, bit for bit.
+function support.agrees(count, f, element)
+    jit.off(f, true)
+    local expected, actual = {}, support.results(count, f, element)
+    for i = 1, count do
+        expected[i], actual[i] = support.exactly((f(i - 1))), support.exactly(actual[i])
+    end
+    assert.same(expected, actual)
+end
+
+function support.compiles_during(f)
+    local before = rille.stats().compiles
+    f()
+    return rille.stats().compiles - before
+end
+
+function support.quote(word)
+    return "'" .. word:gsub("'", "'\\''") .. "'"
+end
+
+function support.read_file(path)
+    local file = io.open(path, "rb")
+    if not file then
+        return nil
+    end
+    local text = file:read "*a"
+    file:close()
+    return text
+end
+
+function support.write_file(path, text)
+    local file = assert(io.open(path, "wb"))
+    file:write(text)
+    file:close()
+end
+
+support.prefix = os.getenv "RILLE_TEST_PREFIX"
+support.command = support.quote(os.getenv "RILLE_TEST_COMMAND" or "rille")
+
+-- Runs a shell line, and gives its status, output and error output.
+function support.shell(line)
+    local errors = os.tmpname()
+    local pipe = io.popen(("(%s) </dev/null 2>%s; echo \"\n$?\""):format(line, errors))
+    local output, status = pipe:read("*a"):match "^(.*)\n(%d+)\n$"
+    pipe:close()
+    local result = { status = tonumber(status), out = output, err = support.read_file(errors) }
+    os.remove(errors)
+    return result
+end
+
+function support.with_folder(name, f)
+    local parent = support.shell("mktemp -d").out:gsub("\n$", "")
+    local folder = parent .. "/" .. name
+    support.shell("mkdir " .. support.quote(folder))
+    local succeeded, failure = pcall(f, folder)
+    support.shell("rm -r " .. support.quote(parent))
+    assert(succeeded, failure)
+end
+
+function support.contains(text, words)
+    assert.truthy(text:find(words, 1, true), ("no %q in %q"):format(words, text))
+end
+
+return support
