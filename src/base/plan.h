@@ -28,7 +28,8 @@ enum {
 };
 
 enum {
-    SMALL_LIMIT = 1 << 30,
+    SMALL_BITS = 30,
+    SMALL_LIMIT = 1 << SMALL_BITS,
     MOST_PARAMETER_BYTES = 4096, /* what every driver takes */
     SLOT_BYTES = 8,              /* every parameter has a slot of this size */
     LOOP_BLOCK_THREADS = 256,    /* in a block of a loop or reduction on the GPU */
@@ -46,6 +47,15 @@ struct argument {
 /* The slots that the runtime fills in, counted from the end of the arguments. A kernel has the
  * first two, a loop also a count for each index, and a reduction the identity after those. */
 enum { SLOT_WORKSPACE, SLOT_PLAN, SLOT_COUNTS };
+
+/* A small GPU loop finds its indices without dividing, which the driver is slow to compile and the
+ * GPU to run. The high half of a count's slot is r for the groups along that axis, d, such that
+ * n / d is n * r >> (SMALL_BITS + ceil(log2 d)) for every small n. */
+static inline uint64_t reciprocal_of(int64_t divisor)
+{
+    int shift = SMALL_BITS + 63 - __builtin_clzll(2 * (uint64_t)divisor - 1);
+    return ((UINT64_C(1) << shift) + (uint64_t)divisor - 1) / (uint64_t)divisor;
+}
 
 enum value_format { SHOW_NOTHING, SHOW_SIGNED, SHOW_UNSIGNED, SHOW_FLOAT };
 
@@ -93,6 +103,7 @@ struct task {
 typedef bool task_function(const unsigned char *parameters, struct task *task);
 
 struct variant {
+    unsigned key;
     char *ptx; /* until it is loaded */
     task_function *run, *fold;
     void *code; /* the compiler's handle on the host functions */
@@ -129,7 +140,7 @@ struct plan {
     void (*discard)(struct variant *variant);
 
     struct variant *variants[DEVICE_KINDS][VARIANT_KEYS];
-    double work;    /* iterations launched so far */
+    int64_t work;   /* launched so far, until that reaches the full tier */
     bool in_flight; /* a stream holds a reference */
 };
 

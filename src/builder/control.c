@@ -134,8 +134,7 @@ rille_value *rille_get(rille_builder *b, rille_variable *variable)
         return NULL;
     rille_value *value = scalar_value(b, variable->type, NULL);
     for (int i = 0; value && i < part_count(variable->type); i++)
-        value->parts[i] = LLVMBuildLoad2(b->ir.at, LLVMGetAllocatedType(variable->parts[i]),
-                                         variable->parts[i], "");
+        value->parts[i] = ir_read_local(&b->ir, variable->parts[i]);
     return value;
 }
 

@@ -46,10 +46,12 @@ static bool schedule(struct job *job)
 
 static bool link_math(struct job *job)
 {
-    return !job->for_gpu || !math_is_called(job->ir.module) ||
-           (math_link(job->ir.module, job->error) &&
-            run_passes(job->ir.module, job->machine, "nvvm-reflect,always-inline,globaldce",
-                       job->error));
+    if (!job->for_gpu || !math_is_called(job->ir.module))
+        return true;
+    make_powers_exact(&job->ir);
+    return math_link(job->ir.module, job->error) &&
+           run_passes(job->ir.module, job->machine, "nvvm-reflect,always-inline,globaldce",
+                      job->error);
 }
 
 static bool optimize(struct job *job)
@@ -63,8 +65,8 @@ static bool optimize(struct job *job)
          /* Alignment is not followed through a cast between address spaces. */
          "function(sroa,infer-address-spaces),default<O2>"},
     };
-    return run_passes(job->ir.module, job->machine, pipelines[job->for_gpu][job->key & VARIANT_FULL],
-                      job->error);
+    return run_passes(job->ir.module, job->machine,
+                      pipelines[job->for_gpu][job->key & VARIANT_FULL], job->error);
 }
 
 static LLVMTargetMachineRef machine_for(struct compiler *compiler, const struct target *target,
@@ -112,7 +114,6 @@ static LLVMMemoryBufferRef emit(struct job *job, LLVMCodeGenFileType form)
 {
     LLVMMemoryBufferRef output = NULL;
     char *complaint = NULL;
-    if (getenv("DUMP")) LLVMDumpModule(job->ir.module); //TEMP
     LLVMTargetMachineEmitToMemoryBuffer(job->machine, job->ir.module, form, &complaint, &output);
     /* After most errors the call still claims success. */
     if (complaint || job->module->diagnostic) {

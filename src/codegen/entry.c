@@ -59,16 +59,6 @@ LLVMValueRef entry_count(struct entry *entry, int axis, LLVMTypeRef type)
     return LLVMBuildTrunc(entry->ir->at, count, type, "");
 }
 
-void entry_split_row(struct entry *entry, LLVMValueRef row, LLVMValueRef *indices)
-{
-    indices[0] = row;
-    if (entry->plan->rank == 3) {
-        LLVMValueRef rows = entry_count(entry, 1, LLVMTypeOf(row));
-        indices[0] = LLVMBuildUDiv(entry->ir->at, row, rows, "");
-        indices[1] = LLVMBuildURem(entry->ir->at, row, rows, "");
-    }
-}
-
 LLVMValueRef entry_call_body(struct entry *entry, const LLVMValueRef *indices)
 {
     struct ir *ir = entry->ir;
@@ -124,11 +114,6 @@ static void store_word(struct ir *ir, LLVMValueRef record, size_t offset, LLVMVa
              LLVMBuildIntCast2(ir->at, value, ir->i64, true, ""));
 }
 
-static LLVMValueRef read_local(struct ir *ir, LLVMValueRef local)
-{
-    return LLVMBuildLoad2(ir->at, LLVMGetAllocatedType(local), local, "");
-}
-
 void entry_store_fault(struct entry *entry, LLVMValueRef record)
 {
     struct ir *ir = entry->ir;
@@ -137,9 +122,9 @@ void entry_store_fault(struct entry *entry, LLVMValueRef record)
                entry->slots[entry->plan->argument_slots + SLOT_PLAN]);
     for (size_t i = 0; i < FAULT_OPERANDS; i++)
         store_word(ir, record, offsetof(struct fault_record, site) + i * word,
-                   read_local(ir, entry->fault_operands[i]));
+                   ir_read_local(ir, entry->fault_operands[i]));
     for (size_t axis = 0; axis < (size_t)entry->plan->rank; axis++)
-        store_word(ir, record, position + axis * word, read_local(ir, entry->iteration[axis]));
+        store_word(ir, record, position + axis * word, ir_read_local(ir, entry->iteration[axis]));
     if (entry->plan->kind != ENTRY_KERNEL)
         return;
     for (int i = 0; i < 6; i++) {
@@ -199,7 +184,7 @@ void entry_resolve(struct entry *entry)
             char name[GEOMETRY_NAME_SIZE];
             for (LLVMValueRef call; (call = next_call(entry, geometry_name(what, axis, name)));) {
                 LLVMPositionBuilderBefore(entry->ir->at, call);
-                replace_call(call, read_local(entry->ir, entry->geometry[what][axis]));
+                replace_call(call, ir_read_local(entry->ir, entry->geometry[what][axis]));
             }
         }
     }

@@ -42,9 +42,6 @@ void entry_assume(struct entry *entry);
 /* The loop's count along an axis, as an integer of the given type. */
 LLVMValueRef entry_count(struct entry *entry, int axis, LLVMTypeRef type);
 
-/* Turns a row's number into the indices before the last. */
-void entry_split_row(struct entry *entry, LLVMValueRef row, LLVMValueRef *indices);
-
 LLVMValueRef entry_call_body(struct entry *entry, const LLVMValueRef *indices);
 LLVMValueRef entry_identity(struct entry *entry);
 LLVMValueRef entry_combine(struct entry *entry, LLVMValueRef earlier, LLVMValueRef later);

@@ -126,6 +126,11 @@ LLVMValueRef ir_local(struct ir *ir, LLVMTypeRef type)
     return local;
 }
 
+LLVMValueRef ir_read_local(struct ir *ir, LLVMValueRef local)
+{
+    return LLVMBuildLoad2(ir->at, LLVMGetAllocatedType(local), local, "");
+}
+
 void ir_add_attributes(LLVMValueRef function, LLVMAttributeIndex index, const char *attributes)
 {
     LLVMContextRef context = LLVMGetValueContext(function);

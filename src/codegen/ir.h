@@ -58,6 +58,7 @@ LLVMValueRef ir_function(const struct ir *ir);
 LLVMBasicBlockRef ir_block(struct ir *ir);
 /* Stack memory of the current function. */
 LLVMValueRef ir_local(struct ir *ir, LLVMTypeRef type);
+LLVMValueRef ir_read_local(struct ir *ir, LLVMValueRef local);
 
 /* `attributes` are names with spaces between; "memory" means that the function touches none. */
 void ir_add_attributes(LLVMValueRef function, LLVMAttributeIndex index, const char *attributes);

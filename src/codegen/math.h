@@ -17,6 +17,11 @@ LLVMValueRef math_call(struct ir *ir, const char *name, LLVMValueRef x, LLVMValu
 /* Whether the module calls the library at all. */
 bool math_is_called(LLVMModuleRef module);
 
+/* A GPU's pow can miss an answer that a float holds exactly: libdevice's 2^11 is
+ * 2047.9999999999998, which is the wrong index. This sends whole exponents, and 0.5, another way.
+ */
+void make_powers_exact(struct ir *ir);
+
 /* Links in, as internal functions, those that a GPU module calls. */
 bool math_link(LLVMModuleRef module, rille_error **error);
 

@@ -168,7 +168,11 @@ static void run_iterations(struct entry *entry, LLVMValueRef begin, LLVMValueRef
     struct ir_loop row =
         ir_loop_begin(ir, LLVMBuildUDiv(ir->at, begin, length, ""),
                       LLVMBuildAdd(ir->at, last_row, ir_i64(ir, 1), ""), ir_i64(ir, 1));
-    entry_split_row(entry, row.index, indices);
+    indices[0] = row.index;
+    if (entry->plan->rank == 3) {
+        indices[0] = LLVMBuildUDiv(ir->at, row.index, entry_count(entry, 1, ir->i64), "");
+        indices[1] = LLVMBuildURem(ir->at, row.index, entry_count(entry, 1, ir->i64), "");
+    }
     LLVMValueRef start = LLVMBuildNSWMul(ir->at, row.index, length, "");
     begin = LLVMBuildNSWSub(ir->at, begin, start, "");
     end = LLVMBuildNSWSub(ir->at, end, start, "");

@@ -159,10 +159,32 @@ static LLVMValueRef divide_up(struct ir *ir, LLVMValueRef amount, LLVMValueRef p
     return LLVMBuildUDiv(ir->at, LLVMBuildAdd(ir->at, amount, less, ""), parts, "");
 }
 
-static LLVMValueRef groups_in_row(struct schedule *s)
+static LLVMValueRef groups_along(struct schedule *s, int axis)
 {
-    LLVMValueRef length = entry_count(s->entry, s->entry->plan->rank - 1, s->counter);
-    return s->width == 1 ? length : divide_up(s->entry->ir, length, ir_like(length, s->width));
+    LLVMValueRef count = entry_count(s->entry, axis, s->counter);
+    if (s->width == 1 || axis < s->entry->plan->rank - 1)
+        return count;
+    return divide_up(s->entry->ir, count, ir_like(count, s->width));
+}
+
+/* See reciprocal_of. */
+static LLVMValueRef divide_by_groups(struct schedule *s, LLVMValueRef number, int axis)
+{
+    struct ir *ir = s->entry->ir;
+    LLVMValueRef divisor = groups_along(s, axis);
+    if (!(s->entry->key & VARIANT_SMALL))
+        return LLVMBuildUDiv(ir->at, number, divisor, "");
+    LLVMValueRef reciprocal =
+        LLVMBuildLShr(ir->at, entry_count(s->entry, axis, ir->i64), ir_i64(ir, 32), "");
+    LLVMValueRef zeros = ir_intrinsic(
+        ir, "llvm.ctlz",
+        VALUES(LLVMBuildSub(ir->at, divisor, ir_i32(ir, 1), ""), LLVMConstNull(ir->i1)));
+    LLVMValueRef shift = LLVMBuildSub(ir->at, ir_i32(ir, SMALL_BITS + 32), zeros, "");
+    LLVMValueRef product =
+        LLVMBuildNUWMul(ir->at, LLVMBuildZExt(ir->at, number, ir->i64, ""), reciprocal, "");
+    LLVMValueRef quotient =
+        LLVMBuildLShr(ir->at, product, LLVMBuildZExt(ir->at, shift, ir->i64, ""), "");
+    return LLVMBuildTrunc(ir->at, quotient, ir->i32, "");
 }
 
 static void run_group(struct schedule *s, LLVMValueRef group)
@@ -171,12 +193,18 @@ static void run_group(struct schedule *s, LLVMValueRef group)
     struct ir *ir = entry->ir;
     int last = entry->plan->rank - 1;
     LLVMValueRef indices[RILLE_MAX_RANK];
-    if (last) {
-        entry_split_row(entry, LLVMBuildUDiv(ir->at, group, groups_in_row(s), ""), indices);
-        group = LLVMBuildURem(ir->at, group, groups_in_row(s), "");
+    for (int axis = last; axis > 0; axis--) {
+        LLVMValueRef rest = divide_by_groups(s, group, axis);
+        indices[axis] = LLVMBuildNUWSub(
+            ir->at, group, LLVMBuildNSWMul(ir->at, rest, groups_along(s, axis), ""), "");
+        group = rest;
     }
+    indices[0] = group;
+    /* The optimiser cannot see that none is negative, which makes addresses cheaper. */
+    for (int axis = 0; last && axis <= last && entry->key & VARIANT_SMALL; axis++)
+        indices[axis] = LLVMBuildAnd(ir->at, indices[axis], ir_i32(ir, SMALL_LIMIT - 1), "");
+    group = indices[last];
     if (s->width == 1) {
-        indices[last] = group;
         run_iteration(s, indices);
         return;
     }
@@ -213,9 +241,9 @@ static void run_groups(struct schedule *s)
 {
     struct entry *entry = s->entry;
     struct ir *ir = entry->ir;
-    LLVMValueRef groups = groups_in_row(s);
-    for (int axis = 0; axis < entry->plan->rank - 1; axis++)
-        groups = LLVMBuildNSWMul(ir->at, groups, entry_count(entry, axis, s->counter), "");
+    LLVMValueRef groups = groups_along(s, 0);
+    for (int axis = 1; axis < entry->plan->rank; axis++)
+        groups = LLVMBuildNSWMul(ir->at, groups, groups_along(s, axis), "");
     LLVMValueRef block_size = ir_like(groups, LOOP_BLOCK_THREADS);
     LLVMValueRef thread = LLVMBuildNSWAdd(
         ir->at, LLVMBuildNSWMul(ir->at, geometry(ir, RILLE_BLOCK_ID, s->counter), block_size, ""),

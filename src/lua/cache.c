@@ -41,7 +41,8 @@ struct specialization *cache_find(lua_State *L, struct binding *binding, struct 
                                   int base, rille_datum arguments[MOST_ARGUMENTS])
 {
     if (binding->is_looking_up)
-        raise_new(L, binding, RILLE_ERROR_REFUSED, "cannot launch while a kernel's global is being looked up");
+        raise_new(L, binding, RILLE_ERROR_REFUSED,
+                  "cannot launch while a kernel's global is being looked up");
     const struct signature *signature = &request->signature;
     request->signature.prototype = lua_isfunction(L, base) ? luajit_prototype(L, base) : NULL;
     struct specialization **bucket = bucket_for(binding, signature->prototype), *found = NULL;

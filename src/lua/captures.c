@@ -130,6 +130,37 @@ static inline rille_datum pass(const struct passed *passed, const struct read *r
     return passed->type->kind == RILLE_F64 ? value : (rille_datum){.i64 = (int64_t)value.f64};
 }
 
+/* Whether the upvalue is the number or array that is expected. */
+static inline bool peek(uint64_t upvalue, const struct read *read, rille_datum *value)
+{
+    if (read->expect != EXPECT_ARRAY) {
+        value->u64 = upvalue;
+        return luajit_is_number(upvalue) && number_fits(value->f64, read);
+    }
+    const struct array_object *object = luajit_userdata(upvalue, sizeof *object);
+    return object && object->mark == &array_mark && array_fits(value->array = object->array, read);
+}
+
+static bool can_peek(const struct read *read)
+{
+    return luajit_is_gc64 && read->op == READ_UPVALUE && read->expect >= EXPECT_NUMBER &&
+           read->expect != EXPECT_SCALAR;
+}
+
+void captures_seal(struct captures *captures)
+{
+    struct read *reads = captures->reads.items;
+    int places = 0;
+    EACH (read, captures->reads) {
+        read->place = can_peek(read) ? -1 : places++;
+        read->source = reads[read->source].place;
+        if (read->op >= READ_NEXT_KEY && read->key >= 0)
+            read->key = reads[read->key].place;
+        if (read->expect == EXPECT_SAME)
+            read->detail = reads[read->detail].place;
+    }
+}
+
 bool captures_gather(lua_State *L, struct binding *binding, const struct captures *captures,
                      int base, rille_datum *arguments)
 {
@@ -137,9 +168,18 @@ bool captures_gather(lua_State *L, struct binding *binding, const struct capture
     rille_datum values[MOST_READS];
     if (count > LUA_MINSTACK / 2)
         luaL_checkstack(L, count + LUA_MINSTACK, "too many captured values");
-    for (const struct read *read = captures->reads.items; done < count; read++, done++) {
-        perform(L, binding, base, read);
-        if (!is_expected(L, binding, base, base + done, read, &values[done]))
+    const void *closure = NULL;
+    for (int closure_place = -1; done < count; done++) {
+        const struct read *read = &captures->reads.items[done];
+        if (read->place >= 0) {
+            perform(L, binding, base, read);
+            if (!is_expected(L, binding, base, base + read->place, read, &values[done]))
+                break;
+            continue;
+        }
+        if (read->source != closure_place)
+            closure = lua_topointer(L, base + (closure_place = read->source));
+        if (!peek(luajit_upvalue(closure, read->key), read, &values[done]))
             break;
     }
     lua_settop(L, top);

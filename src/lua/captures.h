@@ -17,7 +17,7 @@ enum read_op {
     READ_UPVALUE,     /* number `key` of the source */
     READ_ENVIRONMENT, /* of the source */
     READ_FIELD,       /* `key` is a reference to the key */
-    READ_GLOBAL, /* likewise, from an environment that finds it with a function */
+    READ_GLOBAL,      /* likewise, from an environment that finds it with a function */
     READ_ITEM,        /* `key` is the key */
     READ_METATABLE,
     READ_LENGTH,
@@ -48,6 +48,7 @@ struct bounds {
 struct read {
     enum read_op op;
     int source, key;
+    int place; /* once sealed: where on the stack its value goes, or -1 if nowhere */
     enum expectation expect;
     union {
         int detail; /* the Lua type, the boolean, or the earlier read */
@@ -67,7 +68,7 @@ struct captures {
     VECTOR(struct read) reads;
     VECTOR(struct passed) arguments;
     VECTOR(int)
-        references; /* in the registry, to the keys, strings and prototypes that reads name */
+    references; /* in the registry, to the keys, strings and prototypes that reads name */
 };
 
 /* Whether an integer register can stand for the number. */
@@ -79,6 +80,10 @@ static inline bool is_exact_integer(double number)
 
 /* Pushes the value of a read that is not given. */
 void read_perform(lua_State *L, struct binding *binding, int base, const struct read *read);
+
+/* Ends the list. Upvalues that are numbers or arrays then skip the stack, so from here on reads
+ * refer to each other by place and not by number. */
+void captures_seal(struct captures *captures);
 
 /* Runs the reads, on a stack that ends with the given values. If each finds what it expects, fills
  * in the arguments. Either way the stack is left as it was. */

@@ -417,7 +417,7 @@ static struct value compute(struct translation *t, const struct instruction *i)
         return make_table(t, i);
     case BC_GGET:
         return get_global(t, capture(t, READ_ENVIRONMENT, running_origin(t), 0, NULL),
-                         object_operand(t, i->d));
+                          object_operand(t, i->d));
     case BC_TGETV:
     case BC_TGETS:
     case BC_TGETB:

@@ -1,5 +1,5 @@
-/* What rille needs from LuaJIT that the C API does not give. Both facts are read from LuaJIT's own
- * objects, because asking through Lua would cost more than a tenth of a launch. */
+/* What rille reads straight from LuaJIT's objects, because the C API does not give it, or not in
+ * the tenth of a launch that a launch may spend here. The layouts are checked when rille loads. */
 #ifndef RILLE_LUA_LUAJIT_H
 #define RILLE_LUA_LUAJIT_H
 
@@ -17,7 +17,7 @@ extern bool luajit_is_gc64;
 /* Whether math.ceil gives 0, not -0, between -1 and -0.5, as it did on x86 until 2023. */
 extern bool luajit_ceil_drops_sign;
 
-/* Finds those out, and raises an error unless the two functions below work. It takes, from the top
+/* Finds those out, and raises an error unless the functions below work. It takes, from the top
  * of the stack, a cdata and the number of its ctype. */
 void luajit_check_layout(lua_State *L);
 
@@ -39,6 +39,26 @@ static inline int luajit_ctype(const void *payload)
     uint16_t id;
     memcpy(&id, (const char *)payload - (luajit_is_gc64 ? 6 : 2), sizeof id);
     return id;
+}
+
+/* The value of an upvalue, counted from 0, of the closure that lua_topointer gave. This and the
+ * next two are for GC64 only, where a value is a double or a tag and an address inside a NaN. */
+static inline uint64_t luajit_upvalue(const void *closure, int index)
+{
+    const uint64_t *const *upvalue = ((const uint64_t *const *const *)closure)[5 + index];
+    return *upvalue[4];
+}
+
+static inline bool luajit_is_number(uint64_t value)
+{
+    return value >> 47 < 0x1fff2;
+}
+
+/* The bytes of a userdata that has at least `size`, or NULL. */
+static inline const void *luajit_userdata(uint64_t value, size_t size)
+{
+    const uint32_t *object = (const uint32_t *)(uintptr_t)(value << 17 >> 17);
+    return value >> 47 == 0x1fff3 && object[6] >= size ? object + 12 : NULL;
 }
 
 #endif

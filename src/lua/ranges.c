@@ -244,7 +244,8 @@ static struct range node_range(const struct graph *graph, const struct node *nod
 
 static double next_step(double bound)
 {
-    static const double steps[] = {-1, 0, 1, 0x1p16, 0x1p30, INT32_MAX, 0x1p41, 0x1p48, largest_exact};
+    static const double steps[] = {-1,        0,      1,      0x1p16,       0x1p30,
+                                   INT32_MAX, 0x1p41, 0x1p48, largest_exact};
     for (int i = 0; i < COUNT_OF(steps); i++)
         if (bound <= steps[i])
             return steps[i];

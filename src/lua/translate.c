@@ -254,6 +254,7 @@ struct specialization *translate(lua_State *L, struct binding *binding,
 
     if (t.result && t.result->kernel) {
         t.result->signature = *signature;
+        captures_seal(&t.result->captures);
         t.result->arena.out_of_memory = NULL;
         return t.result;
     }

@@ -52,9 +52,9 @@ struct device {
     char name[128];
     bool unified;          /* allocate what the host can address too */
     bool host_addressable; /* the host can always address what is allocated */
-    /* A launch repays the full compile from this size, once its plan has done this much work. */
-    double full_launch, full_work;
-    bool wants_alignment;
+    /* In iterations: how much work repays the full compile, what a launch itself counts as, and
+     * from what size a launch gains by knowing that its arrays are aligned. */
+    int64_t full_work, launch_work, aligned_from;
     int64_t live_buffers;
     uint64_t launches, ready_launches;
     struct stream stream;

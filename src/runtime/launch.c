@@ -59,6 +59,7 @@ static const struct variant *find_variant(struct device *device, struct plan *pl
         return NULL;
     }
     variant->device = device;
+    variant->key = key;
     if (!plan->compile(plan->kernel, &device->target, key, variant, error) ||
         !device->operations->load(device, plan, variant, error)) {
         plan->discard(variant);
@@ -82,11 +83,11 @@ static bool queue(struct device *device, struct launch *launch, const rille_datu
     }
     launch->slots[plan->argument_slots + SLOT_PLAN].u64 = (uintptr_t)plan;
 
-    double iterations = (double)launch->iterations;
-    plan->work += iterations;
-    if (plan->heavy || (iterations >= device->full_launch && plan->work >= device->full_work))
+    if (plan->work < device->full_work)
+        plan->work += launch->iterations + device->launch_work;
+    if (plan->heavy || plan->work >= device->full_work)
         key |= VARIANT_FULL;
-    if (!(key & VARIANT_FULL) || !device->wants_alignment)
+    if (!(key & VARIANT_FULL) || launch->iterations < device->aligned_from || launch->grid)
         key &= ~(unsigned)VARIANT_ALIGNED;
     if (launch->iterations >= SMALL_LIMIT)
         key &= ~(unsigned)VARIANT_SMALL;

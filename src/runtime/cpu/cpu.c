@@ -219,7 +219,8 @@ struct device *cpu_device_new(rille_error **error)
     cpu->device.references = 1;
     cpu->device.target = host_target;
     cpu->device.host_addressable = true;
-    cpu->device.full_work = 0x1p20;
+    cpu->device.full_work = 1 << 20;
+    cpu->device.aligned_from = INT64_MAX;
     snprintf(cpu->device.name, sizeof cpu->device.name, "%zu CPU threads", cpu->threads);
     return &cpu->device;
 }

@@ -10,7 +10,11 @@
 #include "runtime/cuda/driver.h"
 #include "runtime/device.h"
 
-enum { REDUCTION_BLOCKS_FOR_EACH_MULTIPROCESSOR = 8, JIT_LOG_SIZE = 2048 };
+enum {
+    REDUCTION_BLOCKS_FOR_EACH_MULTIPROCESSOR = 8,
+    JIT_LOG_SIZE = 2048,
+    HARDEST_OPTIMIZATION = 4
+};
 
 struct cuda_device {
     struct device device;
@@ -137,8 +141,9 @@ static bool cuda_load(struct device *device, const struct plan *plan, struct var
     if (!enter(gpu, error))
         return false;
     char log[JIT_LOG_SIZE] = "";
-    int options[] = {CU_JIT_ERROR_LOG, CU_JIT_ERROR_LOG_SIZE};
-    void *values[] = {log, (void *)(uintptr_t)JIT_LOG_SIZE};
+    int options[] = {CU_JIT_ERROR_LOG, CU_JIT_ERROR_LOG_SIZE, CU_JIT_OPTIMIZATION};
+    uintptr_t level = variant->key & VARIANT_FULL ? HARDEST_OPTIMIZATION : 0;
+    void *values[] = {log, (void *)(uintptr_t)JIT_LOG_SIZE, (void *)level};
     cu_result result =
         gpu->driver.module_load(&variant->module, variant->ptx, COUNT_OF(options), options, values);
     free(variant->ptx);
@@ -170,10 +175,15 @@ static void cuda_unload(struct device *device, struct variant *variant)
 static rille_grid loop_grid(const struct cuda_device *gpu, const struct launch *launch)
 {
     const struct plan *plan = launch->plan;
-    int64_t groups = launch->iterations;
-    if (launch->variant->width > 1) {
-        int64_t last = launch->counts[plan->rank - 1];
-        groups = launch->iterations / last * ((last + GROUP_WIDTH - 1) / GROUP_WIDTH);
+    int64_t groups = 1;
+    for (int axis = 0; axis < plan->rank; axis++) {
+        int64_t extent = launch->counts[axis];
+        if (axis == plan->rank - 1 && launch->variant->width > 1)
+            extent = (extent + GROUP_WIDTH - 1) / GROUP_WIDTH;
+        groups *= extent;
+        if (axis && launch->variant->key & VARIANT_SMALL)
+            launch->slots[plan->argument_slots + SLOT_COUNTS + axis].u64 |= reciprocal_of(extent)
+                                                                            << 32;
     }
     int64_t blocks = (groups + LOOP_BLOCK_THREADS - 1) / LOOP_BLOCK_THREADS;
     int64_t most = INT32_MAX;
@@ -327,9 +337,9 @@ struct device *cuda_device_new(char reason[REASON_SIZE])
     pthread_once(&watching, watch_for_fork);
     gpu->device.operations = &operations;
     gpu->device.references = 1;
-    gpu->device.full_launch = 0x1p19;
-    gpu->device.full_work = 0x1p24;
-    gpu->device.wants_alignment = true;
+    gpu->device.full_work = 1 << 24;
+    gpu->device.launch_work = 1 << 12;
+    gpu->device.aligned_from = 1 << 19;
     snprintf(reason, REASON_SIZE, "the %s (%s) is working", gpu->device.name,
              gpu->device.target.name);
     return &gpu->device;
