@@ -29,8 +29,8 @@ local function compare(name, ours, source, list)
         ["C, default stream"] = peer(source, list, nil),
     })
     local _, best = measure.fastest(times, "^C")
-    local scale = 1e6 / LAUNCHES
-    measure.row("%s | %.2f | %.2f | %.2f", name, times.rille * scale, best * scale, times.rille / best)
+    local own, scale = times.rille, 1e6 / LAUNCHES
+    measure.row("%s | %.2f | %.2f | %.2f", name, own * scale, best * scale, own / best)
 end
 
 local function floats()

@@ -45,11 +45,13 @@ endif()
 
 file(CONFIGURE OUTPUT ${MATH_LIBRARY_SOURCE} @ONLY CONTENT [[
     .section .rodata
-    .globl built_in_math, built_in_math_end
-    .hidden built_in_math, built_in_math_end
+    .globl built_in_math, built_in_math_size
+    .hidden built_in_math, built_in_math_size
     .balign 16
 built_in_math:
     @contents@
-built_in_math_end:
+1:  .balign 8
+built_in_math_size:
+    .quad 1b - built_in_math
     .section .note.GNU-stack, "", %progbits
 ]])

@@ -34,7 +34,8 @@ while change > tolerance do
         return math.abs(u[i][j] - next_u[i][j])
     end)
     if shows_progress then
-        io.write(("\rstep %d: largest change %.1e, stopping at %.1e"):format(steps, change, tolerance))
+        local progress = "\rstep %d: largest change %.1e, stopping at %.1e"
+        io.write(progress:format(steps, change, tolerance))
         io.flush()
     end
 end

@@ -168,11 +168,11 @@ typedef enum rille_kind {
 /* Equal types are the same pointer. */
 typedef struct rille_type {
     rille_kind kind;
+    int rank; /* of an array */
     const char *name;
     size_t size;
     size_t alignment;
     const struct rille_type *element; /* of an array */
-    int rank;                         /* of an array */
 } rille_type;
 
 /* NULL unless `kind` is RILLE_BOOL to RILLE_F64. */

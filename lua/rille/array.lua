@@ -12,7 +12,9 @@ local methods = {}
 
 local arrays = {}
 
-local cast, floor, type = ffi.cast, math.floor, type
+---@type fun(ctype: ffi.ctype*, value: any): any
+local cast = ffi.cast
+local floor, type = math.floor, type
 local Object = ffi.typeof(core.array_object_declaration)
 local PAGES_PER_BYTE = 1 / core.page_bytes
 local READ, WRITE, OVERWRITE = 1, 2, 3 -- rille_access
@@ -166,8 +168,8 @@ function methods:totable()
 end
 
 local function refuse_table(path, complaint)
-    local place = #path == 0 and "the table" or "row [" .. table.concat(path, "][") .. "] of the table"
-    errors.raise("argument", "rille.array: " .. place .. " " .. complaint)
+    local row = #path == 0 and "" or "row [" .. table.concat(path, "][") .. "] of "
+    errors.raise("argument", "rille.array: " .. row .. "the table " .. complaint)
 end
 
 local function check_sequence(list, expected, path)

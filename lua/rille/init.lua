@@ -101,7 +101,7 @@ end
 
 for _, names in ipairs { types.scalars, core.intrinsics } do
     for name, value in pairs(names) do
-        rille[name] = value
+        rawset(rille, name, value)
     end
 end
 

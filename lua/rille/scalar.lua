@@ -95,7 +95,7 @@ local function meeting_kind(a, b, attempt)
         local message = "attempt to %s %s and %s"
         errors.raise("argument", message:format(attempt, errors.show(a), errors.show(b)))
     end
-    return math.max(left, right)
+    return left > right and left or right
 end
 
 local function arithmetic(operation, divides)

@@ -78,6 +78,7 @@ struct dominance *dominators_find(struct arena *arena, int count, const struct f
 
     for (int i = 0; i < reachable - 1; i++) {
         struct block *block = &blocks[postorder[i]];
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): what is reachable has a parent
         block->parent->size += ++block->size;
     }
     struct dominance *tree = NEW_ARRAY(arena, struct dominance, count);

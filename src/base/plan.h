@@ -14,6 +14,8 @@ struct target {
     enum device_kind device;
     char name[12];   /* such as "sm_90", or "host" */
     int ptx_version; /* 78 is PTX ISA 7.8 */
+    /* A kernel itself waits for the one before it, which makes its launch cheaper. From sm_90. */
+    bool waits_in_kernel;
 };
 
 enum entry_kind { ENTRY_KERNEL, ENTRY_LOOP, ENTRY_REDUCTION };

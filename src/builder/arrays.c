@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "builder/builder.h"
+#include "codegen/addresses.h"
 
 static bool is_array(rille_builder *b, const char *call, const rille_value *value)
 {
@@ -71,8 +72,8 @@ static LLVMValueRef address_of(rille_builder *b, const char *call, rille_value *
     LLVMValueRef offset = checked_index(b, array, index, label);
     for (int axis = 1; axis < array->type->rank; axis++)
         offset = LLVMBuildNSWMul(b->ir.at, offset, array->parts[1 + axis], "");
-    return ir_element(&b->ir, ir_memory_type(&b->ir, array->type->element), array->parts[0],
-                      offset);
+    return element_address(&b->ir, ir_memory_type(&b->ir, array->type->element), array->parts[0],
+                           offset);
 }
 
 rille_value *rille_index(rille_builder *b, rille_value *array, rille_value *index,

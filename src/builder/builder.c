@@ -49,7 +49,7 @@ void *allocated(rille_builder *b, void *memory)
     return memory;
 }
 
-bool can_build(rille_builder *b, const char *call, bool operands_present)
+bool check_call(rille_builder *b, const char *call, bool operands_present)
 {
     if (!operands_present)
         reject(b, "%s: an operand is missing", call);

@@ -60,7 +60,13 @@ void *allocated(rille_builder *b, void *memory);
 
 /* Whether the named call can add instructions: there is no error, `operands_present` holds, and
  * there is a block that has not ended. */
-bool can_build(rille_builder *b, const char *call, bool operands_present);
+bool check_call(rille_builder *b, const char *call, bool operands_present);
+
+/* The same, in a form from which static analysis can tell that the operands are there. */
+static inline bool can_build(rille_builder *b, const char *call, bool operands_present)
+{
+    return check_call(b, call, operands_present) && operands_present;
+}
 
 rille_value *scalar_value(rille_builder *b, const rille_type *type, LLVMValueRef llvm);
 int part_count(const rille_type *type);

@@ -254,7 +254,7 @@ static bool read_options(struct command *command)
 
 int main(int count, char **words)
 {
-    const char *snippets[count];
+    const char *snippets[count + 1];
     struct command command = {.count = count, .words = words, .snippets = snippets};
     if (!read_options(&command))
         return command.status;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "codegen/addresses.h"
 #include "codegen/entry.h"
 #include "codegen/host_code.h"
 #include "codegen/math.h"
@@ -14,6 +15,7 @@
 /* One variant on its way through the stages. */
 struct job {
     struct module *module;
+    const struct target *target;
     bool for_gpu;
     unsigned key;
     LLVMTargetMachineRef machine;
@@ -23,10 +25,14 @@ struct job {
     rille_error **error;
 };
 
-static bool settle(struct job *job)
+static bool specialize(struct job *job)
 {
+    LLVMValueRef body = LLVMGetNamedFunction(job->ir.module, BODY_NAME);
     if (job->key & VARIANT_SETTLED)
-        guards_settle(LLVMGetNamedFunction(job->ir.module, BODY_NAME), &job->module->plan->summary);
+        guards_settle(body, &job->module->plan->summary);
+    /* The full tier does better with rows that it can lift out of loops. */
+    if (job->for_gpu && (job->key & (VARIANT_SMALL | VARIANT_FULL)) == VARIANT_SMALL)
+        narrow_addresses(&job->ir, body);
     return true;
 }
 
@@ -34,7 +40,8 @@ static bool schedule(struct job *job)
 {
     struct entry entries[MOST_ENTRIES];
     for (int i = 0; i < MOST_ENTRIES; i++)
-        entries[i] = (struct entry){.ir = &job->ir, .plan = job->module->plan, .key = job->key};
+        entries[i] = (struct entry){
+            .ir = &job->ir, .plan = job->module->plan, .target = job->target, .key = job->key};
     int count = job->for_gpu ? schedule_for_gpu(entries, &job->width)
                              : schedule_for_cpu(entries, job->symbol);
     if (!run_passes(job->ir.module, job->machine, "always-inline", job->error))
@@ -85,9 +92,10 @@ static LLVMTargetMachineRef machine_for(struct compiler *compiler, const struct 
 static bool start_job(struct job *job, struct compiler *compiler, struct module *module,
                       const struct target *target, unsigned key, rille_error **error)
 {
-    static bool (*const stages[])(struct job *) = {settle, schedule, link_math, optimize};
+    static bool (*const stages[])(struct job *) = {specialize, schedule, link_math, optimize};
     *job = (struct job){
         .module = module,
+        .target = target,
         .for_gpu = target->device == DEVICE_CUDA,
         .key = key,
         .machine = machine_for(compiler, target, key & VARIANT_FULL),

@@ -13,6 +13,7 @@ enum { MOST_ENTRIES = 2, GEOMETRY_PARTS = 4 };
 struct entry {
     struct ir *ir;
     const struct plan *plan;
+    const struct target *target;
     unsigned key;
     LLVMValueRef function;
     LLVMValueRef slots[MOST_PARAMETER_BYTES / SLOT_BYTES];

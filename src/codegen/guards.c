@@ -57,10 +57,7 @@ void guard_bounds(struct ir *ir, struct fault_exit *exit, struct fault fault)
 
 int guard_bounds_site(LLVMBasicBlockRef block)
 {
-    LLVMValueRef branch = LLVMGetBasicBlockTerminator(block);
-    unsigned kind =
-        LLVMGetMDKindIDInContext(LLVMGetValueContext(branch), bounds_mark, sizeof bounds_mark - 1);
-    LLVMValueRef mark = LLVMGetMetadata(branch, kind), site;
+    LLVMValueRef mark = ir_metadata(LLVMGetBasicBlockTerminator(block), bounds_mark), site;
     if (!mark)
         return -1;
     LLVMGetMDNodeOperands(mark, &site);

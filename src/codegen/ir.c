@@ -189,6 +189,12 @@ void ir_set_metadata(const struct ir *ir, LLVMValueRef instruction, const char *
                     LLVMMetadataAsValue(ir->context, node));
 }
 
+LLVMValueRef ir_metadata(LLVMValueRef instruction, const char *kind)
+{
+    return LLVMGetMetadata(instruction, LLVMGetMDKindIDInContext(LLVMGetValueContext(instruction),
+                                                                 kind, (unsigned)strlen(kind)));
+}
+
 LLVMMetadataRef ir_string_node(const struct ir *ir, const char *text)
 {
     return LLVMMDStringInContext2(ir->context, text, strlen(text));

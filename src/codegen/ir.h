@@ -73,6 +73,7 @@ const char *ir_name(LLVMValueRef value);
 
 void ir_set_metadata(const struct ir *ir, LLVMValueRef instruction, const char *kind,
                      LLVMMetadataRef node);
+LLVMValueRef ir_metadata(LLVMValueRef instruction, const char *kind);
 LLVMMetadataRef ir_string_node(const struct ir *ir, const char *text);
 /* A node that equals no other, whose first operand is itself and whose second is `operand`. */
 LLVMMetadataRef ir_unique_node(const struct ir *ir, LLVMMetadataRef operand);

@@ -13,7 +13,8 @@
 #include "codegen/module.h"
 
 /* From cmake/math_library.cmake. */
-extern const char built_in_math[], built_in_math_end[];
+extern const char built_in_math[];
+extern const size_t built_in_math_size;
 
 static const struct function {
     const char *name, *parameters;
@@ -75,8 +76,7 @@ static void find_library(void)
     bool installed = !LLVMCreateMemoryBufferWithContentsOfFile(path, &file, &complaint);
     LLVMDisposeMessage(complaint);
     library.bytes = installed ? LLVMGetBufferStart(file) : built_in_math;
-    library.size =
-        installed ? LLVMGetBufferSize(file) : (size_t)(built_in_math_end - built_in_math);
+    library.size = installed ? LLVMGetBufferSize(file) : built_in_math_size;
 }
 
 bool math_link(LLVMModuleRef module, rille_error **error)

@@ -57,6 +57,8 @@ static void begin_kernel(struct entry *entry)
         entry->slots[slot] = LLVMBuildAddrSpaceCast(ir->at, entry->slots[slot], ir->pointer, "");
     }
     entry_assume(entry);
+    if (entry->target->waits_in_kernel)
+        ir_intrinsic(ir, "llvm.nvvm.griddepcontrol.wait", NULL, 0);
 }
 
 /* The first thread to fault tells the host; all of them then leave. A trap would lose the context,

@@ -17,6 +17,7 @@ enum {
 
 struct summarizer {
     struct arena arena;
+    jmp_buf out_of_memory;
     struct plan *plan;
     LLVMValueRef body;
     struct map *block_numbers, *term_numbers;
@@ -317,9 +318,8 @@ static bool keep_summary(struct plan *plan)
 
 static bool summarize_protected(struct summarizer *s)
 {
-    jmp_buf out_of_memory;
-    s->arena.out_of_memory = &out_of_memory;
-    if (setjmp(out_of_memory))
+    s->arena.out_of_memory = &s->out_of_memory;
+    if (setjmp(s->out_of_memory))
         return false;
     survey_flow(s);
     /* Terms know the indices of a loop, but not the threads of an explicit kernel. */

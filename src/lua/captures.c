@@ -177,7 +177,7 @@ bool captures_gather(lua_State *L, struct binding *binding, const struct capture
                 break;
             continue;
         }
-        if (read->source != closure_place)
+        if (!closure || read->source != closure_place)
             closure = lua_topointer(L, base + (closure_place = read->source));
         if (!peek(luajit_upvalue(closure, read->key), read, &values[done]))
             break;

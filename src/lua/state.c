@@ -149,7 +149,8 @@ static struct node *join_nodes(struct joining *j, struct node *earlier, struct n
 
 static int pair_up(struct joining *j, int earlier, int later)
 {
-    for (int i = j->first_pair[earlier] - 1; i >= 0; i = j->pairs.items[i].next)
+    for (int i = j->first_pair[earlier] - 1; i >= 0 && i < j->pairs.count;
+         i = j->pairs.items[i].next)
         if (j->pairs.items[i].later == later)
             return i;
     *APPEND(&j->t->arena, j->pairs) = (struct pair){earlier, later, j->first_pair[earlier] - 1};

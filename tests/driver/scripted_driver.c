@@ -111,5 +111,5 @@ IN_CONTEXT(cuModuleLoadDataEx, (void **module, const char *ptx), append("SCRIPTE
 IN_CONTEXT(cuModuleUnload, (void), )
 IN_CONTEXT(cuModuleGetFunction, (void **function), *function = &primary_context)
 IN_CONTEXT(cuFuncGetAttribute, (int *value), *value = 1024)
-IN_CONTEXT(cuLaunchKernel, (void), )
+IN_CONTEXT(cuLaunchKernelEx, (void), )
 /* clang-format on */

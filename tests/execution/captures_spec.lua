@@ -1,3 +1,4 @@
+-- luacheck: globals leak offset
 local rille = require "rille"
 local support = require "support"
 
@@ -7,7 +8,7 @@ describe("what a kernel reaches", function()
     it("is read afresh at each launch", function()
         local settings, environment = { scale = 1, helper = function() return 10 end }, { offset = 0 }
         local upvalue = 1
-        local function f() return settings.helper() * settings.scale + upvalue + offset end -- luacheck: ignore
+        local function f() return settings.helper() * settings.scale + upvalue + offset end
         setfenv(f, environment)
         assert.equal(11, result(f))
         upvalue = 2.5
@@ -109,7 +110,7 @@ describe("what a kernel reaches", function()
             rille.parallel_for(4, function(i) list[1] = i end) --!
         end)
         support.fails("refused", "cannot assign to the global 'leak'", function()
-            rille.parallel_for(4, function(i) leak = i end) -- luacheck: ignore --!
+            rille.parallel_for(4, function(i) leak = i end) --!
         end)
         assert.same({ 0, {} }, { total, list })
     end)

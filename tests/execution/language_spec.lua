@@ -164,7 +164,7 @@ describe("a refusal", function()
             result(function() return rille.zeros(f64, 1) end) --!
         end)
         support.fails("refused", "cannot call 'missing' (nil)", function()
-            result(function() return math.missing(1) end) --!
+            result(function() return list.missing(1) end) --!
         end)
         support.fails("refused", "rille.wrap", function()
             result(function(i) return raw[i] end) --!

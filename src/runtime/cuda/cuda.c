@@ -209,12 +209,17 @@ static bool cuda_launch(struct device *device, const struct launch *launch, rill
     size_t size = (size_t)slot_count(launch->plan) * SLOT_BYTES;
     void *extra[] = {(void *)CU_LAUNCH_BUFFER, launch->slots, (void *)CU_LAUNCH_BUFFER_SIZE, &size,
                      (void *)CU_LAUNCH_END};
+    static const struct cu_launch_attribute waits = {CU_LAUNCH_WAITS_IN_KERNEL, .flag = true};
+    struct cu_launch setup = {.stream = gpu->stream,
+                              .attributes = &waits,
+                              .attribute_count = device->target.waits_in_kernel};
+    for (int axis = 0; axis < 3; axis++) {
+        setup.grid[axis] = (unsigned)grid.blocks[axis];
+        setup.block[axis] = (unsigned)grid.threads[axis];
+    }
     if (!enter(gpu, error))
         return false;
-    cu_result result = gpu->driver.launch(launch->variant->function, (unsigned)grid.blocks[0],
-                                          (unsigned)grid.blocks[1], (unsigned)grid.blocks[2],
-                                          (unsigned)grid.threads[0], (unsigned)grid.threads[1],
-                                          (unsigned)grid.threads[2], 0, gpu->stream, NULL, extra);
+    cu_result result = gpu->driver.launch(&setup, launch->variant->function, NULL, extra);
     return leave(gpu, succeeded(result, "launch a kernel", error));
 }
 

@@ -24,9 +24,25 @@ enum {
     CU_JIT_ERROR_LOG = 5,
     CU_JIT_ERROR_LOG_SIZE = 6,
     CU_JIT_OPTIMIZATION = 7,
+    CU_LAUNCH_WAITS_IN_KERNEL = 6, /* "programmatic stream serialization" */
     CU_LAUNCH_END = 0,
     CU_LAUNCH_BUFFER = 1,
     CU_LAUNCH_BUFFER_SIZE = 2,
+};
+
+struct cu_launch_attribute {
+    int id;
+    union {
+        int flag;
+        uint64_t words[8];
+    };
+};
+
+struct cu_launch {
+    unsigned grid[3], block[3], shared_bytes;
+    void *stream;
+    const struct cu_launch_attribute *attributes;
+    unsigned attribute_count;
 };
 
 /* Our name, the symbol, and the parameters. A plain symbol is the oldest ABI, hence the _v2. */
@@ -58,9 +74,8 @@ enum {
     F(module_unload, cuModuleUnload, void *module)                                                 \
     F(module_function, cuModuleGetFunction, void **function, void *module, const char *name)       \
     F(function_attribute, cuFuncGetAttribute, int *value, int attribute, void *function)           \
-    F(launch, cuLaunchKernel, void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,   \
-      unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes, void *stream,   \
-      void **parameters, void **extra)
+    F(launch, cuLaunchKernelEx, const struct cu_launch *launch, void *function, void **parameters, \
+      void **extra)
 
 struct cuda_driver {
 #define DECLARE(name, symbol, ...) cu_result (*(name))(__VA_ARGS__);
