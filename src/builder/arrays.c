@@ -2,7 +2,6 @@
 #include <stdio.h>
 
 #include "builder/builder.h"
-#include "codegen/addresses.h"
 
 static bool is_array(rille_builder *b, const char *call, const rille_value *value)
 {
@@ -72,7 +71,7 @@ static LLVMValueRef address_of(rille_builder *b, const char *call, rille_value *
     LLVMValueRef offset = checked_index(b, array, index, label);
     for (int axis = 1; axis < array->type->rank; axis++)
         offset = LLVMBuildNSWMul(b->ir.at, offset, array->parts[1 + axis], "");
-    return element_address(&b->ir, ir_memory_type(&b->ir, array->type->element), array->parts[0],
+    return ir_element(&b->ir, ir_memory_type(&b->ir, array->type->element), array->parts[0],
                            offset);
 }
 

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "codegen/addresses.h"
 #include "codegen/entry.h"
 #include "codegen/host_code.h"
 #include "codegen/math.h"
@@ -25,14 +24,10 @@ struct job {
     rille_error **error;
 };
 
-static bool specialize(struct job *job)
+static bool settle(struct job *job)
 {
-    LLVMValueRef body = LLVMGetNamedFunction(job->ir.module, BODY_NAME);
     if (job->key & VARIANT_SETTLED)
-        guards_settle(body, &job->module->plan->summary);
-    /* The full tier does better with rows that it can lift out of loops. */
-    if (job->for_gpu && (job->key & (VARIANT_SMALL | VARIANT_FULL)) == VARIANT_SMALL)
-        narrow_addresses(&job->ir, body);
+        guards_settle(LLVMGetNamedFunction(job->ir.module, BODY_NAME), &job->module->plan->summary);
     return true;
 }
 
@@ -67,8 +62,7 @@ static bool optimize(struct job *job)
      * only makes it short, and the CPU's does the least that keeps values in registers. */
     static const char *const pipelines[2][2] = {
         {"function(sroa,simplifycfg)", "default<O2>"},
-        {"function(sroa,simplifycfg,infer-address-spaces,early-cse,instcombine<no-verify-fixpoint>,"
-         "simplifycfg)",
+        {"function(sroa,simplifycfg,infer-address-spaces,early-cse,adce)",
          /* Alignment is not followed through a cast between address spaces. */
          "function(sroa,infer-address-spaces),default<O2>"},
     };
@@ -92,7 +86,7 @@ static LLVMTargetMachineRef machine_for(struct compiler *compiler, const struct 
 static bool start_job(struct job *job, struct compiler *compiler, struct module *module,
                       const struct target *target, unsigned key, rille_error **error)
 {
-    static bool (*const stages[])(struct job *) = {specialize, schedule, link_math, optimize};
+    static bool (*const stages[])(struct job *) = {settle, schedule, link_math, optimize};
     *job = (struct job){
         .module = module,
         .target = target,

@@ -41,6 +41,8 @@ static LLVMValueRef assume_extent(struct entry *entry, LLVMValueRef extent, bool
 
 void entry_assume(struct entry *entry)
 {
+    if (!(entry->key & VARIANT_FULL))
+        return;
     bool aligned = entry->key & VARIANT_ALIGNED;
     EACH (argument, entry->plan->arguments) {
         if (argument->type->kind != RILLE_ARRAY)

@@ -203,7 +203,8 @@ static void run_group(struct schedule *s, LLVMValueRef group)
     }
     indices[0] = group;
     /* The optimiser cannot see that none is negative, which makes addresses cheaper. */
-    for (int axis = 0; last && axis <= last && entry->key & VARIANT_SMALL; axis++)
+    bool is_optimized = entry->key & VARIANT_SMALL && entry->key & VARIANT_FULL;
+    for (int axis = 0; last && axis <= last && is_optimized; axis++)
         indices[axis] = LLVMBuildAnd(ir->at, indices[axis], ir_i32(ir, SMALL_LIMIT - 1), "");
     group = indices[last];
     if (s->width == 1) {

@@ -7,7 +7,7 @@ local driver_folder = support.prefix .. "/tests/programs/driver"
 -- Runs the code, and also gives the calls that the driver saw and the PTX that it was given.
 local function with_driver(settings, code, options)
     local log, ptx = os.tmpname(), os.tmpname()
-    local line = "unset RILLE_GPU; LD_LIBRARY_PATH=%s SCRIPTED_LOG=%s SCRIPTED_PTX=%s %s %s %s -e %s"
+    local line = "unset RILLE_GPU RILLE_MEMORY; LD_LIBRARY_PATH=%s SCRIPTED_LOG=%s SCRIPTED_PTX=%s %s %s %s -e %s"
     local result = support.shell(
         line:format(quote(driver_folder), log, ptx, settings, support.command, options or "", quote(code)))
     result.calls, result.ptx = support.read_file(log), support.read_file(ptx)
