@@ -18,6 +18,7 @@ set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(LUAJIT REQUIRED IMPORTED_TARGET luajit)
+pkg_check_modules(FFI REQUIRED IMPORTED_TARGET libffi)
 find_library(PTHREADPOOL pthreadpool REQUIRED)
 include(cmake/llvm.cmake)
 include(cmake/math_library.cmake)
@@ -46,7 +47,8 @@ add_library(rille SHARED ${library_sources} ${MATH_LIBRARY_SOURCE})
 add_library(rille::rille ALIAS rille)
 target_include_directories(rille PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(rille PRIVATE
-    rille_flags rille_support rille_llvm ${PTHREADPOOL} Threads::Threads ${CMAKE_DL_LIBS} m)
+    rille_flags rille_support rille_llvm PkgConfig::FFI ${PTHREADPOOL}
+    Threads::Threads ${CMAKE_DL_LIBS} m)
 target_link_options(rille PRIVATE
     LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/library.exports LINKER:-z,nodelete,-z,defs)
 set_target_properties(rille PROPERTIES
@@ -59,7 +61,8 @@ set_source_files_properties(src/config/build_info.c PROPERTIES COMPILE_DEFINITIO
 file(GLOB module_sources CONFIGURE_DEPENDS src/lua/*.c)
 add_library(rille_lua SHARED ${module_sources})
 target_include_directories(rille_lua SYSTEM PRIVATE ${LUAJIT_INCLUDE_DIRS})
-target_link_libraries(rille_lua PRIVATE rille_flags rille_support rille Threads::Threads m)
+target_link_libraries(rille_lua PRIVATE rille_flags rille_support rille
+    Threads::Threads ${CMAKE_DL_LIBS} m)
 target_link_options(rille_lua PRIVATE
     LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/module.exports LINKER:-z,nodelete)
 set_target_properties(rille_lua PROPERTIES

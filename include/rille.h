@@ -10,7 +10,8 @@
  * Ownership. Every `_new` and `_compile` has one `_free`, and objects may be freed in any order.
  * Strings are copied in. Types live as long as the process.
  *
- * Threads. A context, with everything made from it, is used by one thread at a time. */
+ * Threads. A context, with everything made from it, is used by one thread at a time, except that
+ * the pointer of a host function may be called on any thread at any time. */
 #ifndef RILLE_H
 #define RILLE_H
 
@@ -59,6 +60,7 @@ typedef struct rille_error {
     rille_error_kind kind;
     const char *message;         /* without the location */
     const rille_location *where; /* NULL if the failing call itself is to blame */
+    int64_t omitted_calls;       /* at the outer end of a very long chain */
 } rille_error;
 
 /* The kind as Lua spells it: "bounds", "no_gpu", ... */
@@ -115,6 +117,7 @@ typedef struct rille_setting {
 /* Sets all of the options or, on failure, none. They are, with the default first:
  *   gpu     auto, on, off        memory  device, unified
  *   checks  true, false          fp      default, strict, fast
+ *   perf    false, true
  * `gpu` and `memory` cannot change while arrays live. */
 bool rille_configure(rille_context *context, rille_origin origin, const rille_setting *settings,
                      int count, rille_error **error);
@@ -162,22 +165,43 @@ typedef enum rille_kind {
     RILLE_U64,
     RILLE_F32,
     RILLE_F64,
-    RILLE_ARRAY
+    RILLE_ARRAY,
+    RILLE_POINTER,
+    RILLE_FUNCTION, /* a pointer to a C function */
+    RILLE_STRUCT
 } rille_kind;
 
-/* Equal types are the same pointer. */
+typedef struct rille_field {
+    const char *name; /* NULL for a parameter */
+    const struct rille_type *type;
+    size_t offset;
+} rille_field;
+
+/* Equal types are the same pointer. All are laid out as C lays them out; an array is a struct of its
+ * address and an int64_t for each extent. */
 typedef struct rille_type {
     rille_kind kind;
     int rank; /* of an array */
     const char *name;
     size_t size;
     size_t alignment;
-    const struct rille_type *element; /* of an array */
+    /* What an array holds, a pointer points to or a function returns. NULL is void. */
+    const struct rille_type *element;
+    const rille_field *fields; /* of a struct, or a function's parameters */
+    int field_count;
+    bool is_variadic;
 } rille_type;
 
 /* NULL unless `kind` is RILLE_BOOL to RILLE_F64. */
 const rille_type *rille_scalar_type(rille_kind kind);
 const rille_type *rille_array_type(const rille_type *element, int rank, rille_error **error);
+const rille_type *rille_pointer_type(const rille_type *element, rille_error **error);
+const rille_type *rille_function_type(const rille_type *result, const rille_type *const *parameters,
+                                      int count, bool is_variadic, rille_error **error);
+
+/* The fields' offsets are ignored. A field of type rille_self_pointer() points to this struct. */
+const rille_type *rille_struct_type(const rille_field *fields, int count, rille_error **error);
+const rille_type *rille_self_pointer(void);
 
 /* ---- Arrays ---------------------------------------------------------------------------------- */
 
@@ -186,6 +210,8 @@ typedef struct rille_array {
     const rille_type *type;
     int64_t shape[RILLE_MAX_RANK];
     size_t offset; /* in bytes, from the start of the buffer */
+    /* A caller may fill in an array of its own to pass host memory to a host function. Its buffer is
+     * then NULL, and its offset is the address. */
     struct rille_buffer *buffer;
 } rille_array;
 
@@ -222,7 +248,7 @@ const rille_window *rille_array_window(const rille_array *array);
 
 /* ---- The builder ----------------------------------------------------------------------------- */
 
-/* A builder describes one kernel. It owns its functions, blocks, variables, values and locations.
+/* A builder describes one kernel or host function. It owns its functions, blocks, variables, values and locations.
  * Its first error sticks: later calls do nothing and return NULL, and compiling reports it. */
 typedef struct rille_builder rille_builder;
 typedef struct rille_function rille_function;
@@ -233,6 +259,9 @@ typedef struct rille_value rille_value;
 /* `settings` override the context's `checks` and `fp` for this kernel. */
 rille_builder *rille_builder_new(rille_context *context, const rille_setting *settings, int count,
                                  rille_error **error);
+/* The same for host code, which alone may make calls and launches. */
+rille_builder *rille_host_builder_new(rille_context *context, const rille_setting *settings,
+                                      int count, rille_error **error);
 void rille_builder_free(rille_builder *b);
 
 /* Whether rille_builder_new would take these settings. */
@@ -327,7 +356,8 @@ rille_value *rille_math(rille_builder *b, const char *name, rille_value *x, rill
 rille_value *rille_select(rille_builder *b, rille_value *condition, rille_value *yes,
                           rille_value *no);
 
-/* To an integer type a float truncates and wraps; NaN, or a value beyond 64 bits, is a fault. */
+/* To an integer type a float truncates and wraps; NaN, or a value beyond 64 bits, is a fault.
+ * Pointers convert to each other and to and from integers, and an array converts to a pointer. */
 rille_value *rille_convert(rille_builder *b, const rille_type *type, rille_value *x);
 
 /* The same, where the front end has proved that the value fits. */
@@ -345,12 +375,28 @@ typedef struct rille_label {
 /* The first extent of an array, as an i64. */
 rille_value *rille_length(rille_builder *b, rille_value *array);
 
-/* An element, or a row if the rank is above 1. An index is an integer or an f64, which is
- * checked and then truncated. */
+/* An element of an array or of what a pointer points to, or a row if the rank is above 1. An index
+ * is an integer or an f64, which is checked and then truncated. A pointer is checked for NULL. */
 rille_value *rille_index(rille_builder *b, rille_value *array, rille_value *index,
                          rille_label label);
 void rille_store(rille_builder *b, rille_value *array, rille_value *index, rille_value *value,
                  rille_label label);
+
+/* Pointers to an element, and to a field of the struct that `pointer` points to, checked likewise. */
+rille_value *rille_element_address(rille_builder *b, rille_value *array, rille_value *index,
+                                   rille_label label);
+rille_value *rille_field_address(rille_builder *b, rille_value *pointer, int field, rille_label label);
+
+/* A struct from a value for each field, and one field of a struct. */
+rille_value *rille_struct(rille_builder *b, const rille_type *type, rille_value *const *fields);
+rille_value *rille_field_value(rille_builder *b, rille_value *value, int field);
+
+/* An array of zeros that belongs to the running thread until its function returns. */
+rille_value *rille_scratch(rille_builder *b, const rille_type *array, const int64_t *shape);
+
+/* A pointer or function pointer with this address, and a pointer to i8 to a copy of the text. */
+rille_value *rille_address(rille_builder *b, const rille_type *type, const void *address);
+rille_value *rille_string(rille_builder *b, const char *bytes, size_t length);
 
 typedef enum rille_geometry {
     RILLE_THREAD_ID,
@@ -410,6 +456,7 @@ typedef union rille_datum {
     float f32;
     double f64;
     rille_array *array;
+    void *pointer;
 } rille_datum;
 
 typedef struct rille_grid {
@@ -435,6 +482,74 @@ char *rille_kernel_ptx(rille_kernel *kernel, const char *target, rille_error **e
 
 /* The same kernel as optimised LLVM IR. `target` may also be "host". */
 char *rille_kernel_ir(rille_kernel *kernel, const char *target, rille_error **error);
+
+/* ---- Host functions -------------------------------------------------------------------------- */
+
+/* Calls a function of this builder, and gives its result or NULL. Running out of stack is a fault. */
+rille_value *rille_call(rille_builder *b, rille_function *function, rille_value *const *arguments);
+
+/* Ends the block with a call whose result is returned. It takes no stack, and is in no chain. */
+void rille_tail_call(rille_builder *b, rille_function *function, rille_value *const *arguments);
+
+/* Calls a C function. A null pointer is a fault, which names `label`. */
+rille_value *rille_call_pointer(rille_builder *b, rille_value *function, rille_value *const *arguments,
+                                int count, rille_label label);
+
+/* Launches a kernel, loop or reduction, which the host function then keeps alive. `sizes` are i64:
+ * a loop's counts, or three of blocks and three of threads. `identity` is for RILLE_CUSTOM. */
+rille_value *rille_call_kernel(rille_builder *b, rille_kernel *kernel, rille_value *const *sizes,
+                               rille_value *const *arguments, rille_value *identity);
+
+/* Does what rille_sync does. */
+void rille_call_sync(rille_builder *b);
+
+/* A host entry point, compiled to guarded native code. Its parameters are those of `entry`. What it
+ * declared with rille_argument_new are its captures. A captured array that it indexes must be in
+ * memory that the CPU can address; one that it only passes to launches need not be. */
+typedef struct rille_func rille_func;
+
+rille_func *rille_func_compile(rille_builder *b, rille_function *entry, rille_error **error);
+
+/* Unloads the code. No call of it may be running. */
+void rille_func_free(rille_func *func);
+
+/* Its C type. */
+const rille_type *rille_func_type(const rille_func *func);
+
+/* Whether it neither loops, recurses, calls C nor launches. */
+bool rille_func_is_leaf(const rille_func *func);
+
+/* `parameters` has the address of each value, and `result` has room for one. */
+bool rille_func_call(rille_func *func, const rille_datum *captures, void **parameters, void *result,
+                     rille_error **error);
+
+/* A plain C function of that type, which runs with these captures and keeps their arrays alive. It
+ * is the same until the function is freed. Asking again changes the captures, and if they differ no
+ * call may be running. With NULL for them it only gives the address, which is not yet to be called.
+ * A function with captures is called either this way or by rille_func_call, not both.
+ *
+ * It may be called on any thread, and on many at once. When it faults it returns zeros, and the
+ * caller learns of the fault from rille_take_fault. If that caller is itself under a host function,
+ * and does not take the fault, the host function faults with it when the C code returns. */
+void *rille_func_pointer(rille_func *func, const rille_datum *captures, rille_error **error);
+
+/* The first fault on this thread that has not been taken, or NULL. The caller frees it. */
+rille_error *rille_take_fault(void);
+
+/* Nonzero once any call of the function has faulted, so that a caller can seldom need to ask. */
+const int *rille_func_has_faulted(const rille_func *func);
+
+/* Leaves a fault on this thread. A C function calls this, and returns, to make its caller fault. */
+void rille_raise(rille_error_kind kind, const char *message);
+
+/* A C function of a type known only at run time, which calls `handler`. `result` starts as zeros. */
+typedef struct rille_callback rille_callback;
+typedef void rille_handler(void *data, void **parameters, void *result);
+
+rille_callback *rille_callback_new(const rille_type *type, rille_handler *handler, void *data,
+                                   rille_error **error);
+void *rille_callback_pointer(const rille_callback *callback);
+void rille_callback_free(rille_callback *callback);
 
 #pragma GCC visibility pop
 

@@ -3,9 +3,9 @@ root=$(cd "$(dirname "$(readlink -f "$0")")/.." && pwd)
 build=$root/build
 
 build_packages="cmake ninja-build pkg-config gcc g++ llvm-22-dev libpolly-22-dev lld-22 libclc-22
-    luajit libluajit-5.1-dev libpthreadpool-dev uthash-dev libzstd-dev zlib1g-dev"
+    luajit libluajit-5.1-dev libpthreadpool-dev uthash-dev libffi-dev libzstd-dev zlib1g-dev"
 test_packages="libcmocka-dev lua-busted lua-check llvm-22-tools clang-format-22 clang-tidy-22
-    xz-utils"
+    xz-utils gdb"
 
 say() {
     echo "rille: $*" >&2
@@ -48,6 +48,11 @@ prepare() {
     mkdir -p "$build"
     (
         flock 9
+        # A build folder that came with a copied or moved checkout still points to the old one.
+        if [ -f "$build/CMakeCache.txt" ] &&
+            ! grep -qxF "CMAKE_HOME_DIRECTORY:INTERNAL=$root" "$build/CMakeCache.txt"; then
+            find "$build" -mindepth 1 -maxdepth 1 ! -name setup.lock -exec rm -rf {} +
+        fi
         if ! [ "$build/$1.stamp" -nt "$root/scripts/setup.sh" ] || ! [ -f "$build/build.ninja" ]; then
             install_packages $2
             say "building in $build"

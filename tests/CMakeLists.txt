@@ -16,6 +16,11 @@ set_target_properties(scripted_driver PROPERTIES
     PREFIX "" OUTPUT_NAME libcuda SUFFIX .so.1 C_VISIBILITY_PRESET default
     LIBRARY_OUTPUT_DIRECTORY ${programs}/driver)
 
+add_library(test_runtime MODULE c/runtime.c)
+target_link_libraries(test_runtime PRIVATE rille_flags rille Threads::Threads)
+set_target_properties(test_runtime PROPERTIES PREFIX "" OUTPUT_NAME runtime
+    LIBRARY_OUTPUT_DIRECTORY ${programs} INSTALL_RPATH "$ORIGIN/../../lib")
+
 set(environment
     RILLE_TEST_PREFIX=${PROJECT_BINARY_DIR} RILLE_TEST_COMMAND=$<TARGET_FILE:rille_command>)
 
@@ -39,6 +44,7 @@ endforeach()
 
 rille_test(units "" units_test)
 rille_test(host "" rille_command tests/support/run.lua tests/host)
+rille_test(native "" rille_command tests/support/run.lua tests/native)
 rille_test(patterns "" ${LLVM_TOOLS}/lit -v --show-unsupported tests/patterns
     --param build=${PROJECT_BINARY_DIR} --param tools=${LLVM_TOOLS})
 rille_test(without_cuda "" sh tests/without_cuda.sh ${PROJECT_BINARY_DIR})

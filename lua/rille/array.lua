@@ -3,7 +3,7 @@
 local core = require "rille.core"
 local errors = require "rille.error"
 local ffi = require "ffi"
-local scalar = require "rille.scalar"
+local types = require "rille.types"
 
 ---@class rille.Array
 ---@field [integer] any
@@ -21,7 +21,7 @@ local READ, WRITE, OVERWRITE = 1, 2, 3 -- rille_access
 
 ---@param element rille.Type
 local function pointer_type(element)
-    return ffi.typeof(scalar.c_names[element.name] .. " *")
+    return ffi.typeof("$ *", element.ctype)
 end
 
 ---An index is checked and then truncated, as in a kernel.
@@ -40,8 +40,9 @@ end
 
 ---@param element rille.Type
 local function element_accessors(element)
-    local Pointer, size, name = pointer_type(element), element.size, element.name
-    local is_float = name == "f32" or name == "f64"
+    local Pointer, size = pointer_type(element), element.size
+    local is_float = element.name == "f32" or element.name == "f64"
+    local is_address = element.is_pointer or element.parameters ~= nil
 
     local function address(array, key, access)
         local object = cast(Object, array)
@@ -61,14 +62,32 @@ local function element_accessors(element)
         return address(array, key, READ)[0]
     end
 
+    local function get_struct(array, key)
+        if type(key) == "string" then
+            return methods[key]
+        end
+        local index = checked_index(array, key)
+        return require "rille.element"(element, function(writes)
+            return address(array, index, writes and WRITE or READ)[0]
+        end)
+    end
+
     local function set(array, key, value)
         local is_usual = type(value) == "number" and (is_float or (value >= 0 and value < 2 ^ 31))
         if not is_usual then
-            value = scalar.storable(name, value)
+            value = types.storable(element, value)
         end
         address(array, key, WRITE)[0] = value
     end
 
+    local function set_composite(array, key, value)
+        local stored = element(value)
+        address(array, key, WRITE)[0] = stored
+    end
+
+    if element.fields or is_address then
+        return element.fields and get_struct or get, set_composite
+    end
     return get, set
 end
 
@@ -99,7 +118,7 @@ local function length(array)
     return cast(Object, array).shape[0]
 end
 
----@return integer[] shape
+---@return table shape
 ---@return integer count
 local function shape_of(array)
     local shape, count = {}, 1
@@ -148,7 +167,11 @@ local new_table = require "table.new"
 local function gather(elements, shape, axis, first)
     local count = shape[axis]
     local list = new_table(count, 0)
-    if axis == #shape then
+    if axis == #shape and shape.Struct then
+        for i = 1, count do
+            list[i] = shape.Struct(elements[first + i - 1])
+        end
+    elseif axis == #shape then
         for i = 1, count do
             list[i] = elements[first + i - 1]
         end
@@ -163,7 +186,9 @@ end
 ---The elements as a Lua sequence, from 1, nested for each dimension.
 ---@return table
 function methods:totable()
-    local list = gather(all_elements(self, READ), shape_of(self), 1, 0)
+    local shape, element = shape_of(self), core.array_type(self).element
+    shape.Struct = element.fields and element.ctype
+    local list = gather(all_elements(self, READ), shape, 1, 0)
     return list
 end
 
@@ -189,16 +214,19 @@ local function check_sequence(list, expected, path)
     end
 end
 
-local function scatter(list, elements, name, shape, path, first)
+local function scatter(list, elements, element, shape, path, first)
     local axis = #path + 1
     check_sequence(list, shape[axis], path)
-    local is_float = name == "f32" or name == "f64"
+    local is_float = element.name == "f32" or element.name == "f64"
+    local is_composite = not types.scalars[element.name]
     for i = 1, shape[axis] do
         local item = list[i]
         if axis < #shape then
             path[axis] = i
-            scatter(item, elements, name, shape, path, (first + i - 1) * shape[axis + 1])
+            scatter(item, elements, element, shape, path, (first + i - 1) * shape[axis + 1])
             path[axis] = nil
+        elseif is_composite and item ~= nil then
+            elements[first + i - 1] = element(item)
         elseif type(item) == "number" and (is_float or (item >= 0 and item < 2 ^ 31)) then
             elements[first + i - 1] = item
         elseif item == nil then
@@ -206,7 +234,7 @@ local function scatter(list, elements, name, shape, path, first)
         elseif type(item) == "table" or type(item) == "string" then
             refuse_table(path, ("has %s as item %d, not a number"):format(errors.show(item), i))
         else
-            elements[first + i - 1] = scalar.storable(name, item)
+            elements[first + i - 1] = types.storable(element, item)
         end
     end
 end
@@ -221,11 +249,13 @@ function arrays.from_table(element, list)
         errors.raise("argument", message:format(errors.show(list)))
     end
     local shape, row = {}, list
-    while type(row) == "table" and #shape <= 3 do
+    -- The items of an array of structs may be tables themselves, so it has one dimension.
+    local most = core.type_fields(element) and element.fields and 0 or 3
+    while type(row) == "table" and #shape <= most do
         shape[#shape + 1], row = #row, row[1]
     end
     local array = core.zeros(element, unpack(shape))
-    scatter(list, all_elements(array, OVERWRITE), element.name, shape, {}, 0)
+    scatter(list, all_elements(array, OVERWRITE), element, shape, {}, 0)
     return array
 end
 

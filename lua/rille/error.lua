@@ -12,22 +12,29 @@ local core = require "rille.core"
 ---@field file string
 ---@field line integer
 ---@field chain rille.Frame[] the calls that led there, innermost first
+---@field omitted_calls integer that a very long chain leaves out
 local Error = {}
 
 local errors = {}
 
-local LONGEST_CHAIN_SHOWN = 20
+local LONGEST_CHAIN_SHOWN, LONGEST_LINE_SHOWN = 20, 200
 
 ---@param self rille.Error
 function Error.__tostring(self)
     local lines = { ("%s:%d: %s"):format(self.file, self.line, self.message) }
-    for depth = 2, math.min(#self.chain, LONGEST_CHAIN_SHOWN) do
-        local callee, caller = self.chain[depth - 1], self.chain[depth]
+    local chain, hidden = self.chain, self.omitted_calls
+    for depth = 2, #chain do
+        local callee, caller = chain[depth - 1], chain[depth]
         local name = callee.name and "'" .. callee.name .. "'" or "a function"
-        lines[depth] = ("\tin %s, called from %s:%d"):format(name, caller.file, caller.line)
+        -- Both ends of a long chain say more than its middle does.
+        if math.min(depth, #chain + 2 - depth) <= LONGEST_CHAIN_SHOWN / 2 + 1 then
+            lines[#lines + 1] = ("\tin %s, called from %s:%d"):format(name, caller.file, caller.line)
+        else
+            hidden = hidden + 1
+        end
     end
-    if #self.chain > LONGEST_CHAIN_SHOWN then
-        lines[#lines + 1] = ("\tand %d more calls"):format(#self.chain - LONGEST_CHAIN_SHOWN)
+    if hidden > 0 then
+        table.insert(lines, LONGEST_CHAIN_SHOWN / 2 + 2, ("\t... %d more calls ..."):format(hidden))
     end
     return table.concat(lines, "\n")
 end
@@ -38,31 +45,54 @@ end
 
 local own_folder = debug.getinfo(1, "S").source:match "^(.*)error%.lua$"
 
----The innermost running line that is not rille's own.
----@return rille.Frame
-local function calling_line()
+---Adds the running lines that are not rille's own, innermost first, up to `most` in all.
+---@param chain rille.Frame[]
+---@param most integer
+local function add_lua_callers(chain, most)
     for level = 2, math.huge do
-        local frame = debug.getinfo(level, "Sl")
-        if not frame then
-            break
-        end
-        if frame.currentline > 0 and frame.source:sub(1, #own_folder) ~= own_folder then
+        local frame = debug.getinfo(level, "Sln")
+        if not frame or #chain >= most then
+            return
+        elseif frame.currentline > 0 and frame.source:sub(1, #own_folder) ~= own_folder then
             local file = frame.source:match "^[@=](.*)" or frame.short_src
-            return { file = file, line = frame.currentline }
+            chain[#chain + 1] = { file = file, line = frame.currentline, name = frame.name }
         end
     end
-    return { file = "?", line = 0 }
 end
 
 ---@param kind string
 ---@param message string
 ---@param chain? rille.Frame[] if it is empty, the calling line is to blame
-function errors.raise(kind, message, chain)
-    chain = chain and chain[1] and chain or { calling_line() }
-    local where = chain[1]
-    local value = { kind = kind, message = message, file = where.file, line = where.line }
-    value.chain = chain
+---@param continues? boolean whether the chain goes on with the Lua code that is running
+---@param omitted_calls? integer
+function errors.raise(kind, message, chain, continues, omitted_calls)
+    chain = chain or {}
+    add_lua_callers(chain, continues and #chain + LONGEST_CHAIN_SHOWN or 1)
+    chain[1] = chain[1] or { file = "?", line = 0 }
+    local value = { kind = kind, message = message, file = chain[1].file, line = chain[1].line }
+    value.chain, value.omitted_calls = chain, omitted_calls or 0
     error(setmetatable(value, Error))
+end
+
+---The error as the command shows it, with its line of source if that is in a file.
+---@param failure rille.Error
+---@return string
+function errors.with_source(failure)
+    local text, number = tostring(failure), 0
+    local file = getmetatable(failure) == Error and core.is_file(failure.file) and io.open(failure.file)
+    for line in file and file:lines() or function() end do
+        number = number + 1
+        if number == failure.line then
+            local shown = line:gsub("^\239\187\191", ""):gsub("%c", " "):match "^%s*(.-)%s*$"
+            local first, rest = text:match "^([^\n]*)(.*)$"
+            text = ("%s\n%6d | %s%s"):format(first, number, shown:sub(1, LONGEST_LINE_SHOWN), rest)
+            break
+        end
+    end
+    if file then
+        file:close()
+    end
+    return text
 end
 
 ---A value in a few words, for a message.

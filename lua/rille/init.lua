@@ -3,6 +3,8 @@ local core = require "rille.core"
 local errors = require "rille.error"
 local types = require "rille.types"
 local arrays = require "rille.array"
+local externs = require "rille.extern"
+local funcs = require "rille.func"
 
 ---@alias rille.Counts number|number[]
 
@@ -12,6 +14,7 @@ local arrays = require "rille.array"
 
 ---@class rille.Options: rille.KernelOptions
 ---@field gpu? "auto"|"on"|"off"
+---@field perf? boolean
 ---@field memory? "device"|"unified"
 ---@field runtime? {name: string, cuda: boolean}
 
@@ -55,12 +58,22 @@ local arrays = require "rille.array"
 ---@field block_dim rille.IndexFunction
 ---@field grid_dim rille.IndexFunction
 ---@field global_id rille.IndexFunction
+---@field scratch fun(element: rille.Type, ...: integer): rille.Array
 local rille = {
     array = arrays.from_table,
     ---@type fun(element: rille.Type, ...: number): rille.Array
     zeros = core.zeros,
     ---@type fun(element: rille.Type, rank?: integer): rille.Type
     array_of = core.array_of,
+    ---@type fun(element?: rille.Type|"self"): rille.Type
+    ptr = core.ptr,
+    ---@type fun(result: rille.Type?, parameters: (rille.Type|"...")[]): rille.Type
+    fn = core.fn,
+    ---@type fun(fields: [string, rille.Type][]): rille.Type
+    struct = core.struct,
+    func = funcs.new,
+    extern = externs.new,
+    callback = externs.callback,
     ---@type fun(counts: rille.Counts, body: function, options?: rille.KernelOptions)
     parallel_for = core.parallel_for,
     ---@type fun(op: rille.Operator, counts: rille.Counts, body: function, options?: table): any
@@ -88,15 +101,17 @@ function rille.configure(options)
         settings[name] = value
     end
     settings.runtime = nil
+    -- The runtime comes last, since it cannot be undone if something else is wrong.
+    core.configure(settings)
     if runtime then
         core.state_runtime(runtime.name, runtime.cuda)
     end
-    core.configure(settings)
 end
 
 -- A kernel that calls one of these is refused by name, and not somewhere inside it.
 for name, host_function in pairs(rille) do
-    core.builtins[host_function] = "rille." .. name .. ", which runs on the host"
+    core.builtins[host_function] = core.builtins[host_function]
+        or "rille." .. name .. ", which only ordinary Lua can call"
 end
 
 for _, names in ipairs { types.scalars, core.intrinsics } do

@@ -42,7 +42,7 @@ function report.text(info)
             info.fp
         ),
         ("gpu:      %s: %s"):format(gpu.enabled and "yes" or "no", gpu.reason),
-        "device:   " .. info.device,
+        "device:   " .. (gpu.policy == "on" and not gpu.enabled and "none" or info.device),
     }, "\n")
 end
 

@@ -5,26 +5,11 @@
 -- the one sort of cdata that both takes a metatable and is a number to tonumber and the FFI; the
 -- qualifiers give it a ctype of its own.
 local core = require "rille.core"
+local ctypes = require "rille.ctypes"
 local errors = require "rille.error"
 local ffi = require "ffi"
 
 local scalar = {}
-
----The name of each type in C.
----@type table<string, string>
-scalar.c_names = {
-    bool = "bool",
-    i8 = "int8_t",
-    u8 = "uint8_t",
-    i16 = "int16_t",
-    u16 = "uint16_t",
-    i32 = "int32_t",
-    u32 = "uint32_t",
-    i64 = "int64_t",
-    u64 = "uint64_t",
-    f32 = "float",
-    f64 = "double",
-}
 
 local i64, u64 = ffi.typeof "int64_t", ffi.typeof "uint64_t"
 local Box = ffi.typeof "const volatile complex double"
@@ -36,7 +21,7 @@ local kinds, names, cells = {}, {}, {}
 for name, T in pairs(core.scalar_types) do
     local kind = core.type_fields(T).kind
     kinds[name], names[kind] = kind, name
-    cells[kind] = ffi.new(scalar.c_names[name] .. "[1]")
+    cells[kind] = ffi.new(ctypes.scalar_names[name] .. "[1]")
 end
 local LUA_NUMBER = -1
 

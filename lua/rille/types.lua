@@ -1,56 +1,74 @@
--- Types: their fields, their C names, and what storing a value as one means.
+-- What calling a type does outside compiled code, and what storing a value as one means.
 local core = require "rille.core"
+local ctypes = require "rille.ctypes"
 local errors = require "rille.error"
 local ffi = require "ffi"
 local scalar = require "rille.scalar"
-
----@class rille.Type
----@field name string
----@field size integer
----@field alignment integer
----@field element rille.Type? of an array type
----@field rank integer? of an array type
----@overload fun(value: any): any
 
 local types = {
     ---@type table<string, rille.Type>
     scalars = core.scalar_types,
 }
 
-local fields = setmetatable({}, {
-    __index = function(known, T)
-        known[T] = core.type_fields(T)
-        return rawget(known, T)
-    end,
-})
-
-function core.type_metatable.__index(T, name)
-    return fields[T][name]
+---What the FFI should be given to store `value` as `T`, by the rules of compiled code.
+---@param T rille.Type
+---@param value any
+---@return any
+function types.storable(T, value)
+    if T.fields and type(value) == "table" then
+        local fields = {}
+        for position, field in ipairs(T.fields) do
+            local given = value[value[1] == nil and field.name or position]
+            if given ~= nil then
+                fields[field.name] = types.storable(field.type, given)
+            end
+        end
+        return fields
+    elseif T.parameters and (type(value) == "function" or type(value) == "userdata") then
+        return core.hooks.address(value, T)
+    elseif types.scalars[T.name] then
+        return scalar.storable(T.name, value)
+    end
+    return value
 end
 
-function core.type_metatable.__tostring(T)
-    return T.name
-end
-
-function core.type_metatable.__call(T, value)
-    if T.element then
+function core.type_metatable.__call(T, ...)
+    if types.scalars[T.name] then
+        return scalar.convert(T, (...))
+    elseif T.rank then
         errors.raise("argument", T.name .. " converts nothing; make an array with rille.array")
     end
-    return scalar.convert(T, value)
+    local value = ...
+    local is_whole = select("#", ...) == 1
+        and (type(value) == "table" or type(value) == "cdata" and ffi.istype(T.ctype, value))
+    if T.fields and not is_whole then
+        value = { ... }
+    end
+    local made, result = pcall(T.fields and ffi.new or ffi.cast, T.ctype, types.storable(T, value))
+    if not made then
+        errors.raise("argument", ("%s cannot be made from %s"):format(T.name, errors.show(value)))
+    end
+    return result
 end
 
+local Bytes = ffi.typeof "char[?]"
+core.check_layout(Bytes(24), tonumber(Bytes))
 for _, name in ipairs { "int64_t", "long", "long long", "intptr_t", "ptrdiff_t" } do
-    core.add_scalar_ctype(ffi.new(name), tonumber(ffi.typeof(name)), types.scalars.i64)
+    core.add_scalar_ctype(tonumber(ffi.typeof(name)), types.scalars.i64)
 end
 for _, name in ipairs { "uint64_t", "unsigned long", "unsigned long long", "size_t" } do
-    core.add_scalar_ctype(ffi.new(name), tonumber(ffi.typeof(name)), types.scalars.u64)
+    core.add_scalar_ctype(tonumber(ffi.typeof(name)), types.scalars.u64)
 end
-core.add_scalar_ctype(scalar.Box(), tonumber(scalar.Box))
+core.add_scalar_ctype(tonumber(scalar.Box))
 
 ---@param address lightuserdata
 ---@param is_signed boolean
 function core.hooks.integer_at(address, is_signed)
     return ffi.cast(is_signed and "int64_t *" or "uint64_t *", address)[0]
+end
+
+function core.hooks.reflect(id)
+    return require "rille.reflect"(id, ctypes.known)
 end
 
 return types

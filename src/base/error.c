@@ -2,19 +2,28 @@
 
 #include <stdlib.h>
 
+enum { LONGEST_CHAIN = 200 };
+
 /* What is reported when there is no memory to report anything else. */
-static struct owned_error out_of_memory = {{RILLE_ERROR_MEMORY, "out of host memory", NULL},
+static struct owned_error out_of_memory = {{RILLE_ERROR_MEMORY, "out of host memory", NULL, 0},
                                            .is_static = true};
 
-static bool copy_locations(struct owned_error *owned, const rille_location *where)
+bool error_extend(rille_error *error, const rille_location *where)
 {
-    for (const rille_location **link = &owned->error.where; where; where = where->caller) {
+    struct owned_error *owned = (struct owned_error *)error;
+    for (; where && !owned->is_static; where = where->caller) {
+        if (owned->depth == LONGEST_CHAIN) {
+            error->omitted_calls++;
+            continue;
+        }
         rille_location *copy = arena_copy(&owned->arena, where, sizeof *where);
         if (!copy || !(copy->file = arena_string(&owned->arena, where->file)))
             return false;
         copy->function = arena_string(&owned->arena, where->function);
-        *link = copy;
-        link = &copy->caller;
+        copy->caller = NULL;
+        *(owned->outermost ? &owned->outermost->caller : &error->where) = copy;
+        owned->outermost = copy;
+        owned->depth++;
     }
     return true;
 }
@@ -30,7 +39,7 @@ bool error_set(rille_error **error, rille_error_kind kind, const rille_location 
         return false;
     owned->error.kind = kind;
     owned->error.message = arena_vformat(&owned->arena, format, arguments);
-    if (owned->error.message && copy_locations(owned, where))
+    if (owned->error.message && error_extend(&owned->error, where))
         *error = &owned->error;
     else
         rille_error_free(&owned->error);

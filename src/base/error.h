@@ -8,6 +8,8 @@
 struct owned_error {
     rille_error error;
     struct arena arena;
+    rille_location *outermost;
+    int depth;
     bool is_static;
 };
 
@@ -18,6 +20,9 @@ bool fail_at(rille_error **error, rille_error_kind kind, const rille_location *w
              const char *format, ...) PRINTF_LIKE(4, 5);
 #define fail(error, kind, ...) fail_at(error, kind, NULL, __VA_ARGS__)
 #define fail_memory(error) fail(error, RILLE_ERROR_MEMORY, "out of host memory")
+
+/* Adds callers to the error's chain. Returns false if there is no memory for them. */
+bool error_extend(rille_error *error, const rille_location *where);
 
 /* Hands `made` on to `error`, or frees it if nobody asked. Returns false. */
 bool error_pass(rille_error **error, rille_error *made);

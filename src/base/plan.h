@@ -18,7 +18,7 @@ struct target {
     bool waits_in_kernel;
 };
 
-enum entry_kind { ENTRY_KERNEL, ENTRY_LOOP, ENTRY_REDUCTION };
+enum entry_kind { ENTRY_KERNEL, ENTRY_LOOP, ENTRY_REDUCTION, ENTRY_FUNCTION };
 
 /* A variant's key: what its code assumes about a launch, and how hard it was optimised. */
 enum {
@@ -34,6 +34,7 @@ enum {
     SMALL_LIMIT = 1 << SMALL_BITS,
     MOST_PARAMETER_BYTES = 4096, /* what every driver takes */
     SLOT_BYTES = 8,              /* every parameter has a slot of this size */
+    MOST_SLOTS = MOST_PARAMETER_BYTES / SLOT_BYTES,
     LOOP_BLOCK_THREADS = 256,    /* in a block of a loop or reduction on the GPU */
     GROUP_WIDTH = 4,             /* consecutive iterations that a GPU thread may take at once */
     MOST_PARTIALS = 2048,        /* partial results of one reduction */
@@ -44,6 +45,7 @@ struct argument {
     const rille_type *type;
     const char *name;
     int slot;
+    bool is_read_by_host, is_launched; /* what a host function does with an array */
 };
 
 /* The slots that the runtime fills in, counted from the end of the arguments. A kernel has the
@@ -65,6 +67,7 @@ enum value_format { SHOW_NOTHING, SHOW_SIGNED, SHOW_UNSIGNED, SHOW_FLOAT };
  * values between them. */
 struct site {
     rille_error_kind kind;
+    bool is_call; /* it has no fault of its own, but passes on one from what it called */
     const rille_location *where;
     const char *texts[3];
     enum value_format formats[2];
@@ -108,6 +111,7 @@ struct variant {
     unsigned key;
     char *ptx; /* until it is loaded */
     task_function *run, *fold;
+    void *entry; /* of a host function; see base/host_abi.h */
     void *code; /* the compiler's handle on the host functions */
     int width;  /* iterations that a GPU thread takes at once */
     /* Set by the device that loads it. */
@@ -117,7 +121,7 @@ struct variant {
 };
 
 struct plan {
-    int references;
+    _Atomic int references;
     struct arena arena;
     enum entry_kind kind;
     const char *name; /* a valid symbol in PTX */
@@ -133,6 +137,13 @@ struct plan {
     const rille_type *result; /* of a reduction */
     rille_reduction reduction;
     rille_datum identity;
+
+    /* Of a host function. */
+    const rille_type *signature;
+    rille_datum *captures; /* its slots, which each call copies as it starts */
+    size_t scratch_bytes;
+    bool calls_out, makes_calls; /* to C or to kernels; of any kind */
+    int has_faulted;
 
     /* How the runtime gets more code, and gives it back. `compile` is NULL once the kernel is
      * freed, which a plan outlives while a launch of it may still fault. */

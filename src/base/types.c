@@ -2,9 +2,13 @@
 #include "base/types.h"
 
 #include <pthread.h>
+#include <stdio.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "base/map.h"
+
+enum { LONGEST_LIST = 120, LARGEST_STRUCT = 1 << 16 };
 
 #define SCALAR(KIND, text, c_type)                                                                 \
     [RILLE_##KIND] = {                                                                             \
@@ -20,7 +24,9 @@ static const rille_type scalars[] = {
 static struct {
     pthread_mutex_t lock;
     struct arena arena;
-    struct map *by_parts;
+    jmp_buf out_of_memory;
+    struct map *by_parts, *names;
+    VECTOR(uintptr_t) key;
 } composites = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 const rille_type *rille_scalar_type(rille_kind kind)
@@ -28,46 +34,190 @@ const rille_type *rille_scalar_type(rille_kind kind)
     return (unsigned)kind < COUNT_OF(scalars) ? &scalars[kind] : NULL;
 }
 
-static const rille_type *intern_array(const rille_type *element, int rank)
+const rille_type *rille_self_pointer(void)
+{
+    static const rille_type self = {
+        .kind = RILLE_POINTER, .name = "ptr(self)", .size = sizeof(void *), .alignment = sizeof(void *)};
+    return &self;
+}
+
+static const char *name_or_void(const rille_type *type)
+{
+    return type ? type->name : "nil";
+}
+
+/* A name is for messages, and nesting must not make it grow without bound. */
+static const char *list_fields(struct arena *arena, const rille_type *type)
+{
+    char list[LONGEST_LIST] = "";
+    size_t used = 0;
+    for (int i = 0; i < type->field_count && used < sizeof list; i++) {
+        const rille_field *field = &type->fields[i];
+        used += (size_t)snprintf(list + used, sizeof list - used, "%s%s%s%s", i ? ", " : "",
+                                 field->name ? field->name : "", field->name ? " " : "", field->type->name);
+    }
+    return arena_format(arena, "%s%s", list, used >= sizeof list ? "..." : type->is_variadic ? ", ..." : "");
+}
+
+static const char *name_of(struct arena *arena, const rille_type *type)
+{
+    const char *element = name_or_void(type->element);
+    if (type->kind == RILLE_POINTER)
+        return arena_format(arena, "ptr(%s)", element);
+    if (type->kind == RILLE_FUNCTION)
+        return arena_format(arena, "fn(%s, {%s})", element, list_fields(arena, type));
+    if (type->kind == RILLE_STRUCT)
+        return arena_format(arena, "struct{%s}", list_fields(arena, type));
+    return type->rank == 1 ? arena_format(arena, "array_of(%s)", element)
+                           : arena_format(arena, "array_of(%s, %d)", element, type->rank);
+}
+
+static const rille_type *intern(const rille_type *wanted);
+
+static const rille_type *pointer_to(const rille_type *element)
+{
+    return intern(&(rille_type){
+        .kind = RILLE_POINTER, .element = element, .size = sizeof(void *), .alignment = sizeof(void *)});
+}
+
+static void lay_out(rille_type *type, rille_field *fields)
+{
+    type->alignment = 1;
+    for (rille_field *field = fields; field < fields + type->field_count; field++) {
+        if (field->type == rille_self_pointer())
+            field->type = pointer_to(type);
+        field->offset = round_up(type->size, field->type->alignment);
+        type->size = field->offset + field->type->size;
+        if (field->type->alignment > type->alignment)
+            type->alignment = field->type->alignment;
+    }
+    type->size = round_up(type->size, type->alignment);
+}
+
+static const char *intern_name(const char *name)
+{
+    void **slot = name ? map_slot(&composites.arena, &composites.names, name, strlen(name)) : NULL;
+    if (slot && !*slot)
+        *slot = arena_string(&composites.arena, name);
+    return slot ? *slot : NULL;
+}
+
+static const rille_type *intern(const rille_type *wanted)
 {
     struct arena *arena = &composites.arena;
-    uintptr_t key[] = {RILLE_ARRAY, (uintptr_t)element, (uintptr_t)rank};
-    void **slot = map_slot(arena, &composites.by_parts, key, sizeof key);
-    if (!*slot) {
-        rille_type type = {
-            .kind = RILLE_ARRAY,
-            .name = rank == 1 ? arena_format(arena, "array_of(%s)", element->name)
-                              : arena_format(arena, "array_of(%s, %d)", element->name, rank),
-            .size = sizeof(void *) + (size_t)rank * sizeof(int64_t),
-            .alignment = sizeof(void *),
-            .element = element,
-            .rank = rank,
-        };
-        *slot = arena_copy(arena, &type, sizeof type);
+    uintptr_t header[] = {wanted->kind, (uintptr_t)wanted->element, (uintptr_t)wanted->rank, wanted->is_variadic};
+    composites.key.count = 0;
+    for (int i = 0; i < COUNT_OF(header); i++)
+        *APPEND(arena, composites.key) = header[i];
+    for (int i = 0; i < wanted->field_count; i++) {
+        *APPEND(arena, composites.key) = (uintptr_t)intern_name(wanted->fields[i].name);
+        *APPEND(arena, composites.key) = (uintptr_t)wanted->fields[i].type;
     }
-    return *slot;
+    void **slot = map_slot(arena, &composites.by_parts, composites.key.items,
+                           (size_t)composites.key.count * sizeof(uintptr_t));
+    if (*slot)
+        return *slot;
+    rille_type *type = arena_copy(arena, wanted, sizeof *wanted);
+    rille_field *fields = NEW_ARRAY(arena, rille_field, wanted->field_count);
+    for (int i = 0; i < wanted->field_count; i++)
+        fields[i] = (rille_field){intern_name(wanted->fields[i].name), wanted->fields[i].type, 0};
+    type->fields = fields;
+    type->name = name_of(arena, type);
+    if (type->kind == RILLE_STRUCT)
+        lay_out(type, fields);
+    return *slot = type;
+}
+
+static const rille_type *find_or_make(const rille_type *wanted, rille_error **error)
+{
+    const rille_type *volatile type = NULL;
+    pthread_mutex_lock(&composites.lock);
+    composites.arena.out_of_memory = &composites.out_of_memory;
+    if (setjmp(composites.out_of_memory))
+        fail_memory(error);
+    else
+        type = wanted->kind == RILLE_POINTER ? pointer_to(wanted->element) : intern(wanted);
+    pthread_mutex_unlock(&composites.lock);
+    return type;
+}
+
+static bool can_be_stored(const rille_type *type, const char *place, rille_error **error)
+{
+    if (type && type->kind != RILLE_ARRAY && type != rille_self_pointer())
+        return true;
+    return fail(error, RILLE_ERROR_ARGUMENT, "%s cannot be %s%s", place, name_or_void(type),
+                type && type->kind == RILLE_ARRAY ? "; use a higher rank, or a pointer" : "");
 }
 
 const rille_type *rille_array_type(const rille_type *element, int rank, rille_error **error)
 {
-    if (!element || !is_scalar(element)) {
-        fail(error, RILLE_ERROR_ARGUMENT, "an array cannot hold %s; give it a higher rank instead",
-             element ? element->name : "nothing");
+    if (!can_be_stored(element, "the element of an array", error))
         return NULL;
-    }
     if (rank < 1 || rank > RILLE_MAX_RANK) {
-        fail(error, RILLE_ERROR_ARGUMENT, "an array has 1 to %d dimensions, not %d", RILLE_MAX_RANK,
-             rank);
+        fail(error, RILLE_ERROR_ARGUMENT, "an array has 1 to %d dimensions, not %d", RILLE_MAX_RANK, rank);
         return NULL;
     }
-    const rille_type *volatile type = NULL;
-    jmp_buf out_of_memory;
-    pthread_mutex_lock(&composites.lock);
-    composites.arena.out_of_memory = &out_of_memory;
-    if (setjmp(out_of_memory))
-        fail_memory(error);
-    else
-        type = intern_array(element, rank);
-    pthread_mutex_unlock(&composites.lock);
-    return type;
+    return find_or_make(&(rille_type){.kind = RILLE_ARRAY,
+                                      .rank = rank,
+                                      .size = sizeof(void *) + (size_t)rank * sizeof(int64_t),
+                                      .alignment = sizeof(void *),
+                                      .element = element},
+                        error);
+}
+
+const rille_type *rille_pointer_type(const rille_type *element, rille_error **error)
+{
+    if (element && !can_be_stored(element, "what a pointer points to", error))
+        return NULL;
+    return find_or_make(&(rille_type){.kind = RILLE_POINTER, .element = element}, error);
+}
+
+const rille_type *rille_function_type(const rille_type *result, const rille_type *const *parameters,
+                                      int count, bool is_variadic, rille_error **error)
+{
+    rille_field fields[MOST_PARAMETERS];
+    if (count < 0 || count > MOST_PARAMETERS) {
+        fail(error, RILLE_ERROR_ARGUMENT, "a function has at most %d parameters", MOST_PARAMETERS);
+        return NULL;
+    }
+    for (int i = 0; i < count; i++) {
+        fields[i] = (rille_field){.type = parameters[i]};
+        bool is_array = parameters[i] && parameters[i]->kind == RILLE_ARRAY;
+        if (!is_array && !can_be_stored(parameters[i], "a parameter", error))
+            return NULL;
+    }
+    if (result && !can_be_stored(result, "a result", error))
+        return NULL;
+    return find_or_make(&(rille_type){.kind = RILLE_FUNCTION,
+                                      .size = sizeof(void *),
+                                      .alignment = sizeof(void *),
+                                      .element = result,
+                                      .fields = fields,
+                                      .field_count = count,
+                                      .is_variadic = is_variadic},
+                        error);
+}
+
+static bool check_fields(const rille_field *fields, int count, rille_error **error)
+{
+    size_t size = 0;
+    for (int i = 0; i < count; i++) {
+        if (!fields[i].name)
+            return fail(error, RILLE_ERROR_ARGUMENT, "field %d has no name", i + 1);
+        if (fields[i].type != rille_self_pointer() && !can_be_stored(fields[i].type, "a field", error))
+            return false;
+        for (int earlier = 0; earlier < i; earlier++)
+            if (strcmp(fields[earlier].name, fields[i].name) == 0)
+                return fail(error, RILLE_ERROR_ARGUMENT, "there are two fields called '%s'", fields[i].name);
+        if ((size += fields[i].type->size) > LARGEST_STRUCT)
+            return fail(error, RILLE_ERROR_ARGUMENT, "a struct has at most %d bytes; use arrays", LARGEST_STRUCT);
+    }
+    return count > 0 || fail(error, RILLE_ERROR_ARGUMENT, "a struct needs at least one field");
+}
+
+const rille_type *rille_struct_type(const rille_field *fields, int count, rille_error **error)
+{
+    if (!check_fields(fields, count, error))
+        return NULL;
+    return find_or_make(&(rille_type){.kind = RILLE_STRUCT, .fields = fields, .field_count = count}, error);
 }

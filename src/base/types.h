@@ -6,6 +6,8 @@
 
 #define TYPE(kind) rille_scalar_type(RILLE_##kind)
 
+enum { MOST_PARAMETERS = 128 };
+
 static inline bool is_integer(const rille_type *type)
 {
     return type->kind >= RILLE_I8 && type->kind <= RILLE_U64;
@@ -30,6 +32,25 @@ static inline bool is_numeric(const rille_type *type)
 static inline bool is_scalar(const rille_type *type)
 {
     return type->kind <= RILLE_F64;
+}
+
+static inline bool is_address(const rille_type *type)
+{
+    return type->kind == RILLE_POINTER || type->kind == RILLE_FUNCTION;
+}
+
+static inline bool is_aggregate(const rille_type *type)
+{
+    return type->kind == RILLE_STRUCT || type->kind == RILLE_ARRAY;
+}
+
+/* Whether C's rules for aggregates, which LLVM leaves to its front ends, apply to the function. */
+static inline bool passes_aggregates(const rille_type *function)
+{
+    for (int i = 0; i < function->field_count; i++)
+        if (is_aggregate(function->fields[i].type))
+            return true;
+    return function->element && is_aggregate(function->element);
 }
 
 static inline unsigned bits_of(const rille_type *type)

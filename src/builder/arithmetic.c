@@ -2,7 +2,7 @@
 #include "builder/builder.h"
 #include "codegen/math.h"
 
-enum { TAKES_BOOL = 1, TAKES_INTEGER = 2, TAKES_FLOAT = 4, TAKES_NUMBER = 6 };
+enum { TAKES_BOOL = 1, TAKES_INTEGER = 2, TAKES_FLOAT = 4, TAKES_NUMBER = 6, TAKES_ADDRESS = 8 };
 
 static const struct {
     const char *name;
@@ -23,10 +23,10 @@ static const struct {
     [RILLE_SHIFT_RIGHT_SIGNED] = {"shift", 2, TAKES_INTEGER},
     [RILLE_ROTATE_LEFT] = {"rotate", 2, TAKES_INTEGER},
     [RILLE_ROTATE_RIGHT] = {"rotate", 2, TAKES_INTEGER},
-    [RILLE_EQ] = {"compare", 2, TAKES_BOOL | TAKES_NUMBER},
-    [RILLE_NE] = {"compare", 2, TAKES_BOOL | TAKES_NUMBER},
-    [RILLE_LT] = {"order", 2, TAKES_NUMBER},
-    [RILLE_LE] = {"order", 2, TAKES_NUMBER},
+    [RILLE_EQ] = {"compare", 2, TAKES_BOOL | TAKES_NUMBER | TAKES_ADDRESS},
+    [RILLE_NE] = {"compare", 2, TAKES_BOOL | TAKES_NUMBER | TAKES_ADDRESS},
+    [RILLE_LT] = {"order", 2, TAKES_NUMBER | TAKES_ADDRESS},
+    [RILLE_LE] = {"order", 2, TAKES_NUMBER | TAKES_ADDRESS},
     [RILLE_NEGATE] = {"negate", 1, TAKES_NUMBER},
     [RILLE_ABS] = {"take the magnitude of", 1, TAKES_NUMBER},
     [RILLE_NOT] = {"invert", 1, TAKES_BOOL | TAKES_INTEGER},
@@ -38,7 +38,7 @@ static bool applies(rille_builder *b, const char *call, rille_op op, rille_value
     const rille_type *type = x->type;
     int is = is_float(type)     ? TAKES_FLOAT
              : is_integer(type) ? TAKES_INTEGER
-                                : type->kind == RILLE_BOOL;
+                                : is_address(type) ? TAKES_ADDRESS : type->kind == RILLE_BOOL;
     if ((unsigned)op >= COUNT_OF(operators) || operators[op].operands != (y ? 2 : 1))
         reject(b, "%s: operator %d does not take %s", call, op, y ? "two operands" : "one operand");
     else if (y && y->type != type)

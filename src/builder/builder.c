@@ -2,6 +2,7 @@
 #include "builder/builder.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 rille_builder *builder_open(const struct options *options)
 {
@@ -12,11 +13,13 @@ rille_builder *builder_open(const struct options *options)
     }
     b->ir = ir_open(b->module->ir);
     b->options = *options;
+    debug_open(&b->debug, &b->ir);
     return b;
 }
 
 void builder_close(rille_builder *b)
 {
+    debug_close(&b->debug);
     ir_close(&b->ir);
     if (b->module) {
         arena_free(&b->module->plan->arena);
@@ -62,13 +65,23 @@ bool check_call(rille_builder *b, const char *call, bool operands_present)
 
 rille_value *scalar_value(rille_builder *b, const rille_type *type, LLVMValueRef llvm)
 {
-    rille_value value = {type, {llvm}};
+    rille_value value = {.type = type, .parts = {llvm}};
     return allocated(b, arena_copy(&b->arena, &value, sizeof value));
 }
 
 int part_count(const rille_type *type)
 {
     return 1 + type->rank;
+}
+
+LLVMTypeRef part_type(const rille_builder *b, const rille_type *type, int part)
+{
+    return type->kind != RILLE_ARRAY ? ir_type(&b->ir, type) : part ? b->ir.i64 : b->ir.pointer;
+}
+
+const rille_type *made_type(rille_builder *b, const rille_type *type)
+{
+    return allocated(b, (void *)type);
 }
 
 const rille_type *rille_type_of(const rille_value *value)
@@ -83,17 +96,31 @@ const rille_location *rille_location_new(rille_builder *b, const char *file, int
         return NULL;
     /* Fault sites point to locations, so they belong to the plan. */
     struct arena *arena = &b->module->plan->arena;
-    rille_location where = {allocated(b, arena_string(arena, file ? file : "?")), line, column,
-                            arena_string(arena, function), caller};
-    return where.file ? allocated(b, arena_copy(arena, &where, sizeof where)) : NULL;
+    struct location *where = allocated(b, NEW(arena, struct location));
+    if (!where)
+        return NULL;
+    file = file ? file : "?";
+    bool is_same_file = b->last_file && strcmp(b->last_file, file) == 0;
+    b->last_file = is_same_file ? b->last_file : allocated(b, arena_string(arena, file));
+    where->public = (rille_location){b->last_file, line, column, arena_string(arena, function), caller};
+    return b->last_file ? &where->public : NULL;
+}
+
+void apply_location(rille_builder *b)
+{
+    if (b->block && !b->error)
+        debug_locate(&b->debug, &b->ir, &b->block->function->scope, (struct location *)b->where);
 }
 
 void rille_at(rille_builder *b, const rille_location *where)
 {
+    if (where == b->where)
+        return;
     b->where = where;
+    apply_location(b);
 }
 
-static bool add_site(rille_builder *b, struct site site, struct fault *fault)
+bool add_site(rille_builder *b, struct site site, struct fault *fault)
 {
     struct plan *plan = b->module->plan;
     site.where = b->where;
@@ -118,6 +145,17 @@ void add_check(rille_builder *b, LLVMValueRef condition, struct site site, LLVMV
     bool always_holds = LLVMIsAConstantInt(condition) && !LLVMIsNull(condition);
     if (!always_holds && wants_check(b, site, &fault))
         guard_check(&b->ir, &b->block->function->exit, condition, fault);
+}
+
+void check_not_null(rille_builder *b, const rille_value *pointer, rille_error_kind kind, const char *before,
+                    rille_label label, const char *after)
+{
+    if (pointer->is_checked)
+        return;
+    const char *subject = !label.name ? "a value"
+                                      : allocated(b, arena_format(&b->arena, "%s'%s'", label.depth ? "an element of " : "", label.name));
+    add_check(b, LLVMBuildIsNotNull(b->ir.at, pointer->parts[0], ""),
+              (struct site){.kind = kind, .texts = {before, subject, after}}, NULL);
 }
 
 void rille_check(rille_builder *b, rille_value *condition, rille_error_kind kind,

@@ -4,16 +4,20 @@
 
 #include "base/error.h"
 #include "base/types.h"
+#include "codegen/debug.h"
 #include "codegen/guards.h"
 #include "codegen/module.h"
 #include "config/options.h"
 
-/* A scalar is one LLVM value. An array is its address and then each extent. */
+/* An array is its address and then each extent. Anything else is one LLVM value. */
 enum { MOST_PARTS = 1 + RILLE_MAX_RANK };
+
+#define STACK_MESSAGE "stack overflow: the calls nest too deeply for this thread's stack"
 
 struct rille_value {
     const rille_type *type;
     LLVMValueRef parts[MOST_PARTS];
+    bool is_checked; /* a pointer that cannot be null */
 };
 
 struct rille_variable {
@@ -21,13 +25,16 @@ struct rille_variable {
     LLVMValueRef parts[MOST_PARTS];
 };
 
+/* In host code a function takes the activation first, and returns whether it failed before any result. */
 struct rille_function {
     LLVMValueRef llvm;
     const char *name;
-    const rille_type *result;
+    const rille_type *signature, *result;
     const rille_type **parameters;
     int parameter_count;
     struct fault_exit exit;
+    struct debug_scope scope;
+    bool has_scratch;
 };
 
 /* A check splits a block, so one of ours is a chain of LLVM's. */
@@ -44,8 +51,11 @@ struct rille_builder {
     struct options options;
     rille_error *error; /* the first */
     const rille_location *where;
+    const char *last_file;
     rille_block *block;
     bool uses_geometry;
+    struct debug debug;
+    VECTOR(rille_kernel *) kernels; /* that host code launches; jit/ counts the references */
 };
 
 /* An empty builder with these options, or NULL if there is no memory. */
@@ -70,6 +80,33 @@ static inline bool can_build(rille_builder *b, const char *call, bool operands_p
 
 rille_value *scalar_value(rille_builder *b, const rille_type *type, LLVMValueRef llvm);
 int part_count(const rille_type *type);
+LLVMTypeRef part_type(const rille_builder *b, const rille_type *type, int part);
+
+/* Returns `type`, having recorded the error if it is NULL. */
+const rille_type *made_type(rille_builder *b, const rille_type *type);
+
+static inline bool is_host(const rille_builder *b)
+{
+    return b->module->plan->kind == ENTRY_FUNCTION;
+}
+
+/* Makes LLVM give what is built next the current location. */
+void apply_location(rille_builder *b);
+
+/* Checks that a pointer is not null, with a fault whose message is `before`, the label, `after`. */
+void check_not_null(rille_builder *b, const rille_value *pointer, rille_error_kind kind, const char *before,
+                    rille_label label, const char *after);
+
+/* Stores each part of the value, one after another. */
+void store_value(rille_builder *b, LLVMValueRef address, const rille_value *value);
+LLVMValueRef read_slot(rille_builder *b, int slot, bool is_address);
+
+/* What rille_call_kernel builds. */
+rille_value *build_launch(rille_builder *b, const rille_kernel *kernel, const struct plan *plan,
+                          rille_value *const *sizes, rille_value *const *arguments, rille_value *identity);
+
+/* Sets `fault->site` to a copy of `site` at this location. */
+bool add_site(rille_builder *b, struct site site, struct fault *fault);
 
 /* Whether checks are wanted. If so, `fault->site` is set to a copy of `site` at this location. */
 bool wants_check(rille_builder *b, struct site site, struct fault *fault);

@@ -1,7 +1,9 @@
 /* Functions, blocks, branches and variables. */
+#include <string.h>
+
 #include "builder/builder.h"
 
-enum { MOST_PARAMETERS = 256 };
+enum { TAIL_CONVENTION = 18 }; /* LLVM's tailcc, in which a tail call is always a jump */
 
 static rille_block *block_in(rille_builder *b, rille_function *function, LLVMBasicBlockRef llvm)
 {
@@ -9,33 +11,48 @@ static rille_block *block_in(rille_builder *b, rille_function *function, LLVMBas
     return allocated(b, arena_copy(&b->arena, &block, sizeof block));
 }
 
+static LLVMTypeRef function_type(rille_builder *b, const rille_function *function)
+{
+    LLVMTypeRef types[1 + MOST_PARAMETERS * MOST_PARTS] = {b->ir.pointer};
+    unsigned count = is_host(b);
+    for (int i = 0; i < function->parameter_count; i++)
+        for (int part = 0; part < part_count(function->parameters[i]); part++)
+            types[count++] = part_type(b, function->parameters[i], part);
+    LLVMTypeRef returned[] = {b->ir.i1, function->result ? ir_type(&b->ir, function->result) : b->ir.nothing};
+    return LLVMFunctionType(is_host(b) ? LLVMStructTypeInContext(b->ir.context, returned, function->result ? 2 : 1, false)
+                                       : returned[1],
+                            types, count, false);
+}
+
 rille_function *rille_function_new(rille_builder *b, const char *name, const rille_type *result,
                                    const rille_type *const *parameters, int count)
 {
-    if (count < 0 || count > MOST_PARAMETERS)
-        return reject(b, "%s: a function has 0 to %d parameters", __func__, MOST_PARAMETERS);
-    LLVMTypeRef types[MOST_PARAMETERS];
-    for (int i = 0; i < count && !b->error; i++) {
-        if (!parameters[i] || !is_scalar(parameters[i]))
-            return reject(b, "%s: parameter %d is not a scalar", __func__, i + 1);
-        types[i] = ir_type(&b->ir, parameters[i]);
-    }
-    if (result && !is_scalar(result))
-        return reject(b, "%s: a function cannot return an %s", __func__, result->name);
+    rille_error *error = NULL;
+    const rille_type *signature = rille_function_type(result, parameters, count, false, &error);
+    if (!signature)
+        reject(b, "%s: %s", __func__, error->message);
+    rille_error_free(error);
     rille_function *function = b->error ? NULL : allocated(b, NEW(&b->arena, rille_function));
     if (!function)
         return NULL;
     function->name = allocated(b, arena_string(&b->arena, name ? name : "kernel"));
+    function->signature = signature;
     function->result = result;
     function->parameters = allocated(
         b, arena_copy(&b->arena, (const void *)parameters, (size_t)count * sizeof(rille_type *)));
     function->parameter_count = count;
+    const char *symbol = b->error ? NULL : allocated(b, arena_format(&b->arena, "%s.inner", function->name));
+    if (!symbol)
+        return NULL;
 
-    LLVMTypeRef returned = result ? ir_type(&b->ir, result) : b->ir.nothing;
-    function->llvm = LLVMAddFunction(b->ir.module, "rille.function",
-                                     LLVMFunctionType(returned, types, (unsigned)count, false));
+    /* A name of the user's must not pass for one of LLVM's. */
+    function->llvm = LLVMAddFunction(b->ir.module, strncmp(symbol, "llvm.", 5) ? symbol : symbol + 5, function_type(b, function));
+    function->scope = (struct debug_scope){.function = function->llvm, .name = function->name};
     LLVMSetLinkage(function->llvm, LLVMInternalLinkage);
-    ir_add_attributes(function->llvm, LLVMAttributeFunctionIndex, "alwaysinline nounwind");
+    /* Host code has unwind tables for debuggers, and for a Lua error thrown through it. */
+    ir_add_attributes(function->llvm, LLVMAttributeFunctionIndex, is_host(b) ? "uwtable" : "alwaysinline nounwind");
+    if (is_host(b))
+        LLVMSetFunctionCallConv(function->llvm, TAIL_CONVENTION);
     /* LLVM's entry block holds the variables, and nothing may jump back to it. */
     LLVMBasicBlockRef entry = LLVMAppendBasicBlockInContext(b->ir.context, function->llvm, "");
     LLVMBasicBlockRef first = LLVMAppendBasicBlockInContext(b->ir.context, function->llvm, "");
@@ -54,8 +71,13 @@ rille_value *rille_parameter(rille_builder *b, int position)
     const rille_function *function = b->block->function;
     if (position < 0 || position >= function->parameter_count)
         return reject(b, "%s: '%s' has no parameter %d", __func__, function->name, position);
-    return scalar_value(b, function->parameters[position],
-                        LLVMGetParam(function->llvm, (unsigned)position));
+    unsigned first = is_host(b);
+    for (int i = 0; i < position; i++)
+        first += (unsigned)part_count(function->parameters[i]);
+    rille_value *value = scalar_value(b, function->parameters[position], NULL);
+    for (int part = 0; value && part < part_count(value->type); part++)
+        value->parts[part] = LLVMGetParam(function->llvm, first + (unsigned)part);
+    return value;
 }
 
 rille_block *rille_block_new(rille_builder *b)
@@ -83,6 +105,7 @@ void rille_position(rille_builder *b, rille_block *block)
         b->block->last = LLVMGetInsertBlock(b->ir.at);
     b->block = block;
     LLVMPositionBuilderAtEnd(b->ir.at, block->last);
+    apply_location(b);
 }
 
 void rille_jump(rille_builder *b, rille_block *to)
@@ -110,6 +133,8 @@ void rille_return(rille_builder *b, rille_value *value)
         reject(b, "%s: '%s' returns %s, not %s", __func__, function->name,
                function->result ? function->result->name : "nothing",
                value ? value->type->name : "nothing");
+    else if (is_host(b))
+        LLVMBuildAggregateRet(b->ir.at, (LLVMValueRef[]){LLVMConstNull(b->ir.i1), value ? value->parts[0] : NULL}, value ? 2 : 1);
     else if (value)
         LLVMBuildRet(b->ir.at, value->parts[0]);
     else
@@ -122,9 +147,7 @@ rille_variable *rille_variable_new(rille_builder *b, const rille_type *type)
         return NULL;
     rille_variable variable = {.type = type};
     for (int i = 0; i < part_count(type); i++)
-        variable.parts[i] = ir_local(&b->ir, is_scalar(type) ? ir_type(&b->ir, type)
-                                             : i             ? b->ir.i64
-                                                             : b->ir.pointer);
+        variable.parts[i] = ir_local(&b->ir, part_type(b, type, i));
     return allocated(b, arena_copy(&b->arena, &variable, sizeof variable));
 }
 

@@ -8,13 +8,13 @@
 
 enum {
     LONGEST_NAME = 64,
-    MOST_ARGUMENT_SLOTS = MOST_PARAMETER_BYTES / SLOT_BYTES - (SLOT_COUNTS + RILLE_MAX_RANK + 1),
+    MOST_ARGUMENT_SLOTS = MOST_SLOTS - (SLOT_COUNTS + RILLE_MAX_RANK + 1),
 };
 
 int rille_argument_new(rille_builder *b, const rille_type *type, const char *name)
 {
-    if (!type)
-        reject(b, "%s: the type is missing", __func__);
+    if (!type || type->kind == RILLE_STRUCT)
+        reject(b, "%s: the type is missing, or is a struct", __func__);
     if (!type || b->error)
         return -1;
     struct plan *plan = b->module->plan;
@@ -28,13 +28,12 @@ int rille_argument_new(rille_builder *b, const rille_type *type, const char *nam
     struct argument *argument = allocated(b, APPEND(&plan->arena, plan->arguments));
     if (!argument)
         return -1;
-    *argument = (struct argument){type, allocated(b, arena_string(&plan->arena, name ? name : "?")),
-                                  plan->argument_slots};
+    *argument = (struct argument){.type = type, .name = allocated(b, arena_string(&plan->arena, name ? name : "?")), .slot = plan->argument_slots};
     plan->argument_slots += part_count(type);
     return plan->arguments.count - 1;
 }
 
-static LLVMValueRef read_slot(rille_builder *b, int slot, bool is_address)
+LLVMValueRef read_slot(rille_builder *b, int slot, bool is_address)
 {
     struct ir *ir = &b->ir;
     return ir_call_named(ir, is_address ? ADDRESS_SLOT_NAME : SLOT_NAME, PURE_ATTRIBUTES,
@@ -52,10 +51,10 @@ rille_value *rille_argument(rille_builder *b, int position)
     if (is_scalar(type))
         return scalar_value(b, type,
                             ir_from_datum(&b->ir, type, read_slot(b, argument->slot, false)));
-    rille_value *array = scalar_value(b, type, NULL);
-    for (int i = 0; array && i < part_count(type); i++)
-        array->parts[i] = read_slot(b, argument->slot + i, i == 0);
-    return array;
+    rille_value *value = scalar_value(b, type, NULL);
+    for (int i = 0; value && i < part_count(type); i++)
+        value->parts[i] = read_slot(b, argument->slot + i, i == 0);
+    return value;
 }
 
 rille_value *rille_thread_geometry(rille_builder *b, rille_geometry what, int axis)
@@ -122,6 +121,8 @@ static void name_function(rille_function *function, const char *name)
 static void finish_reduction(rille_builder *b, const rille_type *type, rille_reduction op,
                              rille_function *combine)
 {
+    if (!is_scalar(type))
+        reject(b, "a reduction is of numbers or booleans, not of %s", type->name);
     if ((unsigned)op > RILLE_CUSTOM || (op == RILLE_CUSTOM) != (combine != NULL)) {
         reject(b,
                "a reduction has a combining function if its operator is RILLE_CUSTOM, else none");
@@ -154,12 +155,33 @@ static void finish_loop(rille_builder *b, const rille_function *body)
     b->module->plan->wide_index = valid && body->parameters[0] == TYPE(I64);
 }
 
+static void finish_host_function(rille_builder *b, rille_function *entry)
+{
+    struct plan *plan = b->module->plan;
+    if (b->uses_geometry)
+        reject(b, "a host function has no thread geometry; that needs an explicit kernel");
+    plan->signature = entry->signature;
+    plan->captures = allocated(b, NEW_ARRAY(&plan->arena, rille_datum, slot_count(plan)));
+    plan->makes_calls |= plan->scratch_bytes > 0;
+    /* The entry point's own check of the stack is the last site. */
+    struct fault fault;
+    b->where = entry->scope.first_location;
+    add_site(b, (struct site){.kind = RILLE_ERROR_STACK, .texts = {STACK_MESSAGE}}, &fault);
+    name_function(entry, BODY_NAME);
+}
+
 static void finish(rille_builder *b, enum entry_kind kind, rille_function *body, rille_reduction op,
                    rille_function *combine)
 {
     struct plan *plan = b->module->plan;
+    if (is_host(b) != (kind == ENTRY_FUNCTION))
+        reject(b, "a host function needs a host builder, and nothing else can be made with one");
     plan->kind = kind;
     plan->name = allocated(b, (void *)entry_name(&plan->arena, body->name));
+    if (kind == ENTRY_FUNCTION) {
+        finish_host_function(b, body);
+        return;
+    }
     if (kind != ENTRY_KERNEL)
         finish_loop(b, body);
     else if (body->parameter_count)
@@ -180,6 +202,7 @@ struct module *builder_finish(rille_builder *b, enum entry_kind kind, rille_func
         reject(b, "there is no function to compile");
     if (body && !b->error)
         finish(b, kind, body, op, combine);
+    debug_close(&b->debug);
     if (b->error || !module_prepare(b->module, &b->error)) {
         fail_at(error, b->error->kind, b->error->where, "%s", b->error->message);
         return NULL;

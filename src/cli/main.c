@@ -52,6 +52,13 @@ static void push_function(lua_State *L, const char *module, const char *name)
     lua_remove(L, -2);
 }
 
+static void with_source(lua_State *L)
+{
+    push_function(L, "rille.error", "with_source");
+    lua_pushvalue(L, 1);
+    lua_call(L, 1, 1);
+}
+
 /* Prints the error, while its stack is still there to be shown, and gives the exit status. */
 static int report(lua_State *L)
 {
@@ -63,6 +70,8 @@ static int report(lua_State *L)
     const struct command *command = lua_touserdata(L, lua_upvalueindex(1));
     if (command->failure == WRONG_USAGE && kind)
         lua_getfield(L, 1, "message");
+    else if (kind)
+        with_source(L);
     else if (!luaL_callmeta(L, 1, "__tostring"))
         lua_pushvalue(L, 1);
     if (!lua_isstring(L, -1))

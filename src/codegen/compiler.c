@@ -1,6 +1,7 @@
 #include "codegen/compiler.h"
 
 #include <inttypes.h>
+#include <llvm-c/DebugInfo.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +9,7 @@
 #include "base/error.h"
 #include "codegen/entry.h"
 #include "codegen/host_code.h"
+#include "codegen/host_entry.h"
 #include "codegen/math.h"
 #include "codegen/passes.h"
 
@@ -33,6 +35,10 @@ static bool settle(struct job *job)
 
 static bool schedule(struct job *job)
 {
+    if (job->module->plan->kind == ENTRY_FUNCTION) {
+        build_host_entry(&job->ir, job->module->plan, job->symbol);
+        return run_passes(job->ir.module, job->machine, "always-inline", job->error);
+    }
     struct entry entries[MOST_ENTRIES];
     for (int i = 0; i < MOST_ENTRIES; i++)
         entries[i] = (struct entry){
@@ -98,6 +104,8 @@ static bool start_job(struct job *job, struct compiler *compiler, struct module 
     };
     snprintf(job->symbol, sizeof job->symbol, "%s", module->plan->name);
     aim_module(job->ir.module, job->machine);
+    if (job->for_gpu)
+        LLVMStripModuleDebugInfo(job->ir.module);
     for (int i = 0; i < COUNT_OF(stages); i++)
         if (!stages[i](job))
             return false;
@@ -161,22 +169,25 @@ static bool emit_host_code(struct job *job, struct compiler *compiler, struct va
     if (!compiler->linker && !(compiler->linker = linker_new(job->error)))
         return false;
     LLVMMemoryBufferRef object = emit(job, LLVMObjectFile);
-    if (!object || !(variant->code = host_code_new(compiler->linker, object, job->error)))
+    if (!object)
         return false;
-    variant->run = (task_function *)host_code_find(variant->code, run, job->error);
-    if (variant->run && fold)
+    variant->code = host_code_new(compiler->linker, object, run, compiler->writes_perf_map, &variant->entry, job->error);
+    variant->run = (task_function *)variant->entry;
+    if (variant->code && fold)
         variant->fold = (task_function *)host_code_find(variant->code, fold, job->error);
-    return variant->run && (!fold || variant->fold);
+    return variant->code && (!fold || variant->fold);
 }
 
 bool compile_variant(struct compiler *compiler, struct module *module, const struct target *target,
                      unsigned key, struct variant *variant, rille_error **error)
 {
     struct job job;
+    pthread_mutex_lock(&compiler->lock);
     compiler->compiles++;
     bool done = start_job(&job, compiler, module, target, key, error) &&
                 (job.for_gpu ? emit_ptx(&job, variant) : emit_host_code(&job, compiler, variant));
     end_job(&job);
+    pthread_mutex_unlock(&compiler->lock);
     return done;
 }
 
@@ -185,6 +196,7 @@ char *compile_to_ir(struct compiler *compiler, struct module *module, const stru
 {
     struct job job;
     char *text = NULL;
+    pthread_mutex_lock(&compiler->lock);
     if (start_job(&job, compiler, module, target, key, error)) {
         char *printed = LLVMPrintModuleToString(job.ir.module);
         if (!(text = strdup(printed)))
@@ -192,6 +204,7 @@ char *compile_to_ir(struct compiler *compiler, struct module *module, const stru
         LLVMDisposeMessage(printed);
     }
     end_job(&job);
+    pthread_mutex_unlock(&compiler->lock);
     return text;
 }
 

@@ -3,6 +3,7 @@
 #define RILLE_CODEGEN_COMPILER_H
 
 #include <llvm-c/TargetMachine.h>
+#include <pthread.h>
 
 #include "codegen/module.h"
 
@@ -14,6 +15,8 @@ struct compiler {
     } machines[DEVICE_KINDS][2];
     struct linker *linker;
     uint64_t compiles;
+    bool writes_perf_map;
+    pthread_mutex_t lock;
 };
 
 /* Gives the variant its PTX, or its loaded host functions. */

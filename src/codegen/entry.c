@@ -3,14 +3,16 @@
 #include <llvm-c/Core.h>
 
 #include "base/types.h"
+#include "codegen/debug.h"
 
 void entry_begin(struct entry *entry, const char *name, LLVMTypeRef type)
 {
     struct ir *ir = entry->ir;
     entry->function = LLVMAddFunction(ir->module, name, type);
-    ir_add_attributes(entry->function, LLVMAttributeFunctionIndex, "nounwind");
+    ir_add_attributes(entry->function, LLVMAttributeFunctionIndex, entry->target->device == DEVICE_CPU ? "nounwind uwtable" : "nounwind");
     LLVMPositionBuilderAtEnd(ir->at,
                              LLVMAppendBasicBlockInContext(ir->context, entry->function, ""));
+    debug_locate_entry(ir, entry->function);
     entry->report = ir_block(ir);
     for (int i = 0; i < FAULT_OPERANDS; i++)
         entry->fault_operands[i] = ir_local(ir, i ? ir->i64 : ir->i32);
@@ -22,7 +24,7 @@ bool entry_slot_is_address(const struct entry *entry, int slot)
 {
     EACH (argument, entry->plan->arguments)
         if (argument->slot == slot)
-            return argument->type->kind == RILLE_ARRAY;
+            return !is_scalar(argument->type);
     return slot == entry->plan->argument_slots + SLOT_WORKSPACE;
 }
 

@@ -16,7 +16,7 @@ struct entry {
     const struct target *target;
     unsigned key;
     LLVMValueRef function;
-    LLVMValueRef slots[MOST_PARAMETER_BYTES / SLOT_BYTES];
+    LLVMValueRef slots[MOST_SLOTS];
     /* What stands for the geometry intrinsics, on a target that has none. */
     LLVMValueRef geometry[GEOMETRY_PARTS][3];
     /* Locals that describe a fault, and the block that reports it. */

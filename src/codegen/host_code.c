@@ -2,13 +2,16 @@
 
 #include <dlfcn.h>
 #include <llvm-c/Core.h>
+#include <llvm-c/ExecutionEngine.h>
 #include <llvm-c/LLJIT.h>
+#include <llvm-c/OrcEE.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
 #include "codegen/math.h"
 #include "codegen/passes.h"
+#include "codegen/perf_map.h"
 
 struct linker {
     LLVMOrcLLJITRef jit;
@@ -54,6 +57,15 @@ static LLVMErrorRef find_library_symbols(LLVMOrcDefinitionGeneratorRef generator
     return NULL;
 }
 
+/* The older of ORC's two linkers, because it can tell gdb of code without an exported symbol. */
+static LLVMOrcObjectLayerRef make_layer(void *data, LLVMOrcExecutionSessionRef session, const char *triple)
+{
+    (void)data, (void)triple;
+    LLVMOrcObjectLayerRef layer = LLVMOrcCreateRTDyldObjectLinkingLayerWithSectionMemoryManager(session);
+    LLVMOrcRTDyldObjectLinkingLayerRegisterJITEventListener(layer, LLVMCreateGDBRegistrationListener());
+    return layer;
+}
+
 struct linker *linker_new(rille_error **error)
 {
     struct linker *linker = calloc(1, sizeof *linker);
@@ -62,7 +74,9 @@ struct linker *linker_new(rille_error **error)
         return NULL;
     }
     start_llvm();
-    if (!llvm_succeeded(LLVMOrcCreateLLJIT(&linker->jit, NULL), error)) {
+    LLVMOrcLLJITBuilderRef options = LLVMOrcCreateLLJITBuilder();
+    LLVMOrcLLJITBuilderSetObjectLinkingLayerCreator(options, make_layer, NULL);
+    if (!llvm_succeeded(LLVMOrcCreateLLJIT(&linker->jit, options), error)) {
         free(linker);
         return NULL;
     }
@@ -83,8 +97,8 @@ void linker_free(struct linker *linker)
     free(linker);
 }
 
-struct host_code *host_code_new(struct linker *linker, LLVMMemoryBufferRef object,
-                                rille_error **error)
+struct host_code *host_code_new(struct linker *linker, LLVMMemoryBufferRef object, const char *symbol,
+ bool for_perf, void **address, rille_error **error)
 {
     struct host_code *code = malloc(sizeof *code);
     if (!code) {
@@ -94,7 +108,12 @@ struct host_code *host_code_new(struct linker *linker, LLVMMemoryBufferRef objec
     }
     code->linker = linker;
     code->tracker = LLVMOrcJITDylibCreateResourceTracker(LLVMOrcLLJITGetMainJITDylib(linker->jit));
-    if (llvm_succeeded(LLVMOrcLLJITAddObjectFileWithRT(linker->jit, code->tracker, object), error))
+    LLVMMemoryBufferRef copy = for_perf ? LLVMCreateMemoryBufferWithMemoryRangeCopy(LLVMGetBufferStart(object), LLVMGetBufferSize(object), "") : NULL;
+    bool is_loaded = llvm_succeeded(LLVMOrcLLJITAddObjectFileWithRT(linker->jit, code->tracker, object), error) &&
+                     (*address = host_code_find(code, symbol, error)) &&
+                     (!copy || perf_map_add(copy, symbol, *address, error));
+    LLVMDisposeMemoryBuffer(copy);
+    if (is_loaded)
         return code;
     host_code_free(code);
     return NULL;

@@ -14,9 +14,10 @@ struct linker *linker_new(rille_error **error);
 /* Its code must have been freed. */
 void linker_free(struct linker *linker);
 
-/* Takes the object. No symbol of it may be in any other that is loaded. */
-struct host_code *host_code_new(struct linker *linker, LLVMMemoryBufferRef object,
-                                rille_error **error);
+/* Takes the object, links it, and finds its function `symbol`. No symbol of it may be in any other
+ * that is loaded. Debuggers are told of it, and with `for_perf` so is perf. */
+struct host_code *host_code_new(struct linker *linker, LLVMMemoryBufferRef object, const char *symbol,
+                                bool for_perf, void **address, rille_error **error);
 void *host_code_find(struct host_code *code, const char *symbol, rille_error **error);
 
 /* Unmaps the code. */

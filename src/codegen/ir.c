@@ -5,7 +5,7 @@
 
 #include "base/types.h"
 
-enum { MOST_NAMED_ARGUMENTS = 8 };
+enum { MOST_NAMED_ARGUMENTS = 8, ASYNCHRONOUS_TABLE = 2 };
 
 struct ir ir_open(LLVMModuleRef module)
 {
@@ -33,6 +33,14 @@ void ir_close(struct ir *ir)
 
 LLVMTypeRef ir_memory_type(const struct ir *ir, const rille_type *type)
 {
+    if (is_address(type))
+        return ir->pointer;
+    if (type->kind == RILLE_STRUCT) {
+        LLVMTypeRef fields[type->field_count];
+        for (int i = 0; i < type->field_count; i++)
+            fields[i] = ir_memory_type(ir, type->fields[i].type);
+        return LLVMStructTypeInContext(ir->context, fields, (unsigned)type->field_count, false);
+    }
     if (is_float(type))
         return type->kind == RILLE_F64 ? ir->f64 : LLVMFloatTypeInContext(ir->context);
     return LLVMIntTypeInContext(ir->context, bits_of(type));
@@ -43,7 +51,12 @@ LLVMTypeRef ir_type(const struct ir *ir, const rille_type *type)
     return type->kind == RILLE_BOOL ? ir->i1 : ir_memory_type(ir, type);
 }
 
-static LLVMValueRef from_memory(struct ir *ir, const rille_type *type, LLVMValueRef value)
+LLVMValueRef ir_to_memory(struct ir *ir, const rille_type *type, LLVMValueRef value)
+{
+    return type->kind == RILLE_BOOL ? LLVMBuildZExt(ir->at, value, ir->i8, "") : value;
+}
+
+LLVMValueRef ir_from_memory(struct ir *ir, const rille_type *type, LLVMValueRef value)
 {
     if (type->kind != RILLE_BOOL)
         return value;
@@ -54,15 +67,13 @@ LLVMValueRef ir_load(struct ir *ir, const rille_type *type, LLVMValueRef address
 {
     LLVMValueRef load = LLVMBuildLoad2(ir->at, ir_memory_type(ir, type), address, "");
     LLVMSetAlignment(load, (unsigned)type->alignment);
-    return from_memory(ir, type, load);
+    return ir_from_memory(ir, type, load);
 }
 
 LLVMValueRef ir_store(struct ir *ir, const rille_type *type, LLVMValueRef address,
                       LLVMValueRef value)
 {
-    if (type->kind == RILLE_BOOL)
-        value = LLVMBuildZExt(ir->at, value, ir->i8, "");
-    LLVMValueRef store = LLVMBuildStore(ir->at, value, address);
+    LLVMValueRef store = LLVMBuildStore(ir->at, ir_to_memory(ir, type, value), address);
     LLVMSetAlignment(store, (unsigned)type->alignment);
     return store;
 }
@@ -70,7 +81,7 @@ LLVMValueRef ir_store(struct ir *ir, const rille_type *type, LLVMValueRef addres
 LLVMValueRef ir_from_datum(struct ir *ir, const rille_type *type, LLVMValueRef bits)
 {
     bits = LLVMBuildTrunc(ir->at, bits, LLVMIntTypeInContext(ir->context, bits_of(type)), "");
-    return from_memory(ir, type, LLVMBuildBitCast(ir->at, bits, ir_memory_type(ir, type), ""));
+    return ir_from_memory(ir, type, LLVMBuildBitCast(ir->at, bits, ir_memory_type(ir, type), ""));
 }
 
 static LLVMValueRef integer(LLVMTypeRef type, int64_t value)
@@ -87,6 +98,11 @@ LLVMValueRef ir_i32(const struct ir *ir, int64_t value)
 LLVMValueRef ir_i64(const struct ir *ir, int64_t value)
 {
     return integer(ir->i64, value);
+}
+
+LLVMValueRef ir_address(const struct ir *ir, const void *address)
+{
+    return LLVMConstIntToPtr(ir_i64(ir, (int64_t)(uintptr_t)address), ir->pointer);
 }
 
 LLVMValueRef ir_like(LLVMValueRef other, int64_t value)
@@ -137,14 +153,24 @@ void ir_add_attributes(LLVMValueRef function, LLVMAttributeIndex index, const ch
     while (*attributes) {
         size_t length = strcspn(attributes, " ");
         unsigned kind = LLVMGetEnumAttributeKindForName(attributes, length);
-        LLVMAddAttributeAtIndex(function, index, LLVMCreateEnumAttribute(context, kind, 0));
+        bool is_table = strncmp(attributes, "uwtable", length) == 0;
+        (LLVMIsAFunction(function) ? LLVMAddAttributeAtIndex : LLVMAddCallSiteAttribute)(
+            function, index, LLVMCreateEnumAttribute(context, kind, is_table ? ASYNCHRONOUS_TABLE : 0));
         attributes += length + (attributes[length] == ' ');
     }
 }
 
+void ir_extend_as_c(LLVMValueRef function, LLVMAttributeIndex index, const rille_type *type)
+{
+    if (type && is_scalar(type) && type->size < sizeof(int))
+        ir_add_attributes(function, index, is_signed(type) ? "signext" : "zeroext");
+}
+
 LLVMValueRef ir_call(struct ir *ir, LLVMValueRef function, LLVMValueRef *arguments, unsigned count)
 {
-    return LLVMBuildCall2(ir->at, LLVMGlobalGetValueType(function), function, arguments, count, "");
+    LLVMValueRef call = LLVMBuildCall2(ir->at, LLVMGlobalGetValueType(function), function, arguments, count, "");
+    LLVMSetInstructionCallConv(call, LLVMGetFunctionCallConv(function));
+    return call;
 }
 
 LLVMValueRef ir_call_named(struct ir *ir, const char *name, const char *attributes,

@@ -36,9 +36,11 @@ struct ir {
 struct ir ir_open(LLVMModuleRef module);
 void ir_close(struct ir *ir);
 
-/* A scalar's type in a register, and in memory, where a bool is a byte. */
+/* The type of anything but an array in a register, and in memory, where a bool is a byte. */
 LLVMTypeRef ir_type(const struct ir *ir, const rille_type *type);
 LLVMTypeRef ir_memory_type(const struct ir *ir, const rille_type *type);
+LLVMValueRef ir_to_memory(struct ir *ir, const rille_type *type, LLVMValueRef value);
+LLVMValueRef ir_from_memory(struct ir *ir, const rille_type *type, LLVMValueRef value);
 LLVMValueRef ir_load(struct ir *ir, const rille_type *type, LLVMValueRef address);
 LLVMValueRef ir_store(struct ir *ir, const rille_type *type, LLVMValueRef address,
                       LLVMValueRef value);
@@ -48,6 +50,7 @@ LLVMValueRef ir_from_datum(struct ir *ir, const rille_type *type, LLVMValueRef b
 
 LLVMValueRef ir_i32(const struct ir *ir, int64_t value);
 LLVMValueRef ir_i64(const struct ir *ir, int64_t value);
+LLVMValueRef ir_address(const struct ir *ir, const void *address);
 /* An integer of the same type as `other`. */
 LLVMValueRef ir_like(LLVMValueRef other, int64_t value);
 LLVMValueRef ir_offset(struct ir *ir, LLVMValueRef address, size_t bytes);
@@ -62,6 +65,8 @@ LLVMValueRef ir_read_local(struct ir *ir, LLVMValueRef local);
 
 /* `attributes` are names with spaces between; "memory" means that the function touches none. */
 void ir_add_attributes(LLVMValueRef function, LLVMAttributeIndex index, const char *attributes);
+/* Marks a parameter or result, of a function or a call, as widened the way C widens it. */
+void ir_extend_as_c(LLVMValueRef function, LLVMAttributeIndex index, const rille_type *type);
 LLVMValueRef ir_call(struct ir *ir, LLVMValueRef function, LLVMValueRef *arguments, unsigned count);
 /* Calls a function by name, declaring it to fit the arguments if it is new. */
 LLVMValueRef ir_call_named(struct ir *ir, const char *name, const char *attributes,

@@ -14,6 +14,9 @@
 #define ADDRESS_SLOT_NAME "rille.slot.address" /* ptr (i32 slot) */
 #define PURE_ATTRIBUTES "memory nounwind willreturn speculatable"
 
+/* Stands for a host function's SLOT_WORKSPACE until it is known how many arguments come before. */
+enum { BINDINGS_SLOT = -1 };
+
 struct module {
     LLVMContextRef context; /* its own, so that kernels can compile side by side */
     LLVMModuleRef ir;

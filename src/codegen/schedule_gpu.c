@@ -48,12 +48,13 @@ static void begin_kernel(struct entry *entry)
         LLVMAddTargetDependentFunctionAttr(entry->function, "nvvm.reqntid", "256");
     _Static_assert(LOOP_BLOCK_THREADS == 256, "the attribute above");
 
+    EACH (argument, entry->plan->arguments)
+        if (entry->key & VARIANT_ALIGNED && argument->type->kind == RILLE_ARRAY)
+            LLVMSetParamAlignment(LLVMGetParam(entry->function, (unsigned)argument->slot), 16);
     for (int slot = 0; slot < count; slot++) {
         entry->slots[slot] = LLVMGetParam(entry->function, (unsigned)slot);
         if (parameters[slot] != global || slot >= entry->plan->argument_slots)
             continue;
-        if (entry->key & VARIANT_ALIGNED)
-            LLVMSetParamAlignment(entry->slots[slot], 16);
         entry->slots[slot] = LLVMBuildAddrSpaceCast(ir->at, entry->slots[slot], ir->pointer, "");
     }
     entry_assume(entry);

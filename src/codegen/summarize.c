@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/map.h"
 #include "codegen/guards.h"
+#include "codegen/host_entry.h"
 
 enum {
     CALL_WEIGHT = 40,
@@ -323,8 +324,10 @@ static bool summarize_protected(struct summarizer *s)
         return false;
     survey_flow(s);
     /* Terms know the indices of a loop, but not the threads of an explicit kernel. */
-    if (s->plan->kind != ENTRY_KERNEL)
+    if (s->plan->kind == ENTRY_LOOP || s->plan->kind == ENTRY_REDUCTION)
         summarize_accesses(s);
+    if (s->plan->kind == ENTRY_FUNCTION)
+        find_uses_of_arrays(&s->arena, LLVMGetGlobalParent(s->body), s->plan);
     return keep_summary(s->plan);
 }
 

@@ -18,7 +18,8 @@ rille_context *rille_context_new(const char *runtime_name, rille_runtime_cuda cu
     }
     context->references = 1;
     if (runtime_flag_state(&context->runtime, runtime_name, cuda, error) &&
-        options_read_environment(&context->options, error))
+        options_read_environment(&context->options, error) &&
+        rille_configure(context, RILLE_FROM_DEFAULT, NULL, 0, error))
         return context;
     free(context);
     return NULL;
@@ -90,8 +91,8 @@ static bool leave_device(rille_context *context, const char *change, rille_error
         return fail(error, RILLE_ERROR_MISMATCH,
                     "cannot change %s while arrays live (there %s %" PRId64
                     "); configure before making any",
-                    change, device->live_buffers == 1 ? "is" : "are", device->live_buffers);
-    if (device && !stream_wait(device, error))
+                    change, device->live_buffers == 1 ? "is" : "are", (int64_t)device->live_buffers);
+    if (!rille_sync(context, error))
         return false;
     context->current = NULL;
     return true;
@@ -124,6 +125,7 @@ bool rille_configure(rille_context *context, rille_origin origin, const rille_se
     if (change && !leave_device(context, change, error))
         return false;
     context->options = changed;
+    context->compiler.writes_perf_map = changed.values[OPTION_PERF] == PERF_ON;
     return true;
 }
 
@@ -148,7 +150,11 @@ rille_stats rille_context_stats(const rille_context *context)
 
 bool rille_sync(rille_context *context, rille_error **error)
 {
-    return !context->current || stream_wait(context->current, error);
+    struct device *device = context->current;
+    if (!device)
+        return true;
+    device_lock(device);
+    return device_unlock(device, stream_wait(device, error));
 }
 
 rille_array *rille_array_new(rille_context *context, const rille_type *element, int rank,

@@ -1,17 +1,11 @@
-/* A kernel is a module and its plan. It compiles the variants that the runtime asks for. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "builder/builder.h"
 #include "config/targets.h"
-#include "jit/context.h"
+#include "jit/kernel.h"
 #include "runtime/launch.h"
 #include "runtime/stream.h"
-
-struct rille_kernel {
-    rille_context *context;
-    struct module *module;
-};
 
 static bool set_kernel_options(struct options *options, const rille_setting *settings, int count,
                                rille_error **error)
@@ -47,11 +41,22 @@ rille_builder *rille_builder_new(rille_context *context, const rille_setting *se
     return b;
 }
 
+rille_builder *rille_host_builder_new(rille_context *context, const rille_setting *settings, int count,
+                                      rille_error **error)
+{
+    rille_builder *b = rille_builder_new(context, settings, count, error);
+    if (b)
+        b->module->plan->kind = ENTRY_FUNCTION;
+    return b;
+}
+
 void rille_builder_free(rille_builder *b)
 {
     if (!b)
         return;
     rille_context *context = b->context;
+    EACH (kernel, b->kernels)
+        rille_kernel_free(*kernel);
     builder_close(b);
     rille_context_free(context);
 }
@@ -63,7 +68,7 @@ static bool compile_for_runtime(void *data, const struct target *target, unsigne
     return compile_variant(&kernel->context->compiler, kernel->module, target, key, variant, error);
 }
 
-static rille_kernel *kernel_new(rille_builder *b, struct module *module, rille_error **error)
+rille_kernel *kernel_new(rille_builder *b, struct module *module, rille_error **error)
 {
     if (!module)
         return NULL;
@@ -74,7 +79,7 @@ static rille_kernel *kernel_new(rille_builder *b, struct module *module, rille_e
         fail_memory(error);
         return NULL;
     }
-    *kernel = (rille_kernel){b->context, module};
+    *kernel = (rille_kernel){1, b->context, module};
     kernel->context->references++;
     module->plan->compile = compile_for_runtime;
     module->plan->kernel = kernel;
@@ -100,7 +105,7 @@ rille_kernel *rille_reduction_compile(rille_builder *b, rille_function *body, ri
 
 void rille_kernel_free(rille_kernel *kernel)
 {
-    if (!kernel)
+    if (!kernel || --kernel->references)
         return;
     kernel->module->plan->compile = NULL;
     plan_release(kernel->module->plan);
@@ -109,38 +114,59 @@ void rille_kernel_free(rille_kernel *kernel)
     free(kernel);
 }
 
-static struct device *device_for(rille_kernel *kernel, enum entry_kind kind, rille_error **error)
+bool kernel_run(rille_kernel *kernel, struct device *device, const int64_t *sizes, rille_datum *slots,
+                rille_datum *result, rille_error **error)
+{
+    struct plan *plan = kernel->module->plan;
+    if (plan->kind == ENTRY_KERNEL)
+        return launch_kernel(device, plan, (const rille_grid *)sizes, slots, error);
+    return launch_loop(device, plan, sizes, slots, plan->kind == ENTRY_REDUCTION ? result : NULL, error);
+}
+
+static bool run_as(enum entry_kind kind, rille_kernel *kernel, const int64_t *sizes,
+                   const rille_datum *arguments, rille_datum *result, rille_error **error)
 {
     static const char *const callers[] = {[ENTRY_KERNEL] = "rille_launch",
                                           [ENTRY_LOOP] = "rille_parallel_for",
                                           [ENTRY_REDUCTION] = "rille_reduce"};
-    enum entry_kind actual = kernel->module->plan->kind;
-    if (actual == kind)
-        return context_device(kernel->context, error);
-    fail(error, RILLE_ERROR_ARGUMENT, "%s: this kernel is run by %s", callers[kind],
-         callers[actual]);
-    return NULL;
+    const struct plan *plan = kernel->module->plan;
+    if (plan->kind != kind)
+        return fail(error, RILLE_ERROR_ARGUMENT, "%s: this kernel is run by %s", callers[kind], callers[plan->kind]);
+    struct device *device = context_device(kernel->context, error);
+    if (!device)
+        return false;
+    rille_datum slots[MOST_SLOTS];
+    device_lock(device);
+    return device_unlock(device, place_arguments(device, plan, arguments, slots, error) &&
+                                     kernel_run(kernel, device, sizes, slots, result, error));
 }
 
-bool rille_launch(rille_kernel *kernel, const rille_grid *grid, const rille_datum *arguments,
-                  rille_error **error)
+bool rille_launch(rille_kernel *kernel, const rille_grid *grid, const rille_datum *arguments, rille_error **error)
 {
-    struct device *device = device_for(kernel, ENTRY_KERNEL, error);
-    return device && launch_kernel(device, kernel->module->plan, grid, arguments, error);
+    return run_as(ENTRY_KERNEL, kernel, (const int64_t *)grid, arguments, NULL, error);
 }
 
-bool rille_parallel_for(rille_kernel *loop, const int64_t *counts, const rille_datum *arguments,
-                        rille_error **error)
+bool rille_parallel_for(rille_kernel *loop, const int64_t *counts, const rille_datum *arguments, rille_error **error)
 {
-    struct device *device = device_for(loop, ENTRY_LOOP, error);
-    return device && launch_loop(device, loop->module->plan, counts, arguments, NULL, error);
+    return run_as(ENTRY_LOOP, loop, counts, arguments, NULL, error);
 }
 
 bool rille_reduce(rille_kernel *reduction, const int64_t *counts, const rille_datum *arguments,
                   rille_datum *result, rille_error **error)
 {
-    struct device *device = device_for(reduction, ENTRY_REDUCTION, error);
-    return device && launch_loop(device, reduction->module->plan, counts, arguments, result, error);
+    return run_as(ENTRY_REDUCTION, reduction, counts, arguments, result, error);
+}
+
+rille_value *rille_call_kernel(rille_builder *b, rille_kernel *kernel, rille_value *const *sizes,
+                               rille_value *const *arguments, rille_value *identity)
+{
+    if (!can_build(b, __func__, kernel && sizes))
+        return NULL;
+    rille_kernel **kept = allocated(b, APPEND(&b->arena, b->kernels));
+    if (!kept)
+        return NULL;
+    (*kept = kernel)->references++;
+    return build_launch(b, kernel, kernel->module->plan, sizes, arguments, identity);
 }
 
 static bool gpu_target(rille_context *context, const char *name, struct target *target,

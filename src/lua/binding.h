@@ -2,6 +2,7 @@
 #ifndef RILLE_LUA_BINDING_H
 #define RILLE_LUA_BINDING_H
 
+#include <pthread.h>
 #include <sys/types.h>
 
 #include "base/arena.h"
@@ -18,7 +19,7 @@ struct code_options {
 struct binding {
     rille_context *context; /* NULL once the state is closing */
     struct code_options options;
-    bool device_announced, cpu_announced;
+    bool device_announced, cpu_announced, runtime_lacks_cuda;
     int hooks;    /* a reference to the table of functions from lua/rille/ that C calls */
     int builtins; /* a reference to the table from function to its place in builtins.c, or its name
                    */
@@ -35,6 +36,11 @@ struct binding {
     int cached;
     bool is_looking_up; /* Lua code is running in the middle of a search of the cache */
     uint64_t clock;
+
+    /* The coroutine and thread that are inside a host function, where a callback may enter Lua. */
+    lua_State *caller;
+    pthread_t caller_thread;
+    uint32_t externs;
 
     pid_t process;
     struct binding *next; /* of those whose faults are reported at exit */
@@ -60,7 +66,7 @@ void collect_everything(lua_State *L);
 void announce_device(struct binding *binding);
 
 /* A userdata of ours begins with the address of one of these. */
-extern const char array_mark, type_mark, kernel_mark;
+extern const char array_mark, type_mark, callable_mark;
 
 /* lua/rille/array.lua reads this through the FFI. */
 #define ARRAY_OBJECT_FIELDS                                                                        \
@@ -81,11 +87,49 @@ struct type_object {
     const rille_type *type;
 };
 
-/* Its environment table holds its function. */
-struct kernel_object {
+enum callable_kind { CALLABLE_KERNEL, CALLABLE_FUNC, CALLABLE_EXTERN };
+
+/* Its environment table has its Lua function, if any, at 1. There is no padding, so that two can be
+ * compared as bytes. */
+struct callable_object {
     const char *mark;
+    const rille_type *type; /* NULL if none was declared */
+    void *address;          /* of an extern that has been found */
+    enum callable_kind kind;
+    uint32_t serial; /* tells externs apart */
     struct code_options options;
 };
+
+static inline void push_body(lua_State *L, int callable)
+{
+    lua_getfenv(L, callable);
+    lua_rawgeti(L, -1, 1);
+    lua_replace(L, -2);
+}
+
+/* Pushes a callable whose function is at `body`, with the options of the table at `options`. */
+struct callable_object *push_callable(lua_State *L, const struct binding *binding, enum callable_kind kind, int body, int options);
+
+/* The setting has been checked. */
+static inline void set_code_option(struct code_options *options, rille_setting setting)
+{
+    strncpy(strcmp(setting.name, "fp") == 0 ? options->fp : options->checks, setting.value, OPTION_TEXT_SIZE - 1);
+}
+
+#define OPERATORS_TEXT "\"+\", \"*\", \"min\", \"max\" or {combine, identity}"
+
+/* RILLE_CUSTOM if there is no such operator. */
+rille_reduction reduction_named(const char *name);
+
+/* `base`, with what is set in `overrides`. */
+static inline struct code_options overridden(struct code_options base, const struct code_options *overrides)
+{
+    if (*overrides->checks)
+        memcpy(base.checks, overrides->checks, OPTION_TEXT_SIZE);
+    if (*overrides->fp)
+        memcpy(base.fp, overrides->fp, OPTION_TEXT_SIZE);
+    return base;
+}
 
 static inline void *to_object(lua_State *L, int index, const char *mark)
 {
@@ -125,6 +169,8 @@ const char *describe(lua_State *L, int index);
 
 /* Raise Lua errors. The first frees `error`. One with no location gets the calling Lua line. */
 _Noreturn void raise_error(lua_State *L, const struct binding *binding, rille_error *error);
+/* The same, with the chain of calls continued into Lua. */
+_Noreturn void raise_from_call(lua_State *L, const struct binding *binding, rille_error *error);
 _Noreturn void raise_new(lua_State *L, const struct binding *binding, rille_error_kind kind,
                          const char *format, ...) PRINTF_LIKE(4, 5);
 
@@ -132,6 +178,7 @@ _Noreturn void raise_new(lua_State *L, const struct binding *binding, rille_erro
 void open_types(lua_State *L);
 void open_arrays(lua_State *L);
 void open_launches(lua_State *L);
+void open_funcs(lua_State *L);
 void open_builtins(lua_State *L);
 
 /* Reads a table of options into at most `most` settings, whose strings the table keeps. */

@@ -18,9 +18,7 @@ struct builtin {
 };
 
 /* Each list ends with an entry that has no name. */
-extern const struct builtin base_builtins[], math_builtins[], gpu_builtins[];
-
-struct value builtin_value(const char *name);
+extern const struct builtin base_builtins[], math_builtins[], gpu_builtins[], host_builtins[];
 
 /* Counted from 0. One that was not given is nil. */
 struct value argument(struct translation *t, const struct invocation *call, int position);

@@ -4,7 +4,7 @@
 
 enum { LIST_BITS = 8 };
 
-static const struct builtin *const lists[] = {base_builtins, math_builtins, gpu_builtins};
+static const struct builtin *const lists[] = {base_builtins, math_builtins, gpu_builtins, host_builtins};
 
 static const struct builtin *builtin_at(int index)
 {
@@ -38,16 +38,6 @@ void call_builtin(struct translation *t, int index, int floor)
     call.builtin->run(t, &call);
 }
 
-struct value call_type(struct translation *t, const rille_type *type, int floor)
-{
-    if (!is_scalar(type) || t->state->stack.count != floor + 2)
-        refuse(t, "%s converts one number", type->name);
-    struct node *number = number_or_boolean_in(t, *stack_at(t, floor + 1), "convert");
-    struct node *converted = emit_convert(t, type, number);
-    return type->kind == RILLE_BOOL ? value_of_test(t, (struct test){.node = converted})
-                                    : number_value(converted);
-}
-
 struct value argument(struct translation *t, const struct invocation *call, int position)
 {
     return position < call->count ? usable(t, call->arguments[position]) : nil_value;
@@ -56,8 +46,9 @@ struct value argument(struct translation *t, const struct invocation *call, int 
 void refuse_argument(struct translation *t, const struct invocation *call, int position,
                      const char *expected)
 {
+    struct value given = argument(t, call, position);
     refuse(t, "argument %d of %s must be %s, not %s", position + 1, call->builtin->name, expected,
-           position < call->count ? show(t, call->arguments[position]) : "missing");
+           position >= call->count ? "missing" : given.kind == VALUE_STRING ? arena_format(&t->arena, "'%s'", given.string->bytes) : show(t, given));
 }
 
 struct node *number_argument(struct translation *t, const struct invocation *call, int position)
@@ -85,11 +76,15 @@ static int only_in_kernels(lua_State *L)
               lua_tostring(L, lua_upvalueindex(2)));
 }
 
-/* Pushes the function that has this name now, or nil. Those of rille are made here. */
+/* Pushes the function that has this name now, or nil. Those of rille that only compiled code can call are made here. */
 static void push_function(lua_State *L, int core, const char *name)
 {
     const char *dot = strchr(name, '.');
     if (strncmp(name, "rille.", strlen("rille.")) == 0) {
+        lua_getfield(L, core, dot + 1);
+        if (!lua_isnil(L, -1))
+            return;
+        lua_pop(L, 1);
         lua_pushvalue(L, core - 1);
         lua_pushstring(L, name);
         lua_pushcclosure(L, only_in_kernels, 2);

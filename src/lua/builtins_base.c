@@ -29,14 +29,6 @@ static const char *message_argument(struct translation *t, const struct invocati
     return message.kind == VALUE_STRING ? message.string->bytes : otherwise;
 }
 
-static void end_in_fault(struct translation *t, const char *message)
-{
-    struct node *fault = emit(t, OP_FAULT, NULL, NULL, NULL);
-    fault->detail = RILLE_ERROR_ASSERT;
-    fault->text = message;
-    t->state = NULL;
-}
-
 static void run_assert(struct translation *t, const struct invocation *call)
 {
     struct value value = argument(t, call, 0);
@@ -45,7 +37,7 @@ static void run_assert(struct translation *t, const struct invocation *call)
         emit_check(t, test, RILLE_ERROR_ASSERT, message_argument(t, call, 1, "assertion failed!"));
         value = narrowed(value, MAY_TRUTHY);
     } else if (!test.node->bits) {
-        end_in_fault(t, message_argument(t, call, 1, "assertion failed!"));
+        emit_fault(t, RILLE_ERROR_ASSERT, message_argument(t, call, 1, "assertion failed!"));
         return;
     }
     push(t, value);
@@ -55,7 +47,7 @@ static void run_assert(struct translation *t, const struct invocation *call)
 
 static void run_error(struct translation *t, const struct invocation *call)
 {
-    end_in_fault(t, message_argument(t, call, 0, "error was called"));
+    emit_fault(t, RILLE_ERROR_ASSERT, message_argument(t, call, 0, "error was called"));
 }
 
 static void run_tonumber(struct translation *t, const struct invocation *call)
@@ -92,11 +84,13 @@ static void run_type(struct translation *t, const struct invocation *call)
 {
     struct value value = argument(t, call, 0);
     const char *name = is_table(t, value) ? "table" : "function";
-    if (value.kind == VALUE_SCALAR)
+    if (value.may == MAY_POINTER || struct_type_of(t, value))
+        name = "cdata";
+    else if (value.kind == VALUE_SCALAR)
         name = scalar_type_name(t, value);
     else if (value.kind == VALUE_STRING)
         name = "string";
-    else if (value.kind == VALUE_ARRAY || value.kind == VALUE_TYPE)
+    else if (value.kind == VALUE_ARRAY || value.kind == VALUE_TYPE || value.kind == VALUE_KERNEL || value.kind == VALUE_FUNC)
         name = "userdata";
     else if (value.kind == VALUE_FOREIGN)
         name = luaL_typename(t->L, t->base + value.index);

@@ -1,9 +1,9 @@
-/* The functions of rille that exist only inside kernels. */
+/* The functions of rille that exist only in compiled code. */
 #include "lua/builtin.h"
 
 static void geometry(struct translation *t, const struct invocation *call)
 {
-    if (t->request->signature.form != FORM_KERNEL)
+    if (t->unit->form != FORM_KERNEL)
         refuse(t, "%s needs an explicit kernel from rille.kernel; a loop has its own index",
                call->builtin->name);
     struct value axis = argument(t, call, 0);
@@ -16,8 +16,23 @@ static void geometry(struct translation *t, const struct invocation *call)
                                        call->builtin->detail)));
 }
 
+static void scratch(struct translation *t, const struct invocation *call)
+{
+    struct value element = argument(t, call, 0);
+    const rille_type *type = element.kind == VALUE_TYPE ? rille_array_type(element.type, call->count - 1, NULL) : NULL;
+    if (!type)
+        refuse(t, "rille.scratch takes the type of its elements and 1 to %d sizes", RILLE_MAX_RANK);
+    struct node *node = emit_typed(t, OP_SCRATCH, type, NULL, NULL);
+    for (int axis = 1; axis <= type->rank; axis++) {
+        struct node *extent = number_constant(&t->graph, static_integer_argument(t, call, axis));
+        *APPEND(&t->arena, node->inputs) = extent;
+    }
+    push(t, (struct value){.kind = VALUE_ARRAY, .node = node});
+}
+
 const struct builtin gpu_builtins[] = {
     {"rille.block_dim", geometry, RILLE_BLOCK_DIM}, {"rille.block_id", geometry, RILLE_BLOCK_ID},
     {"rille.global_id", geometry, GLOBAL_ID},       {"rille.grid_dim", geometry, RILLE_GRID_DIM},
+    {"rille.scratch", scratch, 0},
     {"rille.thread_id", geometry, RILLE_THREAD_ID}, {0},
 };

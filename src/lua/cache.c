@@ -53,7 +53,7 @@ struct specialization *cache_find(lua_State *L, struct binding *binding, struct 
             continue;
         siblings++;
         if (covers(known, request) &&
-            captures_gather(L, binding, &known->captures, base, arguments)) {
+            captures_gather(L, binding, &known->captures, base, arguments, NULL)) {
             *link = known->next;
             found = known;
             break;
@@ -62,7 +62,7 @@ struct specialization *cache_find(lua_State *L, struct binding *binding, struct 
     if (!found) {
         request->again = siblings > 0;
         found = translate(L, binding, request, base);
-        if (!captures_gather(L, binding, &found->captures, base, arguments)) {
+        if (!captures_gather(L, binding, &found->captures, base, arguments, NULL)) {
             specialization_free(L, found);
             raise_new(L, binding, RILLE_ERROR_REFUSED,
                       "a finalizer changed what the kernel reads while it was being compiled");

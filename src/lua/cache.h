@@ -6,8 +6,6 @@
 
 #include "lua/translate.h"
 
-enum { MOST_ARGUMENTS = 512 };
-
 /* Finds or makes the kernel for the given values, which end the stack from `base`, and gathers its
  * arguments. The signature's prototype is filled in here. */
 struct specialization *cache_find(lua_State *L, struct binding *binding, struct request *request,

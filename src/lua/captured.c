@@ -1,4 +1,5 @@
 /* Turns the values that a function reaches in Lua into abstract ones, recording each read. */
+#include "base/error.h"
 #include "base/map.h"
 #include "lua/translation.h"
 
@@ -71,6 +72,36 @@ static bool expect_same(struct translation *t, int number)
     return true;
 }
 
+static void expect_callable(struct translation *t, int index, struct read *read)
+{
+    /* An extern that was missing is looked for again. */
+    const struct callable_object *callable = lua_touserdata(t->L, index);
+    if (callable->kind == CALLABLE_EXTERN) {
+        push_hook(t->L, t->binding, "resolve");
+        lua_pushvalue(t->L, index);
+        lua_call(t->L, 1, 0);
+    }
+    read->expect = EXPECT_CALLABLE;
+    read->callable = arena_copy(&t->result->arena, callable, sizeof *callable);
+}
+
+static bool expect_cdata(struct translation *t, int index, struct read *read)
+{
+    lua_State *L = t->L;
+    if (lua_type(L, index) != LUA_TCDATA || t->request->signature.form != FORM_HOST)
+        return false;
+    int id = luajit_ctype(lua_topointer(L, index));
+    push_hook(L, t->binding, "reflect");
+    lua_pushinteger(L, id);
+    lua_call(L, 1, 3);
+    if ((read->type = to_type(L, -3))) {
+        read->expect = EXPECT_CDATA;
+        read->cdata = (struct cdata_form){id, (enum cdata_kind)lua_tointeger(L, -2), (int)lua_tointeger(L, -1)};
+    }
+    lua_pop(L, 3);
+    return read->type;
+}
+
 static void expect_what_is_there(struct translation *t, int number)
 {
     lua_State *L = t->L;
@@ -96,14 +127,17 @@ static void expect_what_is_there(struct translation *t, int number)
     } else if ((type = array ? array->type : to_type(L, index))) {
         bool is_value = array || (t->request->types_stand_for_values && read->op == READ_GIVEN);
         read->type = type;
-        read->expect = !is_value               ? EXPECT_TYPE
+        is_value &= is_scalar(type) || type->kind == RILLE_ARRAY;
+        read->expect = !is_value ? EXPECT_TYPE
                        : is_scalar(read->type) ? EXPECT_SCALAR
                                                : EXPECT_ARRAY;
         read->bounds = (struct bounds){0, 0x1p53};
     } else if ((type = to_scalar(L, t->binding, index, &ignored))) {
         read->expect = EXPECT_SCALAR;
         read->type = type;
-    } else {
+    } else if (to_object(L, index, &callable_mark)) {
+        expect_callable(t, index, read);
+    } else if (!expect_cdata(t, index, read)) {
         read->expect = EXPECT_LUA_TYPE;
         read->detail = lua_kind;
     }
@@ -136,6 +170,33 @@ static struct value value_of_lua_type(struct translation *t, int number)
                                                             : "a userdata"};
 }
 
+static struct value value_of_extern(struct translation *t, int number)
+{
+    const struct callable_object *callable = read_at(t, number)->callable;
+    if (callable->address)
+        return pointer_value(typed_constant(&t->graph, callable->type, (intptr_t)callable->address));
+    push_hook(t->L, t->binding, "absence");
+    lua_pushvalue(t->L, t->base + number);
+    lua_call(t->L, 1, 2);
+    struct value value = nil_value;
+    value.text = arena_string(&t->arena, lua_tostring(t->L, -2));
+    bool is_optional = lua_toboolean(t->L, -1);
+    lua_pop(t->L, 2);
+    if (is_optional)
+        return value;
+    fail_at(&t->error, RILLE_ERROR_NULL_CALL, location(t), "%s", value.text);
+    longjmp(t->escape, ESCAPE_REFUSED);
+}
+
+static struct value value_of_cdata(struct translation *t, int number)
+{
+    const struct read *read = read_at(t, number);
+    struct node *node = floating_node(&t->graph, OP_ARGUMENT, read->type, number, 0);
+    if (read->cdata.kind == CDATA_POINTER)
+        return pointer_value(node);
+    return (struct value){.kind = read->cdata.kind == CDATA_ARRAY ? VALUE_ARRAY : VALUE_REFERENCE, .node = node};
+}
+
 static struct value value_of_read(struct translation *t, int number)
 {
     const struct read *read = read_at(t, number);
@@ -156,6 +217,13 @@ static struct value value_of_read(struct translation *t, int number)
         return (struct value){.kind = VALUE_FUNCTION, .index = number};
     case EXPECT_SAME:
         return value_of_read(t, read->detail);
+    case EXPECT_CALLABLE:
+        if (read->callable->kind == CALLABLE_EXTERN)
+            return value_of_extern(t, number);
+        return (struct value){.kind = read->callable->kind == CALLABLE_FUNC ? VALUE_FUNC : VALUE_KERNEL,
+                              .index = number, .type = read->callable->type};
+    case EXPECT_CDATA:
+        return value_of_cdata(t, number);
     case EXPECT_TYPE:
         return (struct value){.kind = VALUE_TYPE, .type = read->type};
     case EXPECT_SCALAR:
@@ -191,7 +259,7 @@ static void **path_slot(struct translation *t, enum read_op op, int source, int6
 static struct value named(struct value value, const char *name)
 {
     value.label = (rille_label){name, 0};
-    if (value.node && !value.node->label.name)
+    if (value.node && value.node->op == OP_ARGUMENT && !value.node->label.name)
         value.node->label = value.label;
     return value;
 }
@@ -233,6 +301,21 @@ struct value capture_field(struct translation *t, enum read_op op, int table, st
         remember(slot, add_read(t, read));
     }
     return named(value_of_read(t, remembered(slot)), name);
+}
+
+struct value capture_address(struct translation *t, int read, const rille_type *type)
+{
+    void **slot = path_slot(t, READ_ADDRESS, read, (intptr_t)type);
+    if (!*slot) {
+        push_type(t->L, t->binding, type);
+        remember(slot, add_read(t, (struct read){.op = READ_ADDRESS, .source = read, .key = anchor(t)}));
+    }
+    return value_of_read(t, remembered(slot));
+}
+
+const struct callable_object *captured_callable(struct translation *t, int read)
+{
+    return read_at(t, read)->callable;
 }
 
 const struct prototype *captured_prototype(struct translation *t, int read)

@@ -1,6 +1,6 @@
 #include "lua/captures.h"
 
-/* A lookup that fails, as a strict environment's does, gives nil. */
+/* A lookup that fails, as a strict environment's does, gives a light userdata. */
 static void look_up_global(lua_State *L, struct binding *binding, int environment, int key)
 {
     push_hook(L, binding, "index");
@@ -9,7 +9,7 @@ static void look_up_global(lua_State *L, struct binding *binding, int environmen
     binding->is_looking_up = true;
     if (lua_pcall(L, 2, 1, 0)) {
         lua_pop(L, 1);
-        lua_pushnil(L);
+        lua_pushlightuserdata(L, binding);
     }
     binding->is_looking_up = false;
 }
@@ -42,6 +42,15 @@ static inline void perform(lua_State *L, struct binding *binding, int base, cons
         break;
     case READ_LENGTH:
         lua_pushinteger(L, (lua_Integer)lua_objlen(L, source));
+        break;
+    case READ_BODY:
+        push_body(L, source);
+        break;
+    case READ_ADDRESS:
+        push_hook(L, binding, "address");
+        lua_pushvalue(L, source);
+        lua_rawgeti(L, LUA_REGISTRYINDEX, read->key);
+        lua_call(L, 2, 1);
         break;
     case READ_NEXT_KEY:
         if (read->key < 0)
@@ -110,6 +119,12 @@ static inline bool is_expected(lua_State *L, const struct binding *binding, int 
         return lua_rawequal(L, index, base + read->detail);
     case EXPECT_TYPE:
         return to_type(L, index) == read->type;
+    case EXPECT_CALLABLE:
+        value->pointer = to_object(L, index, &callable_mark);
+        return value->pointer && memcmp(value->pointer, read->callable, sizeof *read->callable) == 0;
+    case EXPECT_CDATA:
+        value->pointer = (void *)lua_topointer(L, index);
+        return lua_type(L, index) == LUA_TCDATA && luajit_ctype(value->pointer) == read->cdata.id;
     case EXPECT_SCALAR:
         return to_scalar(L, binding, index, value) == read->type;
     case EXPECT_ARRAY:
@@ -120,8 +135,16 @@ static inline bool is_expected(lua_State *L, const struct binding *binding, int 
     }
 }
 
-static inline rille_datum pass(const struct passed *passed, const struct read *read,
-                               rille_datum value)
+static rille_datum pass_cdata(const struct read *read, void *payload, rille_array *view)
+{
+    if (read->cdata.kind != CDATA_ARRAY)
+        return (rille_datum){.pointer = read->cdata.kind == CDATA_STRUCT ? payload : *(void **)payload};
+    size_t length = read->cdata.length < 0 ? luajit_variable_size(payload) / read->type->element->size : (size_t)read->cdata.length;
+    *view = (rille_array){.type = read->type, .shape = {(int64_t)length}, .offset = (uintptr_t)payload};
+    return (rille_datum){.array = view};
+}
+
+static inline rille_datum pass(const struct passed *passed, const struct read *read, rille_datum value)
 {
     if (read->expect == EXPECT_ARRAY || read->expect == EXPECT_SCALAR)
         return value;
@@ -162,7 +185,7 @@ void captures_seal(struct captures *captures)
 }
 
 bool captures_gather(lua_State *L, struct binding *binding, const struct captures *captures,
-                     int base, rille_datum *arguments)
+                     int base, rille_datum *arguments, rille_array *views)
 {
     int top = lua_gettop(L), count = captures->reads.count, done = 0;
     rille_datum values[MOST_READS];
@@ -182,11 +205,15 @@ bool captures_gather(lua_State *L, struct binding *binding, const struct capture
         if (!peek(luajit_upvalue(closure, read->key), read, &values[done]))
             break;
     }
-    lua_settop(L, top);
-    if (done < count)
+    if (done < count) {
+        lua_settop(L, top);
         return false;
-    EACH (passed, captures->arguments)
-        *arguments++ = pass(passed, &captures->reads.items[passed->read], values[passed->read]);
+    }
+    EACH (passed, captures->arguments) {
+        const struct read *read = &captures->reads.items[passed->read];
+        *arguments++ = read->expect == EXPECT_CDATA ? pass_cdata(read, values[passed->read].pointer, views++)
+                                                    : pass(passed, read, values[passed->read]);
+    }
     return true;
 }
 

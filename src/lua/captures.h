@@ -2,7 +2,7 @@
  *
  * Translation makes the list; each launch runs it again, to learn whether the code still fits and
  * to gather its arguments. Read number n leaves its value at `base + n` on the Lua stack, where the
- * first few, the function and its arguments, are given. Only READ_GLOBAL runs Lua code. */
+ * first few, the function and its arguments, are given. Only READ_GLOBAL and READ_ADDRESS run Lua code. */
 #ifndef RILLE_LUA_CAPTURES_H
 #define RILLE_LUA_CAPTURES_H
 
@@ -10,7 +10,7 @@
 
 #include "lua/binding.h"
 
-enum { MOST_READS = 4096 };
+enum { MOST_READS = 4096, MOST_ARGUMENTS = 512 };
 
 enum read_op {
     READ_GIVEN,
@@ -21,6 +21,8 @@ enum read_op {
     READ_ITEM,        /* `key` is the key */
     READ_METATABLE,
     READ_LENGTH,
+    READ_BODY,    /* the Lua function of a kernel or host function */
+    READ_ADDRESS, /* a C pointer to a function, of the type that `key` is a reference to */
     READ_NEXT_KEY,  /* the one after the value of read `key`, or the first if that is -1 */
     READ_NEXT_ITEM, /* the source at the key that read `key` gave */
     READ_EQUAL,     /* whether the source is the value of read `key` */
@@ -34,6 +36,8 @@ enum expectation {
     EXPECT_PROTOTYPE, /* a Lua function */
     EXPECT_SAME,      /* the value of an earlier read, through which all else is read */
     EXPECT_TYPE,
+    EXPECT_CALLABLE, /* a kernel, host function or extern like `callable` */
+    EXPECT_CDATA,    /* of the ctype `cdata.id`; only host code can use one */
     EXPECT_NUMBER,
     EXPECT_EXACTLY, /* a number that decided something structural */
     EXPECT_INTEGER, /* a number, whole and within `bounds` */
@@ -45,6 +49,13 @@ struct bounds {
     double low, high;
 };
 
+/* How the bytes of a cdata give a value of the read's type. */
+struct cdata_form {
+    int id;
+    enum cdata_kind { CDATA_POINTER, CDATA_REFERENCE, CDATA_STRUCT, CDATA_ARRAY } kind;
+    int length; /* of an array, or -1 if each has its own */
+};
+
 struct read {
     enum read_op op;
     int source, key;
@@ -54,7 +65,9 @@ struct read {
         int detail; /* the Lua type, the boolean, or the earlier read */
         const void *identity;
         const rille_type *type;
+        const struct callable_object *callable;
     };
+    struct cdata_form cdata;
     struct bounds bounds;
 };
 
@@ -86,9 +99,10 @@ void read_perform(lua_State *L, struct binding *binding, int base, const struct 
 void captures_seal(struct captures *captures);
 
 /* Runs the reads, on a stack that ends with the given values. If each finds what it expects, fills
- * in the arguments. Either way the stack is left as it was. */
-bool captures_gather(lua_State *L, struct binding *binding, const struct captures *captures,
-                     int base, rille_datum *arguments);
+ * in the arguments and leaves the values on the stack; otherwise leaves the stack as it was. `views`
+ * has room for one array for each argument, and may be NULL for a kernel. */
+bool captures_gather(lua_State *L, struct binding *binding, const struct captures *captures, int base,
+                     rille_datum *arguments, rille_array *views);
 
 void captures_release(lua_State *L, const struct captures *captures);
 

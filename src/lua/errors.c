@@ -17,16 +17,28 @@ static void push_chain(lua_State *L, const rille_location *where)
     }
 }
 
-void raise_error(lua_State *L, const struct binding *binding, rille_error *error)
+static _Noreturn void raise_with(lua_State *L, const struct binding *binding, rille_error *error, bool continues)
 {
     lua_settop(L, 0);
     push_hook(L, binding, "raise");
     lua_pushstring(L, rille_error_kind_name(error->kind));
     lua_pushstring(L, error->message);
     push_chain(L, error->where);
+    lua_pushboolean(L, continues);
+    lua_pushnumber(L, (double)error->omitted_calls);
     rille_error_free(error);
-    lua_call(L, 3, 0);
+    lua_call(L, 5, 0);
     __builtin_unreachable();
+}
+
+void raise_error(lua_State *L, const struct binding *binding, rille_error *error)
+{
+    raise_with(L, binding, error, false);
+}
+
+void raise_from_call(lua_State *L, const struct binding *binding, rille_error *error)
+{
+    raise_with(L, binding, error, true);
 }
 
 void raise_new(lua_State *L, const struct binding *binding, rille_error_kind kind,

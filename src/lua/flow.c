@@ -13,6 +13,7 @@ enum {
     MOST_UNROLLED = 4096,
     DEEPEST_CALLS = 1000,
     DEEPEST_RECURSION = 100,
+    NESTED_CLOSURES = 3,
     DEEPEST_STATIC_EXPRESSION = 16,
 };
 
@@ -25,6 +26,7 @@ struct region {
     int head, last; /* `head` is -1 for a whole function */
     VECTOR(struct arrival) inside, outside;
     VECTOR(struct state *) round_again;
+    struct region *outer;
 };
 
 static void run_loop(struct translation *t, int head);
@@ -132,7 +134,7 @@ static void run_path(struct translation *t, int pc)
 /* Runs the current path from the head of the region, and every path that stays inside it. */
 static void run_region(struct translation *t, struct region *region)
 {
-    struct region *outer = t->frame->region;
+    region->outer = t->frame->region;
     t->frame->region = region;
     if (region->head < 0)
         jump(t, 0, MOST_FRAME_SLOTS);
@@ -145,7 +147,7 @@ static void run_region(struct translation *t, struct region *region)
         else
             run_path(t, pc);
     }
-    t->frame->region = outer;
+    t->frame->region = region->outer;
 }
 
 static void leave_region(struct translation *t, const struct region *region)
@@ -224,6 +226,19 @@ static void run_loop(struct translation *t, int head)
     t->state = NULL;
 }
 
+void try_unrolling(struct translation *t)
+{
+    for (const struct frame *frame = t->frame; frame; frame = frame->caller) {
+        for (const struct region *region = frame->region; region->head >= 0; region = region->outer) {
+            const struct instruction *loop = &frame->prototype->code[region->head];
+            if (loop->op == BC_FORI && !*unrolling_of(t, loop)) {
+                *unrolling_of(t, loop) = t;
+                longjmp(t->escape, ESCAPE_RESTART);
+            }
+        }
+    }
+}
+
 /* With `commit`, makes what the number depends on structural. Without, only says if that can be. */
 static bool evaluate_statically(struct translation *t, struct node *node, int depth, bool commit,
                                 double *number)
@@ -279,8 +294,7 @@ static void check_depth(struct translation *t, const struct frame *frame)
     for (const struct frame *caller = frame->caller; caller; caller = caller->caller)
         recursion += caller->prototype == frame->prototype;
     if (recursion > DEEPEST_RECURSION)
-        refuse(t, "a kernel cannot recurse to a depth that only it knows; write '%s' as a loop",
-               frame->name ? frame->name : "?");
+        refuse(t, "a kernel can recurse only to a depth that is a constant, and at most %d; write '%s' as a loop", DEEPEST_RECURSION, frame->name ? frame->name : "?");
     if (frame->depth > DEEPEST_CALLS)
         refuse(t, "helpers nest more than %d deep; use a loop", DEEPEST_CALLS);
 }
@@ -301,8 +315,33 @@ static struct state *merge_returns(struct translation *t, const struct region *r
     return merge(t, states.items, states.count);
 }
 
-static void run_function(struct translation *t, const struct prototype *prototype, int floor)
+const struct prototype *prototype_of(struct translation *t, struct value function)
 {
+    const struct object *closure = as_object(t, function, OBJECT_CLOSURE);
+    return closure ? closure->prototype : function.kind == VALUE_FUNCTION ? captured_prototype(t, function.index) : NULL;
+}
+
+/* Whether host code calls this function as a function, having found that it calls itself. */
+static bool is_outlined(struct translation *t, const struct prototype *prototype, int read)
+{
+    uintptr_t key[] = {(uintptr_t)prototype, (uintptr_t)read};
+    void **is_recursive = map_slot(&t->arena, &t->recursive, key, sizeof key);
+    if (!in_host_code(t) || *is_recursive)
+        return in_host_code(t);
+    /* Closures of one prototype may nest without recursing, as composed functions do. */
+    int repeats = 0;
+    for (const struct frame *frame = t->frame; frame; frame = frame->caller)
+        repeats += frame->prototype == prototype && frame->function == read;
+    if (repeats <= (read < 0 ? NESTED_CLOSURES : 0))
+        return false;
+    *is_recursive = t;
+    longjmp(t->escape, ESCAPE_RESTART);
+}
+
+void run_function(struct translation *t, int floor, bool is_tail)
+{
+    struct value function = *stack_at(t, floor);
+    const struct prototype *prototype = prototype_of(t, function);
     struct frame *caller = t->frame;
     struct frame frame = {
         .prototype = prototype,
@@ -313,6 +352,8 @@ static void run_function(struct translation *t, const struct prototype *prototyp
         .call_site = caller ? location(t) : NULL,
         .caller = caller,
         .depth = caller ? caller->depth + 1 : 0,
+        .function = function.kind == VALUE_FUNCTION ? function.index : -1,
+        .is_tail = is_tail,
     };
     check_depth(t, &frame);
     frame.base = floor + 1 + (prototype->is_vararg ? frame.argument_count : 0);
@@ -330,22 +371,27 @@ static void run_function(struct translation *t, const struct prototype *prototyp
 
 void call(struct translation *t, int floor)
 {
-    struct value function = usable(t, *stack_at(t, floor)), result;
-    const struct object *closure = as_object(t, function, OBJECT_CLOSURE);
-    if (closure || function.kind == VALUE_FUNCTION) {
-        run_function(t, closure ? closure->prototype : captured_prototype(t, function.index),
-                     floor);
+    struct value function = usable(t, *stack_at(t, floor));
+    const struct prototype *prototype = prototype_of(t, function);
+    bool is_tail = t->calls_in_tail;
+    t->calls_in_tail = false;
+    if (prototype) {
+        bool outlined = is_outlined(t, prototype, function.kind == VALUE_FUNCTION ? function.index : -1);
+        (outlined ? call_outlined : run_function)(t, floor, is_tail);
     } else if (function.kind == VALUE_BUILTIN) {
         call_builtin(t, function.index, floor);
     } else if (function.kind == VALUE_TYPE) {
-        result = call_type(t, function.type, floor);
-        stack_resize(t, floor, dead_value);
-        push(t, result);
+        call_type(t, function.type, floor);
+    } else if (function.kind == VALUE_FUNC) {
+        t->calls_in_tail = is_tail;
+        call_func(t, floor);
+    } else if (function.may & MAY_POINTER || (in_host_code(t) && function.may & MAY_NIL)) {
+        call_pointer(t, floor);
     } else {
         struct value method = metamethod(t, function, "__call");
         if (is_only(method, MAY_NIL) || is_table(t, method))
-            refuse(t, "a kernel cannot call %s%s", show(t, function),
-                   function.kind == VALUE_FOREIGN ? "; call it outside, and use its result" : "");
+            refuse(t, "%s cannot call %s%s", in_host_code(t) ? "host code" : "a kernel", show(t, function),
+                   function.kind != VALUE_FOREIGN ? "" : in_host_code(t) ? "; call it outside, or through rille.extern or rille.callback" : "; call it outside, and use its result");
         push(t, dead_value);
         memmove(stack_at(t, floor + 1), stack_at(t, floor),
                 (size_t)(t->state->stack.count - floor - 1) * sizeof function);

@@ -7,10 +7,12 @@
 const rille_type lua_number = {
     .kind = RILLE_F64, .name = "number", .size = sizeof(double), .alignment = sizeof(double)};
 
-struct function *function_new(struct graph *graph, const char *name)
+struct function *function_new(struct graph *graph, struct unit *unit, const char *name)
 {
     struct function *function = NEW(graph->arena, struct function);
     function->name = name;
+    function->unit = unit;
+    block_new(graph, function);
     return *APPEND(graph->arena, graph->functions) = function;
 }
 
@@ -37,6 +39,12 @@ struct node *node_new(struct graph *graph, enum op op, struct node *a, struct no
         *APPEND(graph->arena, node->inputs) = inputs[i];
     graph->size++;
     return node;
+}
+
+void add_distant_input(struct graph *graph, struct node *node, struct node *input, struct block *source)
+{
+    *APPEND(graph->arena, node->inputs) = input;
+    *APPEND(graph->arena, node->sources) = source;
 }
 
 static struct node *intern(struct graph *graph, enum op op, const rille_type *type,
@@ -107,6 +115,33 @@ bool fold(enum op op, double a, double b, double *result)
     }
 }
 
+static void link_function(struct graph *graph, struct function *function)
+{
+    if (!function || function->is_reached)
+        return;
+    function->is_reached = true;
+    link_function(graph, function->unit->combine);
+    EACH (block, function->blocks) {
+        EACH (each, (*block)->nodes) {
+            struct node *node = *each;
+            link_function(graph, node->callee);
+            for (int i = 0; i < node->inputs.count && (node->op == OP_CALL || node->op == OP_RETURN); i++)
+                add_distant_input(graph, node->op == OP_CALL ? node->callee->parameters.items[i] : function->outcomes.items[i],
+                                  input(node, i), *block);
+        }
+    }
+}
+
+void graph_link(struct graph *graph)
+{
+    link_function(graph, graph->functions.items[0]);
+    int kept = 0;
+    EACH (function, graph->functions)
+        if ((*function)->is_reached)
+            graph->functions.items[kept++] = *function;
+    graph->functions.count = kept;
+}
+
 static struct node *original(struct node *node)
 {
     while (node && node->replacement)
@@ -119,6 +154,10 @@ static struct node *copied_by(const struct graph *graph, struct node *node)
 {
     if (node->op == OP_TO_NUMBER && graph->typed && is_number(input(node, 0)))
         return input(node, 0);
+    /* A Lua number that goes through a double, as an argument may, is the same number. */
+    if (node->op == OP_TO_NUMBER && graph->typed && input(node, 0)->op == OP_CONVERT &&
+        input(node, 0)->type == TYPE(F64) && is_number(input(input(node, 0), 0)))
+        return input(input(node, 0), 0);
     if (node->op != OP_PHI)
         return NULL;
     struct node *only = NULL;
@@ -191,7 +230,6 @@ void graph_clean(struct graph *graph)
                 changed |= drop_copies(graph, (*block)->phis.items, &(*block)->phis.count);
                 changed |= drop_copies(graph, (*block)->nodes.items, &(*block)->nodes.count);
             }
-            (*function)->result = original((*function)->result);
         }
     }
     graph->order.count = 0;

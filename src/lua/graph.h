@@ -16,11 +16,15 @@ enum op {
     /* These belong to no block, and each exists once. */
     OP_CONSTANT,
     OP_ARGUMENT,  /* the value of read `index` */
-    OP_ITERATION, /* along axis `index` */
     OP_GEOMETRY,  /* `detail` along axis `index` */
 
-    OP_PHI,       /* an input is NULL where the value is not a number, and so not used */
-    OP_PARAMETER, /* number `index`; its inputs only give it its type */
+    OP_PHI, /* an input is NULL where the value is not a number, and so not used */
+
+    /* These are at the start of a function, and take their inputs from elsewhere, as a phi does. */
+    OP_PARAMETER, /* number `index`, from each call */
+    OP_OUTCOME,   /* a result, from each return; it only has a type and a range */
+    OP_PASSED,    /* to a kernel, by the host code that launches it */
+    OP_ITERATION, /* along axis `index`; its input is the count, if host code knows that */
 
     OP_ADD,
     OP_SUB,
@@ -40,7 +44,7 @@ enum op {
     OP_EXPONENT, /* the second result of math.frexp */
     OP_BITS,     /* the rille_op `detail`, as the bit library does it */
     OP_TO_BITS,
-    OP_TO_NUMBER,
+    OP_TO_NUMBER, /* with `detail`, a 64-bit integer that no double holds is a fault */
     OP_CONVERT,
 
     /* These give bool. */
@@ -52,6 +56,18 @@ enum op {
 
     OP_LENGTH,
     OP_INDEX,
+    OP_ELEMENT, /* the address of what OP_INDEX would give */
+    OP_FIELD,   /* the address of field `index` */
+    OP_EXTRACT, /* field `index` of a struct value */
+    OP_STRUCT,
+    OP_SCRATCH, /* its inputs are constant extents */
+    OP_STRING,  /* the address of the `index` bytes of `text` */
+
+    OP_CALL,         /* of `callee`; with `detail`, as a tail call */
+    OP_RESULT,       /* number `index` of the call that is its first input; the second is the outcome */
+    OP_CALL_POINTER, /* of its first input */
+    OP_LAUNCH,       /* of `callee`, with its sizes and then any identity */
+    OP_SYNC,
 
     /* These give nothing. */
     OP_STORE,
@@ -87,7 +103,10 @@ struct node {
     const rille_type *type; /* NULL until it is inferred, and for those that give nothing */
     const rille_location *where;
     struct block *block;
+    bool has_fixed_type;
     VECTOR(struct node *) inputs;
+    VECTOR(struct block *) sources; /* where each input is given, if that is another function */
+    struct function *callee;
     union {
         double number; /* of a constant that is a Lua number */
         int64_t bits;  /* of any other */
@@ -116,13 +135,35 @@ struct block {
     rille_block *lowered;
 };
 
+enum form { FORM_KERNEL, FORM_LOOP, FORM_REDUCTION, FORM_HOST };
+
+/* What one builder compiles: a kernel, or host code, each of whose launches is another unit. */
+struct unit {
+    enum form form;
+    int rank;
+    rille_reduction reduction;
+    struct function *body, *combine;
+    struct node *iterations[RILLE_MAX_RANK];
+    rille_builder *builder;
+    struct map *positions;               /* of the arguments, by node and type */
+    VECTOR(struct unit_argument) arguments;
+    rille_kernel *kernel; /* once compiled */
+};
+
+struct unit_argument {
+    struct node *node;
+    const rille_type *type;
+};
+
 struct function {
     const char *name;
+    struct unit *unit;
     VECTOR(struct block *) blocks;
-    VECTOR(struct node *) parameters;
-    struct node *result; /* a node with the type that it returns, or NULL */
+    VECTOR(struct node *) parameters, outcomes;
+    bool is_reached;
     struct dominance *tree;
     rille_function *lowered;
+    rille_block *prologue; /* reads arguments and indices, before all that use them */
 };
 
 /* A number that is known at launch, about which the code may assume something. */
@@ -145,7 +186,8 @@ struct graph {
     struct assumption *reads;                  /* for a number, or the extents of an array */
 };
 
-struct function *function_new(struct graph *graph, const char *name);
+/* With its first block. */
+struct function *function_new(struct graph *graph, struct unit *unit, const char *name);
 struct block *block_new(struct graph *graph, struct function *function);
 void block_link(struct graph *graph, struct block *from, int way, struct block *to);
 
@@ -157,6 +199,9 @@ struct node *number_constant(struct graph *graph, double number);
 struct node *typed_constant(struct graph *graph, const rille_type *type, int64_t bits);
 struct node *floating_node(struct graph *graph, enum op op, const rille_type *type, int index,
                            int detail);
+
+/* Adds an input that another function gives, in `source`. */
+void add_distant_input(struct graph *graph, struct node *node, struct node *input, struct block *source);
 
 static inline struct node *input(const struct node *node, int position)
 {
@@ -175,6 +220,9 @@ static inline bool is_number_constant(const struct node *node)
 
 /* What an operation on Lua numbers gives, if it is one that is exact everywhere. */
 bool fold(enum op op, double a, double b, double *result);
+
+/* Drops the functions that nothing calls, and gives the rest their arguments and results. */
+void graph_link(struct graph *graph);
 
 /* Drops copies and unused phis, counts uses, and fills in `order`. It may be run again. */
 void graph_clean(struct graph *graph);

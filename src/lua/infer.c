@@ -31,7 +31,15 @@ static const rille_type *index_type(const rille_type *array)
 const rille_type *infer_node(const struct node *node)
 {
     int count = node->inputs.count;
+    if (node->has_fixed_type)
+        return node->type;
     switch (node->op) {
+    case OP_RESULT:
+        return input(node, 1)->type;
+    case OP_LAUNCH:
+        return node->callee->outcomes.count ? node->callee->outcomes.items[0]->type : NULL;
+    case OP_OUTCOME:
+    case OP_PASSED:
     case OP_PHI:
     case OP_PARAMETER:
     case OP_ADD:
@@ -58,6 +66,7 @@ const rille_type *infer_node(const struct node *node)
     case OP_TO_BITS:
     case OP_TO_NUMBER:
     case OP_LENGTH:
+    case OP_ITERATION:
         return &lua_number;
     case OP_LT:
     case OP_LE:
@@ -76,7 +85,7 @@ void infer_types(struct graph *graph)
 {
     /* Evaluation guessed each type from what it had seen, and a loop may since have widened one. */
     EACH (node, graph->order)
-        if ((*node)->block && (*node)->op != OP_CONVERT && (*node)->type &&
+        if ((*node)->block && !(*node)->has_fixed_type && (*node)->type &&
             is_numeric((*node)->type))
             (*node)->type = &lua_number;
     for (bool changed = true; changed;) {

@@ -98,7 +98,7 @@ static void run_comparison(struct translation *t, const struct instruction *i)
     } else if (i->op >= BC_ISEQV) {
         struct value other = operand_of_kind(t, (int)(i->op - BC_ISEQV) / 2, i->d);
         run_test(t, i, test_equality(t, get(t, i->a), other), jumps_if,
-                 i->op >= BC_ISEQP ? i->a : -1, other.may);
+                 i->op >= BC_ISEQP && !(get(t, i->a).may & MAY_POINTER) ? i->a : -1, other.may);
     } else {
         enum op op = i->op <= BC_ISGE ? OP_LT : OP_LE;
         run_test(t, i, test_order(t, op, get(t, i->a), get(t, i->d)), jumps_if, -1, 0);
@@ -184,21 +184,27 @@ static struct value get_upvalue(struct translation *t, int index)
     return value;
 }
 
+void set_cell(struct translation *t, struct value cell, struct value value)
+{
+    int position = as_object(t, cell, OBJECT_CELL)->open_slot;
+    if (position < 0)
+        object_to_change(t, cell)->extra = value;
+    else
+        *stack_at(t, position) = value;
+}
+
 static void set_upvalue(struct translation *t, int index, struct value value)
 {
     struct value place = upvalue_place(t, index);
     const char *name = place.label.name = t->frame->prototype->upvalues[index].name;
     const struct object *cell = as_object(t, usable(t, place), OBJECT_CELL);
-    if (!cell)
+    if (!cell || (cell->is_copy && !in_host_code(t)))
         refuse(
             t,
             "a kernel cannot assign to '%s', which is from outside it; store results in an array, "
             "or use rille.reduce",
             name ? name : "?");
-    if (cell->open_slot < 0)
-        object_to_change(t, place)->extra = value;
-    else
-        *stack_at(t, cell->open_slot) = value;
+    set_cell(t, place, value);
 }
 
 static struct value cell_for(struct translation *t, int position)
@@ -298,6 +304,7 @@ static void run_call(struct translation *t, const struct instruction *i)
     bool is_tail = i->op == BC_CALLT || i->op == BC_CALLMT;
     int first = i->a + 1 + t->frame->prototype->call_gap;
     bool is_open = i->op == BC_CALLM || i->op == BC_CALLMT;
+    t->calls_in_tail = is_tail && t->frame->is_tail;
     call_slots(t, i->a, first,
                is_open ? t->state->results_end : first + (is_tail ? i->d : i->c) - 1);
     if (t->state && is_tail)
@@ -342,9 +349,9 @@ void prepare_numeric_loop(struct translation *t, const struct instruction *i, bo
             refuse(t,
                    "this loop indexes a Lua table, so its bounds must be known at launch; use an "
                    "array from rille.array, which is indexed from 0");
-        set(t, i->a + part,
-            is_unrolled ? constant_value(t, number)
-                        : number_value(emit(t, OP_TO_NUMBER, node, NULL, NULL)));
+        node = is_unrolled ? number_constant(&t->graph, number) : emit(t, OP_TO_NUMBER, node, NULL, NULL);
+        node->detail = node->op == OP_TO_NUMBER;
+        set(t, i->a + part, number_value(node));
     }
 }
 

@@ -56,8 +56,7 @@ static void override_options(lua_State *L, const struct binding *binding, int ta
     if (!rille_check_kernel_settings(settings, count, &error))
         raise_error(L, binding, error);
     for (int i = 0; i < count; i++)
-        strncpy(strcmp(settings[i].name, "fp") == 0 ? options->fp : options->checks,
-                settings[i].value, OPTION_TEXT_SIZE - 1);
+        set_code_option(options, settings[i]);
 }
 
 static int finish_launch(lua_State *L, struct binding *binding, bool succeeded, rille_error *error)
@@ -87,14 +86,20 @@ static int parallel_for(lua_State *L)
     return finish_launch(L, binding, succeeded, error);
 }
 
+rille_reduction reduction_named(const char *name)
+{
+    static const char *const names[] = {[RILLE_SUM] = "+", [RILLE_PRODUCT] = "*", [RILLE_MINIMUM] = "min", [RILLE_MAXIMUM] = "max"};
+    rille_reduction op = 0;
+    while (op < RILLE_CUSTOM && strcmp(name, names[op]) != 0)
+        op++;
+    return op;
+}
+
 /* For an operator of the user's, pushes its function and its identity. */
 static rille_reduction check_operator(lua_State *L, const struct binding *binding, int index)
 {
-    static const char *const names[] = {
-        [RILLE_SUM] = "+", [RILLE_PRODUCT] = "*", [RILLE_MINIMUM] = "min", [RILLE_MAXIMUM] = "max"};
-    for (rille_reduction op = 0; op < RILLE_CUSTOM && lua_type(L, index) == LUA_TSTRING; op++)
-        if (strcmp(lua_tostring(L, index), names[op]) == 0)
-            return op;
+    if (lua_type(L, index) == LUA_TSTRING && reduction_named(lua_tostring(L, index)) != RILLE_CUSTOM)
+        return reduction_named(lua_tostring(L, index));
     if (lua_istable(L, index)) {
         lua_rawgeti(L, index, 1);
         lua_rawgeti(L, index, 2);
@@ -102,21 +107,22 @@ static rille_reduction check_operator(lua_State *L, const struct binding *bindin
             return RILLE_CUSTOM;
     }
     raise_new(L, binding, RILLE_ERROR_ARGUMENT,
-              "the operator of reduce must be \"+\", \"*\", \"min\", \"max\" or {combine, "
-              "identity}, not %s",
+              "the operator of reduce must be " OPERATORS_TEXT ", not %s",
               describe(L, index));
 }
 
-static rille_datum identity_as(lua_State *L, const struct binding *binding, int index,
-                               const rille_type *type)
+static rille_datum identity_as(lua_State *L, const struct binding *binding, int index, const rille_type *type)
 {
     rille_datum datum = {0};
     const rille_type *own = to_scalar(L, binding, index, &datum);
-    if (own && is_integer(own) && is_integer(type))
-        return own->size == 8 ? datum : datum_from_number(type, datum_to_number(own, datum));
-    return datum_from_number(type, own                      ? datum_to_number(own, datum)
-                                   : lua_isnumber(L, index) ? lua_tonumber(L, index)
-                                                            : lua_toboolean(L, index));
+    if (own && is_integer(own) && own->size == 8 && is_integer(type))
+        return datum;
+    double number = own ? datum_to_number(own, datum) : lua_isnumber(L, index) ? lua_tonumber(L, index) : lua_toboolean(L, index);
+    datum = datum_from_number(type, number);
+    if (is_integer(type) && !own && !isinf(number) && datum_to_number(type, datum) != number)
+        raise_new(L, binding, RILLE_ERROR_ARGUMENT, "the identity %s is not an %s, as the values are; use math.huge for an extreme, or rille.%s",
+                  describe(L, index), type->name, type->name);
+    return datum;
 }
 
 static void push_datum(lua_State *L, const struct binding *binding, const rille_type *type,
@@ -157,30 +163,37 @@ static int reduce(lua_State *L)
     return 1;
 }
 
+struct callable_object *push_callable(lua_State *L, const struct binding *binding, enum callable_kind kind, int body, int options)
+{
+    struct callable_object made = {.mark = &callable_mark, .kind = kind};
+    override_options(L, binding, options, &made.options);
+    struct callable_object *callable = lua_newuserdata(L, sizeof made);
+    *callable = made;
+    lua_createtable(L, 1, 0);
+    lua_pushvalue(L, body);
+    lua_rawseti(L, -2, 1);
+    lua_setfenv(L, -2);
+    return callable;
+}
+
 static int kernel_new(lua_State *L)
 {
     enum { FUNCTION = 1, OPTIONS };
     struct binding *binding = binding_of(L);
     check_function(L, binding, FUNCTION, "rille.kernel");
-    struct kernel_object kernel = {.mark = &kernel_mark};
-    override_options(L, binding, OPTIONS, &kernel.options);
-    *(struct kernel_object *)lua_newuserdata(L, sizeof kernel) = kernel;
+    push_callable(L, binding, CALLABLE_KERNEL, FUNCTION, OPTIONS);
     luaL_getmetatable(L, kernel_metatable);
     lua_setmetatable(L, -2);
-    lua_createtable(L, 1, 0);
-    lua_pushvalue(L, FUNCTION);
-    lua_rawseti(L, -2, 1);
-    lua_setfenv(L, -2);
     return 1;
 }
 
 enum { KERNEL = 1, SETUP };
 
-static const struct kernel_object *check_kernel(lua_State *L, const struct binding *binding,
+static const struct callable_object *check_kernel(lua_State *L, const struct binding *binding,
                                                 const char *usage)
 {
-    const struct kernel_object *kernel = to_object(L, KERNEL, &kernel_mark);
-    if (!kernel || !lua_istable(L, SETUP))
+    const struct callable_object *kernel = to_object(L, KERNEL, &callable_mark);
+    if (!kernel || kernel->kind != CALLABLE_KERNEL || !lua_istable(L, SETUP))
         raise_new(L, binding, RILLE_ERROR_ARGUMENT, "write k:%s, with a colon and a table first",
                   usage);
     return kernel;
@@ -188,20 +201,13 @@ static const struct kernel_object *check_kernel(lua_State *L, const struct bindi
 
 /* Puts the kernel's function in place of the setup, so that it and its arguments end the stack. */
 static void request_kernel(lua_State *L, const struct binding *binding,
-                           const struct kernel_object *kernel, struct request *request)
+                           const struct callable_object *kernel, struct request *request)
 {
-    struct code_options *options = &request->signature.options;
-    *options = binding->options;
-    if (*kernel->options.checks)
-        memcpy(options->checks, kernel->options.checks, OPTION_TEXT_SIZE);
-    if (*kernel->options.fp)
-        memcpy(options->fp, kernel->options.fp, OPTION_TEXT_SIZE);
+    request->signature.options = overridden(binding->options, &kernel->options);
     request->signature.form = FORM_KERNEL;
     request->signature.given = lua_gettop(L) - SETUP + 1;
-    lua_getfenv(L, KERNEL);
-    lua_rawgeti(L, -1, 1);
+    push_body(L, KERNEL);
     lua_replace(L, SETUP);
-    lua_pop(L, 1);
 }
 
 /* One walk over the table both finds the fields and catches a misspelt one. */
@@ -227,7 +233,7 @@ static rille_grid check_grid(lua_State *L, const struct binding *binding)
 static int kernel_launch(lua_State *L)
 {
     struct binding *binding = binding_of(L);
-    const struct kernel_object *kernel =
+    const struct callable_object *kernel =
         check_kernel(L, binding, "launch({grid = g, block = b}, ...)");
     rille_grid grid = check_grid(L, binding);
     struct request request = {0};
@@ -248,14 +254,13 @@ static int kernel_text(lua_State *L, const char *usage,
     struct binding *binding = binding_of(L);
     if (lua_gettop(L) == KERNEL)
         lua_newtable(L);
-    const struct kernel_object *kernel = check_kernel(L, binding, usage);
+    const struct callable_object *kernel = check_kernel(L, binding, usage);
     char target[32] = "";
-    rille_setting setting;
-    if (read_settings(L, binding, SETUP, &setting, 1)) {
-        if (strcmp(setting.name, "target") != 0)
-            raise_new(L, binding, RILLE_ERROR_ARGUMENT, "k:%s has no option '%s'", usage,
-                      setting.name);
-        strncpy(target, setting.value, sizeof target - 1);
+    rille_setting settings[4];
+    for (int i = read_settings(L, binding, SETUP, settings, COUNT_OF(settings)) - 1; i >= 0; i--) {
+        if (strcmp(settings[i].name, "target") != 0)
+            raise_new(L, binding, RILLE_ERROR_ARGUMENT, "k:%s has no option '%s'; give options to rille.kernel(f, options)", usage, settings[i].name);
+        strncpy(target, settings[i].value, sizeof target - 1);
     }
 
     /* The code must do for any grid. */

@@ -9,33 +9,26 @@ const rille_type *held_type(const struct lowering *l, const struct node *node)
     return type ? type : TYPE(F64);
 }
 
-/* The type of a phi, a parameter or a result, which must be the same wherever it is used. */
-static const rille_type *stored_type(const struct node *node)
+const rille_type *stored_type(const struct node *node)
 {
     if (!is_number(node))
         return node->type;
     return integer_type_of(node) ? integer_type_of(node) : TYPE(F64);
 }
 
-static const rille_type *index_type(const struct graph *graph)
-{
-    for (int axis = 0; axis < RILLE_MAX_RANK; axis++)
-        if (graph->extents[axis].assumed.high > INT32_MAX)
-            return TYPE(I64);
-    return TYPE(I32);
-}
-
-static rille_value *read_argument(struct lowering *l, const struct node *node,
-                                  const rille_type *type)
+static rille_value *read_argument(struct lowering *l, struct node *node, const rille_type *type)
 {
     struct translation *t = l->t;
+    struct unit *unit = l->function->unit;
+    if (unit->form != FORM_HOST && is_address(type))
+        refuse_at(t, l->where, "a kernel cannot use '%s', which is in the host's own memory; use an array from rille.array or rille.wrap",
+                  node->label.name ? node->label.name : "?");
     uintptr_t key[] = {(uintptr_t)node, (uintptr_t)type};
-    void **position = map_slot(&t->arena, &l->arguments, key, sizeof key);
+    void **position = map_slot(&t->arena, &unit->positions, key, sizeof key);
     if (!*position) {
         int declared = rille_argument_new(l->b, type, node->label.name);
         *position = arena_copy(&t->arena, &declared, sizeof declared);
-        *APPEND(&t->result->arena, t->result->captures.arguments) =
-            (struct passed){node->index, type};
+        *APPEND(&t->arena, unit->arguments) = (struct unit_argument){node, type};
     }
     return rille_argument(l->b, *(int *)*position);
 }
@@ -56,10 +49,10 @@ static rille_value *read_geometry(struct lowering *l, const struct node *node)
 
 /* A number from outside is converted by the host, so the kernel may be passed it in several types.
  */
-static rille_value *read_in_prologue(struct lowering *l, const struct node *node,
+static rille_value *read_in_prologue(struct lowering *l, struct node *node,
                                      const rille_type *wanted)
 {
-    const rille_type *type = node->op != OP_ARGUMENT || !is_number(node) ? node->type
+    const rille_type *type = node->op == OP_GEOMETRY || !is_number(node) ? node->type
                              : is_float(wanted)                          ? wanted
                                                                          : stored_type(node);
     uintptr_t key[] = {(uintptr_t)node, (uintptr_t)type};
@@ -67,10 +60,8 @@ static rille_value *read_in_prologue(struct lowering *l, const struct node *node
     if (*value)
         return *value;
     rille_block *current = rille_current_block(l->b);
-    rille_position(l->b, l->prologue);
-    *value = node->op == OP_ARGUMENT    ? read_argument(l, node, type)
-             : node->op == OP_ITERATION ? rille_parameter(l->b, node->index)
-                                        : read_geometry(l, node);
+    rille_position(l->b, l->function->prologue);
+    *value = node->op == OP_GEOMETRY ? read_geometry(l, node) : read_argument(l, node, type);
     rille_position(l->b, current);
     return *value;
 }
@@ -78,6 +69,8 @@ static rille_value *read_in_prologue(struct lowering *l, const struct node *node
 static rille_value *lower_constant(struct lowering *l, const struct node *node,
                                    const rille_type *wanted)
 {
+    if (is_address(node->type))
+        return rille_address(l->b, node->type, (const void *)(intptr_t)node->bits);
     if (!is_number(node))
         return rille_integer(l->b, node->type, node->bits);
     if (is_float(wanted))
@@ -89,7 +82,7 @@ static rille_value *lower_constant(struct lowering *l, const struct node *node,
 rille_value *lower_as(struct lowering *l, struct node *node, const rille_type *type)
 {
     rille_value *value = node->op == OP_CONSTANT ? lower_constant(l, node, type)
-                         : node->block           ? node->value
+                         : node->block && node->op != OP_PASSED ? node->value
                                                  : read_in_prologue(l, node, type);
     if (!value || !is_number(node) || !is_integer(type))
         return rille_convert(l->b, type, value);
@@ -116,6 +109,25 @@ rille_value *lower_meeting(struct lowering *l, struct node *node, const rille_ty
     return lower_as(l, node, type);
 }
 
+rille_value *lower_unchanged(struct lowering *l, struct node *node, const rille_type *type)
+{
+    if (!is_number(node) || !is_integer(type))
+        return lower_meeting(l, node, type);
+    struct range range = range_at(node, l->block), room = range_of_type(type);
+    if (!integer_type_for(range) || range.low > room.high || range.high < room.low) {
+        if (range.low <= range.high || range.nan)
+            refuse_at(l->t, l->where, "an %s meets a number that it may not be able to hold; convert one with tonumber or rille.%s",
+                      type->name, type->name);
+    } else if (range.low < room.low || range.high > room.high) {
+        rille_value *wide = lower_as(l, node, TYPE(I64));
+        rille_value *fits = type->kind == RILLE_U64 ? rille_binary(l->b, RILLE_LE, rille_integer(l->b, TYPE(I64), 0), wide)
+                                                    : rille_binary(l->b, RILLE_EQ, wide, rille_convert(l->b, TYPE(I64), rille_convert(l->b, type, wide)));
+        rille_check(l->b, fits, RILLE_ERROR_CONVERT,
+                    arena_format(&l->t->arena, "an %s meets a number that it cannot hold", type->name));
+    }
+    return lower_as(l, node, type);
+}
+
 static rille_value *lower_index(struct lowering *l, struct node *index)
 {
     if (index->type->kind == RILLE_F32)
@@ -138,12 +150,33 @@ static void lower_store(struct lowering *l, const struct node *node)
 static rille_value *lower_load(struct lowering *l, const struct node *node)
 {
     rille_value *array = lower_array(l, node);
-    return rille_index(l->b, array, lower_index(l, input(node, 1)), node->label);
+    return (node->op == OP_INDEX ? rille_index : rille_element_address)(l->b, array, lower_index(l, input(node, 1)), node->label);
+}
+
+rille_value **lower_inputs(struct lowering *l, const struct node *node)
+{
+    rille_value **values = NEW_ARRAY(&l->t->arena, rille_value *, node->inputs.count);
+    for (int i = 0; i < node->inputs.count; i++)
+        values[i] = lower_as(l, input(node, i), is_number(input(node, i)) ? TYPE(F64) : input(node, i)->type);
+    return values;
+}
+
+static rille_value *lower_scratch(struct lowering *l, const struct node *node)
+{
+    int64_t shape[RILLE_MAX_RANK];
+    for (int axis = 0; axis < node->inputs.count; axis++)
+        shape[axis] = (int64_t)input(node, axis)->number;
+    return rille_scratch(l->b, node->type, shape);
 }
 
 static rille_value *zero_of(struct lowering *l, const rille_type *type)
 {
-    return is_float(type) ? rille_float(l->b, type, 0) : rille_integer(l->b, type, 0);
+    return is_address(type) ? rille_address(l->b, type, NULL) : is_float(type) ? rille_float(l->b, type, 0) : rille_integer(l->b, type, 0);
+}
+
+rille_value *lower_merging(struct lowering *l, struct node *node, const struct node *merge)
+{
+    return (is_number(merge) ? lower_as : lower_unchanged)(l, node, stored_type(merge));
 }
 
 static void lower_jump(struct lowering *l, const struct block *to)
@@ -153,25 +186,9 @@ static void lower_jump(struct lowering *l, const struct block *to)
         path++;
     EACH (each, to->phis) {
         struct node *phi = *each, *source = input(phi, path);
-        if (source && is_integer(phi->type) && is_number(source) &&
-            !is_integer(held_type(l, source)))
-            refuse_at(l->t, l->where,
-                      "a variable is an %s on one path and on another a number that may not be "
-                      "whole; convert one with tonumber or rille.%s",
-                      phi->type->name, phi->type->name);
-        rille_set(l->b, phi->variable,
-                  source ? lower_meeting(l, source, stored_type(phi))
-                         : zero_of(l, stored_type(phi)));
+        rille_set(l->b, phi->variable, source ? lower_merging(l, source, phi) : zero_of(l, stored_type(phi)));
     }
     rille_jump(l->b, to->lowered);
-}
-
-static void lower_return(struct lowering *l, const struct node *node)
-{
-    const struct node *result = l->function->result;
-    rille_return(l->b, result ? lower_meeting(l, input(node, 0),
-                                              is_number(result) ? TYPE(F64) : result->type)
-                              : NULL);
 }
 
 static rille_value *lower_node(struct lowering *l, struct node *node)
@@ -180,10 +197,25 @@ static rille_value *lower_node(struct lowering *l, struct node *node)
     struct block *const *successors = l->block->successors;
     switch (node->op) {
     case OP_PARAMETER:
+    case OP_ITERATION:
         return rille_parameter(b, node->index);
+    case OP_OUTCOME:
+    case OP_PASSED:
+        return NULL;
+    case OP_FIELD:
+        return rille_field_address(b, lower_array(l, node), node->index, node->label);
+    case OP_EXTRACT:
+        return rille_field_value(b, lower_array(l, node), node->index);
+    case OP_STRUCT:
+        return rille_struct(b, node->type, lower_inputs(l, node));
+    case OP_SCRATCH:
+        return lower_scratch(l, node);
+    case OP_STRING:
+        return rille_string(b, node->text, (size_t)node->index);
     case OP_LENGTH:
         return rille_length(b, lower_array(l, node));
     case OP_INDEX:
+    case OP_ELEMENT:
         return lower_load(l, node);
     case OP_STORE:
         lower_store(l, node);
@@ -204,65 +236,91 @@ static rille_value *lower_node(struct lowering *l, struct node *node)
         rille_branch(b, lower_as(l, input(node, 0), TYPE(BOOL)), successors[0]->lowered,
                      successors[1]->lowered);
         return NULL;
-    case OP_RETURN:
-        lower_return(l, node);
-        return NULL;
     case OP_FAULT:
         rille_fault(b, node->detail, node->text);
         return NULL;
     default:
-        return node->op >= OP_LT ? lower_test(l, node) : lower_arithmetic(l, node);
+        return node->op >= OP_CALL ? lower_call(l, node) : node->op >= OP_LT ? lower_test(l, node) : lower_arithmetic(l, node);
     }
 }
 
 static void lower_block(struct lowering *l, const struct block *block)
 {
     l->block = block;
+    l->has_left = false;
     rille_position(l->b, block->lowered);
     EACH (phi, block->phis)
         (*phi)->value = rille_get(l->b, (*phi)->variable);
     EACH (node, block->nodes) {
         rille_at(l->b, l->where = (*node)->where);
         (*node)->value = lower_node(l, *node);
+        if (l->has_left)
+            break;
     }
 }
 
-static void begin_function(struct lowering *l, struct function *function)
+static void declare_function(struct translation *t, struct function *function)
 {
-    struct translation *t = l->t;
-    const rille_type *parameters[RILLE_MAX_RANK];
-    int count =
-        function->parameters.count ? function->parameters.count : t->request->signature.rank;
+    const struct unit *unit = function->unit;
+    const rille_type *index = TYPE(I32);
+    for (int axis = 0; axis < unit->rank; axis++)
+        index = wider_type(index, stored_type(unit->iterations[axis]));
+    int count = function == unit->body && unit->rank ? unit->rank : function->parameters.count;
+    const rille_type **parameters = NEW_ARRAY(&t->arena, const rille_type *, count);
     for (int i = 0; i < count; i++)
-        parameters[i] = function->parameters.count ? stored_type(function->parameters.items[i])
-                                                   : index_type(&t->graph);
-    const struct node *result = function->result;
-    t->result->result = !result ? NULL : is_number(result) ? TYPE(F64) : result->type;
-    function->lowered =
-        rille_function_new(l->b, function->name, t->result->result, parameters, count);
+        parameters[i] = function->parameters.count ? stored_type(function->parameters.items[i]) : index;
+    function->lowered = rille_function_new(unit->builder, function->name, result_type(t, function), parameters, count);
+    function->prologue = rille_current_block(unit->builder);
 }
 
-static void lower_function(struct lowering *l, struct function *function)
+static void lower_function(struct translation *t, const struct function *function)
 {
-    rille_builder *b = l->b;
-    begin_function(l, function);
-    l->function = function;
-    l->prologue = rille_current_block(b);
-    l->in_prologue = NULL;
+    rille_builder *b = function->unit->builder;
+    struct lowering l = {.t = t, .b = b, .function = function};
+    rille_at(b, NULL);
+    rille_position(b, function->prologue);
     EACH (block, function->blocks) {
         (*block)->lowered = rille_block_new(b);
         EACH (phi, (*block)->phis)
             (*phi)->variable = rille_variable_new(b, stored_type(*phi));
     }
     EACH (block, function->blocks)
-        lower_block(l, *block);
-    rille_position(b, l->prologue);
+        lower_block(&l, *block);
+    rille_at(b, NULL);
+    rille_position(b, function->prologue);
     rille_jump(b, function->blocks.items[0]->lowered);
+}
+
+static void compile_unit(struct translation *t, struct unit *unit)
+{
+    EACH (function, t->graph.functions)
+        if ((*function)->unit == unit)
+            declare_function(t, *function);
+    EACH (function, t->graph.functions)
+        if ((*function)->unit == unit)
+            lower_function(t, *function);
+    rille_builder *b = unit->builder;
+    rille_function *body = unit->body->lowered;
+    if (unit->form == FORM_HOST)
+        t->result->func = rille_func_compile(b, body, &t->error);
+    else if (unit->form == FORM_REDUCTION)
+        unit->kernel = rille_reduction_compile(b, body, unit->reduction, unit->combine ? unit->combine->lowered : NULL, &t->error);
+    else
+        unit->kernel = (unit->form == FORM_LOOP ? rille_loop_compile : rille_kernel_compile)(b, body, &t->error);
+    if (t->error)
+        longjmp(t->escape, ESCAPE_REFUSED);
 }
 
 void lower_graph(struct translation *t)
 {
-    struct lowering l = {.t = t, .b = t->builder};
-    EACH (function, t->graph.functions)
-        lower_function(&l, *function);
+    struct function *const *functions = t->graph.functions.items;
+    for (int i = t->graph.functions.count - 1; i >= 0; i--)
+        if (functions[i] == functions[i]->unit->body)
+            compile_unit(t, functions[i]->unit);
+    struct unit *top = functions[0]->unit;
+    EACH (argument, top->arguments)
+        *APPEND(&t->result->arena, t->result->captures.arguments) = (struct passed){argument->node->index, argument->type};
+    t->result->result = result_type(t, top->body);
+    t->result->kernel = top->kernel;
+    top->kernel = NULL;
 }

@@ -1,4 +1,4 @@
-/* Hands the typed graph to the builder: lower.c its flow and its memory, lower_numbers.c its
+/* Hands the typed graph to the builder: lower.c its flow and its memory, lower_calls.c its calls, lower_numbers.c its
  * arithmetic. A Lua number is held in whatever type it was computed in, and converted at each use,
  * where its range shows that nothing is lost. */
 #ifndef RILLE_LUA_LOWERING_H
@@ -10,12 +10,11 @@
 struct lowering {
     struct translation *t;
     rille_builder *b;
-    struct map *arguments;   /* the position of each read and type that is passed */
     struct map *in_prologue; /* what this function has already read there */
-    rille_block *prologue;   /* reads arguments and indices, before all that use them */
     const struct function *function;
     const struct block *block; /* where operands are being used */
     const rille_location *where;
+    bool has_left; /* the block, early, by a tail call */
 };
 
 /* The node's value as `type`, by the rules for a store or a conversion. */
@@ -27,6 +26,23 @@ rille_value *lower_meeting(struct lowering *l, struct node *node, const rille_ty
 /* The narrowest type that holds the node's value here: its own, unless it is a Lua number. */
 const rille_type *held_type(const struct lowering *l, const struct node *node);
 
+/* The type of a phi, a parameter or a result, which must be the same wherever it is used. */
+const rille_type *stored_type(const struct node *node);
+
+/* The same as lower_meeting, where an integer type may not change a Lua number at all. */
+rille_value *lower_unchanged(struct lowering *l, struct node *node, const rille_type *type);
+
+/* The node as one of the inputs of a phi, a parameter or an outcome. */
+rille_value *lower_merging(struct lowering *l, struct node *node, const struct node *merge);
+
+/* Each input in its own type, a Lua number as an f64. */
+rille_value **lower_inputs(struct lowering *l, const struct node *node);
+
+/* What the function returns: nothing, its one outcome, or a struct of them. */
+const rille_type *result_type(struct translation *t, const struct function *function);
+
+/* For every node from OP_CALL to OP_SYNC, and for OP_RETURN. */
+rille_value *lower_call(struct lowering *l, struct node *node);
 rille_value *lower_arithmetic(struct lowering *l, struct node *node);
 rille_value *lower_test(struct lowering *l, struct node *node);
 

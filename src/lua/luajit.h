@@ -18,7 +18,7 @@ extern bool luajit_is_gc64;
 extern bool luajit_ceil_drops_sign;
 
 /* Finds those out, and raises an error unless the functions below work. It takes, from the top
- * of the stack, a cdata and the number of its ctype. */
+ * of the stack, an array of 24 bytes with a variable length, and the number of its ctype. */
 void luajit_check_layout(lua_State *L);
 
 /* The same for all closures of one prototype, and different from that of any other that lives. */
@@ -39,6 +39,20 @@ static inline int luajit_ctype(const void *payload)
     uint16_t id;
     memcpy(&id, (const char *)payload - (luajit_is_gc64 ? 6 : 2), sizeof id);
     return id;
+}
+
+/* The size in bytes of such a cdata, if it is an array of variable length. */
+static inline size_t luajit_variable_size(const void *payload)
+{
+    uint32_t size;
+    memcpy(&size, (const char *)payload - (luajit_is_gc64 ? 20 : 12), sizeof size);
+    return size;
+}
+
+/* Where the closure keeps its environment, for GC64. */
+static inline const void *luajit_environment_field(const void *closure)
+{
+    return (const char *)closure + 16;
 }
 
 /* The value of an upvalue, counted from 0, of the closure that lua_topointer gave. This and the

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "lua/cache.h"
@@ -35,7 +36,7 @@ void collect_everything(lua_State *L)
 static void report_unraised_fault(const struct binding *binding)
 {
     rille_error *error = NULL;
-    if (binding->process != getpid() || rille_sync(binding->context, &error))
+    if (binding->process != getpid() || (!(error = rille_take_fault()) && rille_sync(binding->context, &error)))
         return;
     if (error->where)
         fprintf(stderr, "rille: %s:%d: %s\n", error->where->file, error->where->line,
@@ -138,14 +139,29 @@ static int state_runtime(lua_State *L)
     if (!rille_state_runtime(binding->context, lua_tostring(L, 1), cuda, &error))
         raise_error(L, binding, error);
     note_options(binding);
+    binding->runtime_lacks_cuda = cuda == RILLE_RUNTIME_WITHOUT_CUDA;
     return 0;
+}
+
+static int runtime_lacks_cuda(lua_State *L)
+{
+    lua_pushboolean(L, binding_of(L)->runtime_lacks_cuda);
+    return 1;
+}
+
+/* Reading a pipe or a terminal again, to quote a line from it, would block. */
+static int is_file(lua_State *L)
+{
+    struct stat status;
+    lua_pushboolean(L, stat(luaL_checkstring(L, 1), &status) == 0 && S_ISREG(status.st_mode));
+    return 1;
 }
 
 static int synchronize(lua_State *L)
 {
     struct binding *binding = binding_of(L);
-    rille_error *error = NULL;
-    if (!rille_sync(binding->context, &error))
+    rille_error *error = rille_take_fault();
+    if (error || !rille_sync(binding->context, &error))
         raise_error(L, binding, error);
     return 0;
 }
@@ -243,6 +259,8 @@ int luaopen_rille_core(lua_State *L)
         {"configure", configure},
         {"configure_from_command_line", configure_from_command_line},
         {"state_runtime", state_runtime},
+        {"runtime_lacks_cuda", runtime_lacks_cuda},
+        {"is_file", is_file},
         {"sync", synchronize},
         {"info", info},
         {"stats", stats},
@@ -259,6 +277,7 @@ int luaopen_rille_core(lua_State *L)
     open_types(L);
     open_arrays(L);
     open_launches(L);
+    open_funcs(L);
     open_builtins(L);
     return 1;
 }

@@ -42,7 +42,7 @@ struct value narrowed(struct value value, unsigned may)
     value.may &= may;
     if (!(value.may & (value.may - 1)))
         value.tag = NULL;
-    if (!(value.may & MAY_NUMBER))
+    if (!(value.may & MAY_PAYLOAD))
         value.node = NULL;
     return value;
 }
@@ -65,7 +65,11 @@ static const char *show_kind(struct translation *t, struct value value)
 {
     switch (value.kind) {
     case VALUE_SCALAR:
+        if (value.may & MAY_POINTER)
+            return arena_format(&t->arena, "a %s%s", value.node->type->name, value.tag ? " or nil" : "");
         return show_scalar(value.may);
+    case VALUE_KERNEL:
+        return "a kernel";
     case VALUE_ARRAY:
         return arena_format(&t->arena, "an %s", value.node->type->name);
     case VALUE_STRING:
@@ -76,6 +80,8 @@ static const char *show_kind(struct translation *t, struct value value)
     case VALUE_CONFLICT:
         return value.text;
     default:
+        if (struct_type_of(t, value))
+            return arena_format(&t->arena, "a %s", struct_type_of(t, value)->name);
         return is_table(t, value) ? "a table" : "a function";
     }
 }
@@ -85,7 +91,7 @@ const char *show(struct translation *t, struct value value)
     const char *kind = show_kind(t, value);
     if (!value.label.name)
         return kind;
-    return arena_format(&t->arena, "%s'%s' (%s)", value.label.depth ? "an element of " : "",
+    return arena_format(&t->arena, "%s'%s' (%s)", !value.label.depth ? "" : value.kind == VALUE_ARRAY ? "a row of " : "an element of ",
                         value.label.name, kind);
 }
 
@@ -93,8 +99,7 @@ struct value usable(struct translation *t, struct value value)
 {
     if (value.kind == VALUE_CONFLICT)
         refuse(t,
-               "cannot use %s: only numbers, booleans, nil and arrays or tables of one type can be "
-               "chosen as a kernel runs; move this use into each branch",
+               "cannot use %s: as code runs, a variable can choose among numbers, booleans and nil, or among arrays of one type, or among tables; move this use into each branch",
                show(t, value));
     if (value.kind == VALUE_DEAD)
         refuse(t, "this bytecode reads a variable before setting it");
@@ -127,18 +132,35 @@ struct node *emit(struct translation *t, enum op op, struct node *a, struct node
         return node;
     if (op == OP_POW && is_number_constant(b) && b->number == 2)
         return emit(t, OP_MUL, a, a, NULL);
-    node = node_new(&t->graph, op, a, b, c);
+    node = emit_typed(t, op, NULL, a, b);
+    if (c)
+        *APPEND(&t->arena, node->inputs) = c;
+    node->has_fixed_type = false;
+    node->type = infer_node(node);
+    return node;
+}
+
+struct node *emit_typed(struct translation *t, enum op op, const rille_type *type, struct node *a, struct node *b)
+{
+    struct node *node = node_new(&t->graph, op, a, b, NULL);
     node->where = location(t);
     node->block = t->state->block;
-    node->type = infer_node(node);
+    node->type = type;
+    node->has_fixed_type = true;
     return *APPEND(&t->arena, node->block->nodes) = node;
 }
 
 struct node *emit_convert(struct translation *t, const rille_type *type, struct node *node)
 {
-    node = emit(t, OP_CONVERT, node, NULL, NULL);
-    node->type = type;
-    return node;
+    return emit_typed(t, OP_CONVERT, type, node, NULL);
+}
+
+void emit_fault(struct translation *t, rille_error_kind kind, const char *message)
+{
+    struct node *fault = emit(t, OP_FAULT, NULL, NULL, NULL);
+    fault->detail = (int)kind;
+    fault->text = message;
+    t->state = NULL;
 }
 
 static struct node *emit_logic(struct translation *t, rille_op op, struct node *a, struct node *b)
@@ -181,7 +203,7 @@ struct node *number_in(struct translation *t, struct value value, const char *us
 {
     if (usable(t, value).kind != VALUE_SCALAR || !(value.may & MAY_NUMBER)) {
         const char *way_out = value.kind == VALUE_ARRAY    ? "; index it to get an element"
-                              : value.kind == VALUE_STRING ? "; convert it before the launch"
+                              : value.kind == VALUE_STRING ? "; convert it before the launch" : value.may == MAY_NIL ? "; set it, or test it first"
                               : value.kind == VALUE_FOREIGN
                                   ? "; pass a number, or a typed value such as rille.i32(n)"
                                   : "";
@@ -201,6 +223,12 @@ struct node *number_or_boolean_in(struct translation *t, struct value value, con
     return is_only(value, MAY_BOOLEAN) ? tag_node(t, value) : number_in(t, value, use);
 }
 
+/* An FFI array decays to a pointer, and a struct has an address. */
+static bool is_pointer_like(struct value value)
+{
+    return value.may & MAY_POINTER || value.kind == VALUE_ARRAY || value.kind == VALUE_REFERENCE;
+}
+
 /* The metamethod of either operand, or nil. */
 static struct value either_metamethod(struct translation *t, struct value a, struct value b,
                                       const char *name)
@@ -218,6 +246,8 @@ struct value arithmetic(struct translation *t, enum op op, struct value a, struc
     struct value method = either_metamethod(t, a, b, events[op]);
     if (!is_only(method, MAY_NIL))
         return call_for_one(t, method, (struct value[]){a, b}, 2);
+    if (op <= OP_SUB && in_host_code(t) && (is_pointer_like(a) || is_pointer_like(b)))
+        return pointer_arithmetic(t, op, a, b);
     struct node *x = number_in(t, a, "perform arithmetic on");
     struct node *y = op == OP_NEGATE ? NULL : number_in(t, b, "perform arithmetic on");
     return number_value(emit(t, op, x, y, NULL));
@@ -253,6 +283,13 @@ static struct test test_by_call(struct translation *t, struct value method, stru
     return test;
 }
 
+static struct test compare_addresses(struct translation *t, enum op op, struct value a, struct value b)
+{
+    const rille_type *any_pointer = rille_pointer_type(NULL, NULL);
+    struct node *x = emit_convert(t, TYPE(U64), value_to_c(t, a, any_pointer, "compare"));
+    return (struct test){.node = emit(t, op, x, emit_convert(t, TYPE(U64), value_to_c(t, b, any_pointer, "compare")), NULL)};
+}
+
 struct test test_order(struct translation *t, enum op op, struct value a, struct value b)
 {
     if (a.kind == VALUE_STRING && b.kind == VALUE_STRING) {
@@ -265,6 +302,8 @@ struct test test_order(struct translation *t, enum op op, struct value a, struct
         return test_by_call(t, method, a, b, false);
     if (op == OP_LE && !is_only(method = shared_metamethod(t, a, b, "__lt"), MAY_NIL))
         return test_by_call(t, method, b, a, true);
+    if (a.may & b.may & MAY_POINTER)
+        return compare_addresses(t, op, a, b);
     struct node *x = number_in(t, a, "compare");
     return (struct test){.node = emit(t, op, x, number_in(t, b, "compare"), NULL)};
 }
@@ -300,12 +339,18 @@ static bool are_identical(struct translation *t, struct value a, struct value b)
 
 struct test test_equality(struct translation *t, struct value a, struct value b)
 {
+    /* As for the FFI, a null pointer equals nil. */
+    bool a_is_address = a.may & MAY_POINTER || a.kind == VALUE_REFERENCE, b_is_address = b.may & MAY_POINTER || b.kind == VALUE_REFERENCE;
+    if ((a_is_address || b_is_address) && (a_is_address || a.may == MAY_NIL) && (b_is_address || b.may == MAY_NIL))
+        return compare_addresses(t, OP_EQ, a, b);
     if (usable(t, a).kind == VALUE_SCALAR && usable(t, b).kind == VALUE_SCALAR)
         return test_scalars_equal(t, a, b);
     if (a.kind == VALUE_FOREIGN || usable(t, b).kind == VALUE_FOREIGN ||
         (a.kind == VALUE_ARRAY && b.kind == VALUE_ARRAY))
         refuse(t, "a kernel cannot compare %s with %s; compare them before the launch", show(t, a),
                show(t, b));
+    if (a.kind == b.kind && (a.kind == VALUE_FUNC || a.kind == VALUE_KERNEL))
+        return test_equality(t, capture(t, READ_BODY, a.index, 0, NULL), capture(t, READ_BODY, b.index, 0, NULL));
     if (a.kind == b.kind && are_identical(t, a, b))
         return constant_test(t, true);
     struct value method = shared_metamethod(t, a, b, "__eq");

@@ -8,7 +8,7 @@ enum { MOST_FACTS = 32, NARROWING_ROUNDS = 2 };
 
 static const double largest_exact = 0x1p53 - 1;
 
-static struct range range_of_type(const rille_type *type)
+struct range range_of_type(const rille_type *type)
 {
     if (type->kind == RILLE_BOOL)
         return whole_range(0, 1);
@@ -88,10 +88,27 @@ static void collect_facts(struct graph *graph, const struct node *branch)
     }
 }
 
+/* Whether the node is a result that leaves the graph, or one half of a reduction's operator. */
+static bool is_seen_outside(const struct node *node)
+{
+    const struct function *function = node->block->function;
+    return node->op != OP_PASSED && node->op != OP_RESULT &&
+           (function == function->unit->body || function == function->unit->combine);
+}
+
 /* Whether a node's use of an input could tell -0 from 0. */
 static bool tells_sign_of_zero(const struct node *user, int position)
 {
     switch (user->op) {
+    case OP_CALL:
+    case OP_RETURN:
+    case OP_ITERATION:
+        return false; /* what they give is an input of a parameter or an outcome too */
+    case OP_PARAMETER:
+    case OP_OUTCOME:
+    case OP_PASSED:
+    case OP_RESULT:
+        return user->sign_of_zero_matters || !is_number(user) || is_seen_outside(user);
     case OP_PHI:
     case OP_ADD:
     case OP_SUB:
@@ -119,6 +136,7 @@ static bool tells_sign_of_zero(const struct node *user, int position)
     case OP_LE:
     case OP_EQ:
     case OP_INDEX:
+    case OP_ELEMENT:
     case OP_TYPE_SEEN:
         return false;
     default:
@@ -146,7 +164,7 @@ static bool uses_as_float(const struct node *user, int position)
 {
     if (user->op == OP_STORE)
         return position == 2 && is_float(input(user, 0)->type->element);
-    if (user->op == OP_PARAMETER || user->op == OP_RETURN || user->op == OP_LDEXP)
+    if (user->op == OP_LDEXP || user->op == OP_RETURN || (user->op <= OP_OUTCOME && user->op != OP_PHI && is_seen_outside(user)))
         return true;
     const rille_type *type =
         user->op >= OP_LT && user->op <= OP_EQ ? input(user, !position)->type : user->type;
@@ -177,6 +195,8 @@ static struct range assumed_range(const struct assumption *assumption)
 static struct range geometry_range(const struct graph *graph, const struct node *node)
 {
     double extent = graph->extents[node->index].assumed.high;
+    if (node->inputs.count)
+        extent = fmin(range_at(input(node, 0), node->sources.items[0]).high, largest_exact);
     switch (node->op == OP_ITERATION ? GLOBAL_ID : node->detail) {
     case RILLE_THREAD_ID:
         return whole_range(0, 1023);
@@ -200,12 +220,13 @@ static struct range constant_range(double number)
     return x;
 }
 
-static struct range phi_range(const struct node *phi)
+static struct range merged_range(const struct node *node)
 {
+    struct block *const *sources = node->op == OP_PHI ? node->block->predecessors.items : node->sources.items;
     struct range x = no_number;
-    for (int i = 0; i < phi->inputs.count; i++)
-        if (input(phi, i))
-            x = range_union(x, range_at(input(phi, i), phi->block->predecessors.items[i]));
+    for (int i = 0; i < node->inputs.count; i++)
+        if (input(node, i))
+            x = range_union(x, is_number(node) ? range_at(input(node, i), sources[i]) : input(node, i)->range);
     return x;
 }
 
@@ -223,13 +244,21 @@ static struct range node_range(const struct graph *graph, const struct node *nod
     case OP_GEOMETRY:
         return geometry_range(graph, node);
     case OP_PARAMETER:
-        return any_number;
+    case OP_OUTCOME:
+        if (is_seen_outside(node))
+            return is_array ? whole_range(0, 0x1p48) : any_number;
+        return merged_range(node);
     case OP_PHI:
-        if (!is_array)
-            return phi_range(node);
+    case OP_PASSED:
+        return merged_range(node);
+    case OP_RESULT:
+        return input(node, 1)->range;
+    case OP_LAUNCH:
+        return any_number;
+    case OP_SCRATCH:
         inputs[0] = no_number;
-        EACH (source, node->inputs)
-            inputs[0] = range_union(inputs[0], (*source)->range);
+        EACH (extent, node->inputs)
+            inputs[0] = range_union(inputs[0], (*extent)->range);
         return inputs[0];
     case OP_INDEX:
         return is_array ? input(node, 0)->range : range_of_type(input(node, 0)->type->element);
@@ -281,7 +310,7 @@ static bool update_ranges(struct graph *graph, bool widening)
         if (!has_range(node))
             continue;
         struct range range = node_range(graph, node);
-        if (node->op == OP_PHI && node->block->loop) {
+        if (node->op == OP_PHI ? node->block->loop != NULL : node->op == OP_PARAMETER || node->op == OP_OUTCOME) {
             range = widening ? widen(node->range, range) : range;
             loop_changed |= !same_range(range, node->range);
         }

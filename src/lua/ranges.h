@@ -25,6 +25,7 @@ const rille_type *integer_type_of(const struct node *node);
 bool remainder_is_exact(struct range dividend, struct range divisor);
 
 extern const struct range no_number, any_number;
+struct range range_of_type(const rille_type *type);
 struct range whole_range(double low, double high);
 struct range range_union(struct range a, struct range b);
 

@@ -55,6 +55,8 @@ const struct object *as_object(struct translation *t, struct value value, enum o
 struct object *object_to_change(struct translation *t, struct value value)
 {
     struct object **object = &t->state->objects.items[value.index];
+    if ((*object)->is_copy)
+        refuse(t, "cannot change %s from inside a kernel or a recursive function that did not make it; store into an array", show(t, value));
     if ((*object)->is_ambiguous && (*object)->open_slot < 0)
         refuse(t,
                "cannot change %s, because only the running kernel knows whether another variable "
@@ -163,12 +165,12 @@ static bool can_join(const struct joining *j, struct value a, struct value b)
 {
     if (a.kind != b.kind)
         return false;
-    if (a.kind == VALUE_ARRAY)
+    if (a.node && b.node && !(is_numeric(a.node->type) && is_numeric(b.node->type)))
         return a.node->type == b.node->type;
     if (a.kind != VALUE_OBJECT)
         return a.kind == VALUE_SCALAR || same_key(a, b);
     const struct object *x = j->into->objects.items[a.index], *y = j->from->objects.items[b.index];
-    return x->kind == y->kind && x->prototype == y->prototype && x->origin == y->origin &&
+    return x->kind == y->kind && x->prototype == y->prototype && x->type == y->type && x->origin == y->origin &&
            x->open_slot == y->open_slot;
 }
 
@@ -207,6 +209,8 @@ static struct value join_values(struct joining *j, struct value a, struct value 
     j->lost_knowledge |= (b.may & ~a.may) || b.may_be_absent > a.may_be_absent;
     a.may |= b.may;
     a.may_be_absent |= b.may_be_absent;
+    if (a.kind == VALUE_SCALAR && !a.text)
+        a.text = b.text;
     if (a.label.name != b.label.name)
         a.label = (rille_label){0};
     return a;
@@ -229,6 +233,7 @@ static struct object *join_objects(struct joining *j, struct pair pair)
     const struct object *b = j->from->objects.items[pair.later];
     struct object *joined = arena_copy(arena, a, sizeof *a);
     joined->owner = j->into;
+    joined->is_copy |= b->is_copy;
     joined->extra = join_values(j, a->extra, b->extra);
     COPY_VECTOR(arena, joined->fields);
     for (int i = 0; i < a->fields.count; i++) {

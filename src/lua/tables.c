@@ -101,7 +101,7 @@ static _Noreturn void refuse_to_index(struct translation *t, struct value contai
     bool is_cdata =
         container.kind == VALUE_FOREIGN && lua_type(t->L, t->base + container.index) == LUA_TCDATA;
     refuse(t, "attempt to index %s%s", show(t, container),
-           is_cdata ? "; a kernel needs an array from rille.array or rille.wrap" : "");
+           is_cdata ? "; a kernel needs an array from rille.array or rille.wrap" : container.kind == VALUE_STRING ? "; work on strings before the launch" : "");
 }
 
 static struct node *array_index(struct translation *t, struct value array, struct value key)
@@ -112,22 +112,49 @@ static struct node *array_index(struct translation *t, struct value array, struc
     return number_in(t, key, "index an array with");
 }
 
-static struct value get_element(struct translation *t, struct value array, struct value key)
+static bool has_elements(struct value value)
 {
-    struct node *node = emit(t, OP_INDEX, array.node, array_index(t, array, key), NULL);
-    node->label = array.label;
-    struct value value =
-        node->type->kind == RILLE_ARRAY  ? (struct value){.kind = VALUE_ARRAY, .node = node}
-        : node->type->kind == RILLE_BOOL ? value_of_test(t, (struct test){.node = node})
-                                         : number_value(node);
-    value.label = (rille_label){array.label.name, array.label.depth + 1};
+    return value.kind == VALUE_ARRAY || value.may & MAY_POINTER;
+}
+
+static struct node *elements_of(struct translation *t, struct value container)
+{
+    const rille_type *type = container.node->type;
+    if (!type->element || type->kind == RILLE_FUNCTION)
+        refuse(t, "attempt to index %s; convert it to a pointer to what it holds", show(t, container));
+    /* A pointer that may be nil is null where it is, so the usual check catches both. */
+    return container.node;
+}
+
+static struct value get_element(struct translation *t, struct value container, struct value key)
+{
+    struct node *elements = elements_of(t, container), *index = array_index(t, container, key), *node;
+    const rille_type *element = elements->type->element;
+    struct value value;
+    if (element->kind == RILLE_STRUCT && elements->type->rank <= 1) {
+        node = emit_typed(t, OP_ELEMENT, rille_pointer_type(element, NULL), elements, index);
+        value = (struct value){.kind = VALUE_REFERENCE, .node = node};
+    } else {
+        value = loaded_value(t, node = emit(t, OP_INDEX, elements, index, NULL));
+    }
+    node->label = container.label;
+    value.label = (rille_label){container.label.name, container.label.depth + 1};
     return value;
+}
+
+static bool is_member(struct translation *t, struct value container, struct value key)
+{
+    return key.kind == VALUE_STRING && struct_type_of(t, container);
 }
 
 struct value get_index(struct translation *t, struct value container, struct value key)
 {
     for (int links = 0; links < LONGEST_CHAIN; links++) {
-        if (usable(t, container).kind == VALUE_ARRAY)
+        if (is_member(t, usable(t, container), key))
+            return get_member(t, container, key.string->bytes);
+        if (container.kind == VALUE_KERNEL && key.kind == VALUE_STRING && strcmp(key.string->bytes, "launch") == 0)
+            return builtin_value("k:launch");
+        if (has_elements(container))
             return get_element(t, container, key);
         if (!is_table(t, container))
             refuse_to_index(t, container);
@@ -148,7 +175,10 @@ struct value get_global(struct translation *t, struct value environment, struct 
     struct value value = raw_get(t, environment, name);
     if (is_only(fallback(t, environment, value, "__index"), MAY_NIL))
         return value;
-    return capture_field(t, READ_GLOBAL, environment.index, name);
+    value = capture_field(t, READ_GLOBAL, environment.index, name);
+    if (value.kind == VALUE_FOREIGN && lua_touserdata(t->L, t->base + value.index) == t->binding)
+        refuse(t, "the environment raises an error when the global '%s' is read; declare it", name.string->bytes);
+    return value;
 }
 
 static void set_element(struct translation *t, struct value array, struct value key,
@@ -157,15 +187,20 @@ static void set_element(struct translation *t, struct value array, struct value 
     if (array.node->type->rank > 1)
         refuse(t, "cannot assign to a whole row of %s; give an index for each dimension",
                show(t, array));
-    struct node *index = array_index(t, array, key);
-    emit(t, OP_STORE, array.node, index, number_or_boolean_in(t, value, "store"))->label =
-        array.label;
+    struct node *elements = elements_of(t, array), *index = array_index(t, array, key);
+    const rille_type *element = elements->type->element;
+    struct node *stored = is_scalar(element) ? number_or_boolean_in(t, value, "store") : value_to_c(t, value, element, "store");
+    emit(t, OP_STORE, elements, index, stored)->label = array.label;
 }
 
 void set_index(struct translation *t, struct value container, struct value key, struct value value)
 {
     for (int links = 0; links < LONGEST_CHAIN; links++) {
-        if (usable(t, container).kind == VALUE_ARRAY) {
+        if (is_member(t, usable(t, container), key)) {
+            set_member(t, container, key.string->bytes, value);
+            return;
+        }
+        if (has_elements(container)) {
             set_element(t, container, key, value);
             return;
         }
@@ -229,8 +264,10 @@ static int sequence_length(struct translation *t, struct value table)
         last = fmax(last, key);
         count++;
     }
+    if (!is_certain)
+        try_unrolling(t);
     if (!is_certain || count != last)
-        refuse(t, "the length of %s is not fixed, as it may have holes; count its items yourself",
+        refuse(t, "the length of %s is not fixed: it has holes, or grows as the kernel runs; count its items yourself, or use an array",
                show(t, table));
     return (int)count;
 }

@@ -2,9 +2,7 @@
 #ifndef RILLE_LUA_TRANSLATE_H
 #define RILLE_LUA_TRANSLATE_H
 
-#include "lua/captures.h"
-
-enum form { FORM_KERNEL, FORM_LOOP, FORM_REDUCTION };
+#include "lua/graph.h"
 
 /* Everything but captured values that decides what code is made. It has no padding, so that two
  * can be compared as bytes. */
@@ -23,7 +21,17 @@ struct request {
     struct signature signature;
     double extents[RILLE_MAX_RANK]; /* iterations or threads along each axis */
     bool types_stand_for_values;    /* among a kernel's arguments, when only its code is wanted */
+    const rille_type *declared; /* the type of a host function, or NULL */
+    bool is_for_c; /* its arguments come from a C caller, and are not given */
     bool again;                     /* this signature has been translated before */
+};
+
+/* One result of a host function. Its C result is a struct of each one's tag and then its payload. */
+struct returned {
+    const char *text; /* if it is a constant string */
+    size_t length;
+    int tag;      /* unless that varies */
+    bool has_tag, has_payload, is_reference;
 };
 
 /* A kernel, and the conditions under which it is the right one. */
@@ -33,6 +41,9 @@ struct specialization {
     struct captures captures;
     rille_kernel *kernel;
     const rille_type *result; /* of a reduction */
+    bool launches; /* host code does */
+    rille_func *func;         /* instead of a kernel */
+    VECTOR(struct returned) returned; /* by a host function with no declared type */
     struct arena arena;
 
     struct specialization *next; /* in the cache */

@@ -7,7 +7,8 @@
  *   flow.c          functions, loops and branches      state.c      stacks, objects and their joins
  *   instructions.c  what each instruction does         operators.c  arithmetic, tests and truth
  *   tables.c        indexing and metatables            captured.c   values read from Lua
- *   builtins.c      math, bit and the rest */
+ *   builtins.c      math, bit and the rest             c_values.c   pointers, structs and C calls
+ *   units.c         the shapes of kernels and entries  outlines.c   functions that are not inlined */
 #ifndef RILLE_LUA_TRANSLATION_H
 #define RILLE_LUA_TRANSLATION_H
 
@@ -18,22 +19,25 @@
 enum value_kind {
     VALUE_DEAD,     /* a slot that is not in use */
     VALUE_CONFLICT, /* things met here that cannot share a variable; `text` says what */
-    VALUE_SCALAR,   /* nil, a boolean, a number, or at run time any of several */
+    VALUE_SCALAR,   /* nil, a boolean, a number, a pointer, or at run time any of several */
     VALUE_ARRAY,
+    VALUE_REFERENCE, /* a struct in memory; `node` is its address */
     VALUE_STRING,
     VALUE_TYPE,
     VALUE_BUILTIN,  /* `index` is its place in builtins.c */
     VALUE_FUNCTION, /* a Lua function from outside; `index` is its read */
     VALUE_TABLE,    /* a table from outside, likewise */
+    VALUE_KERNEL,   /* from rille.kernel, likewise */
+    VALUE_FUNC,     /* from rille.func, likewise; `type` is what was declared */
     VALUE_FOREIGN,  /* anything else from outside, likewise; `text` describes it */
     VALUE_OBJECT,   /* made by the kernel; `index` is its place in the state */
     VALUE_UPVALUE,  /* in a closure: upvalue `index` of the outside function that made it */
 };
 
 /* Which kind a scalar is, as a Lua number. Those above 0 are true. */
-enum tag { TAG_NIL = -1, TAG_FALSE, TAG_TRUE, TAG_NUMBER };
-enum { MAY_NIL = 1, MAY_FALSE = 2, MAY_TRUE = 4, MAY_NUMBER = 8 };
-enum { MAY_BOOLEAN = MAY_FALSE | MAY_TRUE, MAY_TRUTHY = MAY_TRUE | MAY_NUMBER };
+enum tag { TAG_NIL = -1, TAG_FALSE, TAG_TRUE, TAG_NUMBER, TAG_POINTER };
+enum { MAY_NIL = 1, MAY_FALSE = 2, MAY_TRUE = 4, MAY_NUMBER = 8, MAY_POINTER = 16 };
+enum { MAY_BOOLEAN = MAY_FALSE | MAY_TRUE, MAY_PAYLOAD = MAY_NUMBER | MAY_POINTER, MAY_TRUTHY = MAY_TRUE | MAY_PAYLOAD };
 
 struct value {
     enum value_kind kind;
@@ -41,22 +45,22 @@ struct value {
     int index;
     bool may_be_absent; /* it stands for a result that some returns do not have */
     struct node *tag;   /* NULL if `may` has one bit */
-    struct node *node;  /* the number or the array */
+    struct node *node;  /* the number, pointer or array */
     union {
         const struct text *string; /* interned */
         const rille_type *type;
-        const char *text;
+        const char *text; /* for a nil that stands for a missing extern, why it is missing */
     };
     rille_label label;
 };
 
-enum object_kind { OBJECT_TABLE, OBJECT_CLOSURE, OBJECT_CELL };
+enum object_kind { OBJECT_TABLE, OBJECT_CLOSURE, OBJECT_CELL, OBJECT_STRUCT };
 
 struct field {
     struct value key, value;
 };
 
-/* A table; a closure, whose fields are its upvalues; or a variable that closures share. */
+/* A table; a closure, whose fields are its upvalues; a variable that closures share; or a struct in registers. */
 struct object {
     enum object_kind kind;
     const struct prototype *prototype; /* of a closure */
@@ -64,6 +68,8 @@ struct object {
     int open_slot; /* where on the stack a cell's variable still is, or -1 */
     /* Paths met on which it was and was not the same as another object, so it cannot change. */
     bool is_ambiguous;
+    bool is_copy; /* of one outside this kernel or recursive function, so it cannot change either */
+    const rille_type *type; /* of a struct */
     const void *owner;  /* the state that may change it in place */
     struct value extra; /* a table's metatable, or a closed cell's value */
     VECTOR(struct field) fields;
@@ -87,6 +93,8 @@ struct frame {
     struct region *region;
     const struct frame *caller;
     int depth;
+    int function; /* its read, or -1 for a closure */
+    bool is_tail; /* what it returns is what its graph function returns */
 };
 
 enum { ESCAPE_OUT_OF_MEMORY = 1, ESCAPE_REFUSED, ESCAPE_RESTART };
@@ -97,18 +105,24 @@ struct translation {
     const struct request *request;
     int base; /* where the reads' values are on the Lua stack */
     struct specialization *result;
-    rille_builder *builder;
+    VECTOR(struct unit *) units; /* of every try, to be freed */
     rille_error *error;
     jmp_buf escape;
 
     struct arena arena;
     struct map *strings, *prototypes, *reads_by_path, *reads_by_identity, *unrolled_loops;
+    struct map *recursive, *shapes; /* what earlier tries have learnt of recursion */
+    struct map *instances;          /* the graph function for each shape of call */
+    struct outline *outline;        /* the recursive function that is being evaluated */
+    bool calls_in_tail;             /* the next call is a tail call */
     long steps;
 
     struct graph graph;
+    struct unit *unit;
     struct state *state; /* NULL where no path leads */
     struct frame *frame;
     const rille_location *where; /* when there is no frame */
+    const rille_location *launch_site; /* in host code, of the unit that is being evaluated */
 };
 
 /* translate.c */
@@ -116,6 +130,51 @@ const rille_location *location(struct translation *t);
 _Noreturn void refuse_at(struct translation *t, const rille_location *where, const char *format,
                          ...) PRINTF_LIKE(3, 4);
 #define refuse(t, ...) refuse_at(t, location(t), __VA_ARGS__)
+
+static inline bool in_host_code(const struct translation *t)
+{
+    return t->unit->form == FORM_HOST;
+}
+
+/* units.c */
+struct unit *unit_new(struct translation *t, enum form form, struct code_options options);
+/* Starts a function of the current unit, on an empty stack. */
+struct function *begin_function(struct translation *t, const char *name);
+const char *name_for(struct translation *t, struct value function);
+struct node *outcome_new(struct translation *t, struct function *function, const rille_type *guess);
+/* The stack holds the body and any arguments. `counts` are a loop's, in `source`, or NULL. */
+void evaluate_body(struct translation *t, struct node *const *counts, struct block *source);
+/* The stack of a new function holds the operator, then the identity. */
+void evaluate_combine(struct translation *t);
+void evaluate_request(struct translation *t);
+
+/* outlines.c */
+/* Copies values of the current state to the stack of a new function of `unit`, which becomes the
+ * current one. What is not structural is passed. */
+void begin_launched_function(struct translation *t, struct unit *unit, const struct value *values, int count);
+/* Like `call`, for a Lua function that calls itself. */
+void call_outlined(struct translation *t, int floor, bool is_tail);
+/* Returns the whole stack from an entry point, and notes for Lua what that holds. */
+void return_to_lua(struct translation *t);
+
+/* c_values.c */
+struct value pointer_value(struct node *node);
+/* What a load of this node gives; and what the FFI would give, for which a double is a Lua number. */
+struct value loaded_value(struct translation *t, struct node *node);
+struct value value_from_c(struct translation *t, struct node *node);
+/* The value as `type`. `use` completes "attempt to ...". */
+struct node *value_to_c(struct translation *t, struct value value, const rille_type *type, const char *use);
+/* The struct that the value is or points to, or NULL. */
+const rille_type *struct_type_of(struct translation *t, struct value value);
+struct value get_member(struct translation *t, struct value container, const char *name);
+void set_member(struct translation *t, struct value container, const char *name, struct value value);
+struct value pointer_arithmetic(struct translation *t, enum op op, struct value a, struct value b);
+/* These are like `call`. */
+void call_type(struct translation *t, const rille_type *type, int floor);
+void call_pointer(struct translation *t, int floor);
+void call_func(struct translation *t, int floor);
+/* Converts the arguments above `floor` as a call of this type would. */
+void convert_arguments(struct translation *t, const rille_type *type, int floor);
 
 /* state.c */
 struct state *state_copy(struct translation *t, struct state *state);
@@ -139,6 +198,10 @@ void state_expect_change(struct translation *t, struct state *state, int positio
 /* flow.c */
 /* Calls the function at `floor` on the values above it, and leaves its results from there up. */
 void call(struct translation *t, int floor);
+/* The same for a Lua function, which is inlined. */
+void run_function(struct translation *t, int floor, bool is_tail);
+/* NULL unless the value is a Lua function. */
+const struct prototype *prototype_of(struct translation *t, struct value function);
 /* Calls a function on up to three arguments, and gives its first result. */
 struct value call_for_one(struct translation *t, struct value function,
                           const struct value *arguments, int count);
@@ -148,11 +211,14 @@ void jump(struct translation *t, int pc, int dead_from);
 void leave_function(struct translation *t, int first, int end);
 /* Splits the current path. It goes on where the test gives `outcome`; the other is returned. */
 struct state *branch(struct translation *t, struct node *test, bool outcome);
+/* Tries again with the innermost numeric loop unrolled, or returns if there is none to unroll. */
+void try_unrolling(struct translation *t);
 /* The value of a number, which becomes structural, or false if only the running kernel knows. */
 bool static_number(struct translation *t, struct node *node, double *number);
 
 /* instructions.c */
 void run_instruction(struct translation *t, const struct instruction *i);
+void set_cell(struct translation *t, struct value cell, struct value value);
 void close_upvalues(struct translation *t, int from);
 void prepare_numeric_loop(struct translation *t, const struct instruction *i, bool is_unrolled);
 
@@ -179,6 +245,10 @@ const char *show(struct translation *t, struct value value);
 struct value usable(struct translation *t, struct value value);
 struct node *emit(struct translation *t, enum op op, struct node *a, struct node *b,
                   struct node *c);
+/* A node whose type does not depend on its inputs. */
+struct node *emit_typed(struct translation *t, enum op op, const rille_type *type, struct node *a, struct node *b);
+/* Ends the current path. */
+void emit_fault(struct translation *t, rille_error_kind kind, const char *message);
 struct node *emit_convert(struct translation *t, const rille_type *type, struct node *node);
 void emit_check(struct translation *t, struct test test, rille_error_kind kind,
                 const char *message);
@@ -213,6 +283,9 @@ struct value capture_given(struct translation *t, int position);
 struct value capture_field(struct translation *t, enum read_op op, int table, struct value key);
 /* Moves `key` on as `next` does, and gives its value. */
 struct value capture_next(struct translation *t, int table, struct value *key);
+/* A C pointer of this type to the Lua function or host function of a read. */
+struct value capture_address(struct translation *t, int read, const rille_type *type);
+const struct callable_object *captured_callable(struct translation *t, int read);
 const struct prototype *captured_prototype(struct translation *t, int read);
 /* Makes the number of a read structural, and gives it. */
 double captured_exactly(struct translation *t, int read);
@@ -220,10 +293,11 @@ double captured_exactly(struct translation *t, int read);
 /* builtins.c */
 /* Like `call`. */
 void call_builtin(struct translation *t, int index, int floor);
-struct value call_type(struct translation *t, const rille_type *type, int floor);
+struct value builtin_value(const char *name);
 struct value bit_operation(struct translation *t, rille_op op, struct value a, struct value b);
 
 /* lower.c */
+/* Lowers and compiles each unit, the launched ones first. */
 void lower_graph(struct translation *t);
 
 #endif

@@ -1,12 +1,14 @@
 /* Types, typed scalars and counts, as they cross between Lua and C. */
+#include <ctype.h>
 #include <math.h>
 
 #include "base/types.h"
 #include "lua/binding.h"
 
-const char array_mark, type_mark, kernel_mark;
+const char array_mark, type_mark, callable_mark;
 
 static const char type_metatable[] = "rille.type";
+static const char name_characters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
 
 rille_datum datum_from_number(const rille_type *type, double number)
 {
@@ -139,6 +141,24 @@ const rille_type *check_type(lua_State *L, const struct binding *binding, int in
     return type;
 }
 
+static void push_fields(lua_State *L, const rille_type *type)
+{
+    lua_createtable(L, type->field_count, 0);
+    for (int i = 0; i < type->field_count; i++) {
+        push_type(L, binding_of(L), type->fields[i].type);
+        if (type->kind == RILLE_STRUCT) {
+            lua_createtable(L, 0, 3);
+            lua_insert(L, -2);
+            lua_setfield(L, -2, "type");
+            lua_pushstring(L, type->fields[i].name);
+            lua_setfield(L, -2, "name");
+            lua_pushinteger(L, (lua_Integer)type->fields[i].offset);
+            lua_setfield(L, -2, "offset");
+        }
+        lua_rawseti(L, -2, i + 1);
+    }
+}
+
 /* Gives a type's fields as a table, or nil for what is not a type. */
 static int type_fields(lua_State *L)
 {
@@ -156,11 +176,91 @@ static int type_fields(lua_State *L)
     lua_setfield(L, -2, "alignment");
     if (type->element) {
         push_type(L, binding_of(L), type->element);
-        lua_setfield(L, -2, "element");
+        lua_setfield(L, -2, type->kind == RILLE_FUNCTION ? "result" : "element");
+    }
+    if (type->rank) {
         lua_pushinteger(L, type->rank);
         lua_setfield(L, -2, "rank");
     }
+    if (type->kind == RILLE_FUNCTION) {
+        lua_pushboolean(L, type->is_variadic);
+        lua_setfield(L, -2, "variadic");
+    }
+    if (type->kind == RILLE_FUNCTION || type->kind == RILLE_STRUCT) {
+        push_fields(L, type);
+        lua_setfield(L, -2, type->kind == RILLE_STRUCT ? "fields" : "parameters");
+    }
+    lua_pushboolean(L, type->kind == RILLE_POINTER);
+    lua_setfield(L, -2, "is_pointer");
     return 1;
+}
+
+static int return_type(lua_State *L, const rille_type *type, rille_error *error)
+{
+    if (!type)
+        raise_error(L, binding_of(L), error);
+    push_type(L, binding_of(L), type);
+    return 1;
+}
+
+static const rille_type *optional_type(lua_State *L, int index)
+{
+    return lua_isnoneornil(L, index) ? NULL : check_type(L, binding_of(L), index);
+}
+
+static int pointer_to(lua_State *L)
+{
+    rille_error *error = NULL;
+    bool is_self = lua_type(L, 1) == LUA_TSTRING && strcmp(lua_tostring(L, 1), "self") == 0;
+    const rille_type *type = is_self ? rille_self_pointer() : rille_pointer_type(optional_type(L, 1), &error);
+    return return_type(L, type, error);
+}
+
+static int function_of(lua_State *L)
+{
+    struct binding *binding = binding_of(L);
+    if (!lua_istable(L, 2) || lua_objlen(L, 2) > MOST_PARAMETERS)
+        raise_new(L, binding, RILLE_ERROR_ARGUMENT, "rille.fn takes a result type or nil, and a list of at most %d parameter types", MOST_PARAMETERS);
+    const rille_type *parameters[MOST_PARAMETERS];
+    int count = (int)lua_objlen(L, 2);
+    lua_rawgeti(L, 2, count);
+    bool is_variadic = lua_type(L, -1) == LUA_TSTRING && strcmp(lua_tostring(L, -1), "...") == 0;
+    for (int i = 0; i < count - is_variadic; i++) {
+        lua_rawgeti(L, 2, i + 1);
+        parameters[i] = check_type(L, binding, -1);
+        lua_pop(L, 1);
+    }
+    rille_error *error = NULL;
+    const rille_type *type = rille_function_type(optional_type(L, 1), parameters, count - is_variadic, is_variadic, &error);
+    return return_type(L, type, error);
+}
+
+static int struct_of(lua_State *L)
+{
+    struct binding *binding = binding_of(L);
+    int count = lua_istable(L, 1) ? (int)lua_objlen(L, 1) : 0;
+    rille_field *fields = lua_newuserdata(L, (size_t)count * sizeof *fields);
+    for (int i = 0; i < count || i == 0; i++) {
+        int top = lua_gettop(L);
+        if (count)
+            lua_rawgeti(L, 1, i + 1);
+        if (lua_istable(L, -1)) {
+            lua_rawgeti(L, top + 1, 2);
+            lua_rawgeti(L, top + 1, 1);
+        }
+        if (lua_gettop(L) != top + 3 || lua_type(L, -1) != LUA_TSTRING)
+            raise_new(L, binding, RILLE_ERROR_ARGUMENT,
+                      "rille.struct takes a list of fields in order, as in {{\"x\", rille.f32}, {\"y\", rille.f32}}");
+        const char *name = lua_tostring(L, -1);
+        /* The name goes into a C declaration, for the FFI. */
+        if (!*name || isdigit((unsigned char)*name) || strspn(name, name_characters) != lua_objlen(L, -1))
+            raise_new(L, binding, RILLE_ERROR_ARGUMENT, "the name of a field must be one that C allows, not '%s'", name);
+        fields[i] = (rille_field){name, check_type(L, binding, -2), 0};
+        lua_settop(L, top);
+    }
+    rille_error *error = NULL;
+    const rille_type *type = rille_struct_type(fields, count, &error);
+    return return_type(L, type, error);
 }
 
 static int array_of(lua_State *L)
@@ -171,29 +271,28 @@ static int array_of(lua_State *L)
     rille_error *error = NULL;
     const rille_type *type =
         rille_array_type(element, rank < INT32_MAX ? (int)rank : INT32_MAX, &error);
-    if (!type)
-        raise_error(L, binding, error);
-    push_type(L, binding, type);
-    return 1;
+    return return_type(L, type, error);
 }
 
-/* Takes a sample of a ctype, the ctype's number, and the type that its values have, if one. */
+/* Takes the number of a ctype, and the type that its values have, if one. */
 static int add_scalar_ctype(lua_State *L)
 {
     struct binding *binding = binding_of(L);
     luaL_argcheck(L, binding->scalar_ctype_count < MOST_SCALAR_CTYPES, 1, "too many");
-    binding->scalar_ctypes[binding->scalar_ctype_count++] =
-        (struct scalar_ctype){(int)lua_tointeger(L, 2), to_type(L, 3)};
-    lua_settop(L, 2);
-    if (binding->scalar_ctype_count == 1)
-        luajit_check_layout(L);
+    binding->scalar_ctypes[binding->scalar_ctype_count++] = (struct scalar_ctype){(int)lua_tointeger(L, 1), to_type(L, 2)};
+    return 0;
+}
+
+static int check_layout(lua_State *L)
+{
+    luajit_check_layout(L);
     return 0;
 }
 
 void open_types(lua_State *L)
 {
     static const luaL_Reg functions[] = {{"type_fields", type_fields},
-                                         {"array_of", array_of},
+                                         {"array_of", array_of}, {"ptr", pointer_to}, {"fn", function_of}, {"struct", struct_of}, {"check_layout", check_layout},
                                          {"add_scalar_ctype", add_scalar_ctype},
                                          {0}};
     struct binding *binding = lua_touserdata(L, -2);

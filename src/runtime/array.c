@@ -22,7 +22,7 @@ static bool has_mirror(const struct rille_buffer *buffer)
     return buffer->window.bytes != buffer->memory;
 }
 
-static void buffer_release(struct rille_buffer *buffer)
+void buffer_release(struct rille_buffer *buffer)
 {
     if (--buffer->references)
         return;
@@ -51,7 +51,9 @@ static struct rille_buffer *buffer_new(struct device *device, size_t size, rille
     device->references++;
     device->live_buffers++;
 
+    device_lock(device);
     buffer->memory = device->operations->allocate(device, buffer->size, error);
+    device_unlock(device, true);
     if (buffer->memory && !(buffer->window.pages = calloc(page_count(buffer), 1)))
         fail_memory(error);
     if (!buffer->window.pages) {
@@ -199,16 +201,13 @@ void *rille_array_access(rille_array *array, int64_t first, int64_t count, rille
              count, first, element_count(array));
         return NULL;
     }
-    if (access != RILLE_OVERWRITE) {
-        if (!stream_wait(buffer->device, error))
-            return NULL;
-    } else if (!has_mirror(buffer) && buffer->device->stream.busy) {
-        stream_settle(buffer->device);
-    }
     size_t element_size = array->type->element->size;
     size_t start = array->offset + (size_t)first * element_size;
-    if (has_mirror(buffer) &&
-        !fill_mirror(buffer, start, (size_t)count * element_size, access, error))
-        return NULL;
-    return buffer->window.bytes + start;
+    struct device *device = buffer->device;
+    device_lock(device);
+    if (access == RILLE_OVERWRITE && !has_mirror(buffer) && device->stream.busy)
+        stream_settle(device);
+    bool is_ready = (access == RILLE_OVERWRITE || stream_wait(device, error)) &&
+                    (!has_mirror(buffer) || fill_mirror(buffer, start, (size_t)count * element_size, access, error));
+    return device_unlock(device, is_ready) ? buffer->window.bytes + start : NULL;
 }

@@ -9,7 +9,7 @@
 
 struct rille_buffer {
     rille_window window;
-    int references;
+    _Atomic int references;
     struct device *device;
     unsigned char *memory; /* on the device */
     size_t size;
@@ -18,6 +18,8 @@ struct rille_buffer {
 
 rille_array *array_new(struct device *device, const rille_type *element, int rank,
                        const int64_t *shape, rille_error **error);
+
+void buffer_release(struct rille_buffer *buffer);
 
 /* Writes the mirror back and forgets it, as a launch is about to use the buffer. */
 bool buffer_hand_to_device(struct rille_buffer *buffer, rille_error **error);

@@ -2,6 +2,8 @@
 #ifndef RILLE_RUNTIME_DEVICE_H
 #define RILLE_RUNTIME_DEVICE_H
 
+#include <pthread.h>
+
 #include "base/plan.h"
 #include "config/gate.h"
 
@@ -47,7 +49,9 @@ struct stream {
 
 struct device {
     const struct device_operations *operations;
-    int references;
+    _Atomic int references;
+    /* Held around every use, since host functions launch from threads of their own. */
+    pthread_mutex_t lock;
     struct target target;
     char name[128];
     bool unified;          /* allocate what the host can address too */
@@ -55,7 +59,7 @@ struct device {
     /* In iterations: how much work repays the full compile, what a launch itself counts as, and
      * from what size a launch gains by knowing that its arrays are aligned. */
     int64_t full_work, launch_work, aligned_from;
-    int64_t live_buffers;
+    _Atomic int64_t live_buffers;
     uint64_t launches, ready_launches;
     struct stream stream;
 };
@@ -64,6 +68,23 @@ struct device *cpu_device_new(rille_error **error);
 
 /* The gate's last step. It gives the GPU's description, or the reason why there is none. */
 struct device *cuda_device_new(char reason[REASON_SIZE]);
+
+static inline const char *device_word(const struct device *device)
+{
+    return device->target.device == DEVICE_CUDA ? "the GPU" : "the CPU";
+}
+
+static inline void device_lock(struct device *device)
+{
+    pthread_mutex_lock(&device->lock);
+}
+
+/* Returns `result`. */
+static inline bool device_unlock(struct device *device, bool result)
+{
+    pthread_mutex_unlock(&device->lock);
+    return result;
+}
 
 void device_release(struct device *device);
 

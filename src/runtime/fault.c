@@ -43,14 +43,16 @@ static const char *show_position(const struct fault_record *record, char text[PO
 {
     char first[TUPLE_SIZE], second[TUPLE_SIZE];
     const int64_t *thread = record->position, *block = record->position + 3;
+    if (record->plan->kind == ENTRY_FUNCTION)
+        return "";
     if (record->plan->kind == ENTRY_KERNEL)
-        snprintf(text, POSITION_SIZE, "in thread %s of block %s",
+        snprintf(text, POSITION_SIZE, ", in thread %s of block %s",
                  show_tuple(thread, axes_in_use(thread), first),
                  show_tuple(block, axes_in_use(block), second));
     else if (record->position[0] < 0)
-        return "while combining results";
+        return ", while combining results";
     else
-        snprintf(text, POSITION_SIZE, "in iteration %s",
+        snprintf(text, POSITION_SIZE, ", in iteration %s",
                  show_tuple(record->position, record->plan->rank, first));
     return text;
 }
@@ -59,7 +61,7 @@ void fault_describe(const struct fault_record *record, rille_error **error)
 {
     const struct site *site = &record->plan->sites.items[record->site];
     char first[NUMBER_SIZE], second[NUMBER_SIZE], position[POSITION_SIZE];
-    fail_at(error, site->kind, site->where, "%s%s%s%s%s, %s", site->texts[0],
+    fail_at(error, site->kind, site->where, "%s%s%s%s%s%s", site->texts[0],
             show_value(site->formats[0], record->values[0], first), site->texts[1],
             show_value(site->formats[1], record->values[1], second), site->texts[2],
             show_position(record, position));

@@ -7,42 +7,62 @@
 #include "runtime/array.h"
 #include "runtime/stream.h"
 
-enum { MOST_SLOTS = MOST_PARAMETER_BYTES / SLOT_BYTES, MOST_BLOCK_THREADS = 1024 };
+enum { MOST_BLOCK_THREADS = 1024 };
 
 /* Beyond this an index is no longer exact in a double. */
 static const double most_iterations = 0x1p53;
 
-static const char *device_word(const struct device *device)
-{
-    return device->target.device == DEVICE_CUDA ? "the GPU" : "the CPU";
-}
-
-/* Fills the array's slots, and takes from `key` the assumptions that it breaks. */
-static bool place_array(struct device *device, const struct argument *argument,
-                        const rille_array *array, rille_datum *slots, unsigned *key,
-                        rille_error **error)
+static bool place_array(struct device *device, const struct argument *argument, const rille_array *array,
+                        rille_datum *slots, rille_error **error)
 {
     if (!array || array->type != argument->type)
-        return fail(error, RILLE_ERROR_ARGUMENT, "argument '%s' must be an %s, not %s",
-                    argument->name, argument->type->name, array ? array->type->name : "NULL");
+        return fail(error, RILLE_ERROR_ARGUMENT, "argument '%s' must be an %s, not %s", argument->name,
+                    argument->type->name, array ? array->type->name : "NULL");
     struct rille_buffer *buffer = array->buffer;
-    if (buffer->device != device)
+    if (device && !buffer)
         return fail(error, RILLE_ERROR_MISMATCH,
-                    "argument '%s' is on %s of another context, but this launch runs on %s",
-                    argument->name, device_word(buffer->device), device_word(device));
-    if (buffer->mirrored && !buffer_hand_to_device(buffer, error))
+                    "argument '%s' is in the host's own memory, but a launch needs an array from "
+                    "rille.array or rille.wrap", argument->name);
+    if (device && buffer->device != device)
+        return fail(error, RILLE_ERROR_MISMATCH,
+                    "argument '%s' is on %s of another context, but this launch runs on %s", argument->name,
+                    device_word(buffer->device), device_word(device));
+    if (device && buffer->mirrored && !buffer_hand_to_device(buffer, error))
         return false;
-
-    int rank = array->type->rank;
-    slots[0].u64 = (uintptr_t)(buffer->memory + array->offset);
-    int64_t extents = 0;
-    for (int axis = 0; axis < rank; axis++)
-        extents |= slots[1 + axis].i64 = array->shape[axis];
-    if ((extents | element_count(array)) >= SMALL_LIMIT)
-        *key &= ~(unsigned)VARIANT_SMALL;
-    if (slots[0].u64 % 16 || (rank > 1 && array->shape[rank - 1] % GROUP_WIDTH))
-        *key &= ~(unsigned)VARIANT_ALIGNED;
+    slots[0].u64 = (buffer ? (uintptr_t)buffer->memory : 0) + array->offset;
+    for (int axis = 0; axis < array->type->rank; axis++)
+        slots[1 + axis].i64 = array->shape[axis];
     return true;
+}
+
+bool place_arguments(struct device *device, const struct plan *plan, const rille_datum *arguments,
+                     rille_datum *slots, rille_error **error)
+{
+    EACH (argument, plan->arguments) {
+        rille_datum datum = *arguments++;
+        bool is_for_device = plan->kind != ENTRY_FUNCTION || argument->is_launched;
+        if (argument->type->kind != RILLE_ARRAY)
+            slots[argument->slot] = datum;
+        else if (!place_array(is_for_device ? device : NULL, argument, datum.array, slots + argument->slot, error))
+            return false;
+    }
+    return true;
+}
+
+/* The parts of a variant's key that the arrays decide. */
+static unsigned classify_arrays(const struct plan *plan, const rille_datum *slots)
+{
+    uint64_t sizes = 0, misalignment = 0;
+    EACH (argument, plan->arguments) {
+        const rille_datum *parts = &slots[argument->slot];
+        uint64_t count = 1;
+        int rank = argument->type->rank;
+        for (int axis = 1; axis <= rank; axis++)
+            sizes |= parts[axis].u64 | (count *= parts[axis].u64);
+        if (rank)
+            misalignment |= parts[0].u64 % 16 | (rank > 1 ? parts[rank].u64 % GROUP_WIDTH : 0);
+    }
+    return (sizes < SMALL_LIMIT ? VARIANT_SMALL : 0) | (misalignment ? 0 : VARIANT_ALIGNED);
 }
 
 static const struct variant *find_variant(struct device *device, struct plan *plan, unsigned key,
@@ -68,19 +88,10 @@ static const struct variant *find_variant(struct device *device, struct plan *pl
     return *known = variant;
 }
 
-static bool queue(struct device *device, struct launch *launch, const rille_datum *arguments,
-                  rille_error **error)
+static bool queue(struct device *device, struct launch *launch, rille_error **error)
 {
     struct plan *plan = launch->plan;
-    unsigned key = VARIANT_SMALL | VARIANT_ALIGNED;
-    EACH (argument, plan->arguments) {
-        rille_datum datum = *arguments++;
-        if (argument->type->kind != RILLE_ARRAY)
-            launch->slots[argument->slot] = datum;
-        else if (!place_array(device, argument, datum.array, launch->slots + argument->slot, &key,
-                              error))
-            return false;
-    }
+    unsigned key = classify_arrays(plan, launch->slots);
     launch->slots[plan->argument_slots + SLOT_PLAN].u64 = (uintptr_t)plan;
 
     if (plan->work < device->full_work)
@@ -134,18 +145,16 @@ static bool count_threads(const rille_grid *grid, int64_t *count, rille_error **
 }
 
 bool launch_kernel(struct device *device, struct plan *plan, const rille_grid *grid,
-                   const rille_datum *arguments, rille_error **error)
+                   rille_datum *slots, rille_error **error)
 {
-    rille_datum slots[MOST_SLOTS];
     struct launch launch = {.plan = plan, .slots = slots, .grid = grid};
     return count_threads(grid, &launch.iterations, error) &&
-           (!launch.iterations || queue(device, &launch, arguments, error));
+           (!launch.iterations || queue(device, &launch, error));
 }
 
 bool launch_loop(struct device *device, struct plan *plan, const int64_t *counts,
-                 const rille_datum *arguments, rille_datum *result, rille_error **error)
+                 rille_datum *slots, rille_datum *result, rille_error **error)
 {
-    rille_datum slots[MOST_SLOTS];
     double iterations = 1;
     for (int axis = 0; axis < plan->rank; axis++) {
         if (counts[axis] < 0)
@@ -168,7 +177,7 @@ bool launch_loop(struct device *device, struct plan *plan, const int64_t *counts
 
     struct launch launch = {
         .plan = plan, .slots = slots, .counts = counts, .iterations = (int64_t)iterations};
-    if (launch.iterations && !queue(device, &launch, arguments, error))
+    if (launch.iterations && !queue(device, &launch, error))
         return false;
     if (!result)
         return true;

@@ -1,4 +1,4 @@
-/* Waiting for a device, and the one path by which a fault becomes an error. */
+/* Waiting for a device, whose lock the caller holds, and raising the faults of its launches. */
 #ifndef RILLE_RUNTIME_STREAM_H
 #define RILLE_RUNTIME_STREAM_H
 

@@ -160,7 +160,7 @@ describe("a refusal", function()
         support.fails("refused", "cannot call 'time' (a C function); call it outside", function()
             result(function() return os.time() end) --!
         end)
-        support.fails("refused", "rille.zeros, which runs on the host", function()
+        support.fails("refused", "rille.zeros, which only ordinary Lua can call", function()
             result(function() return rille.zeros(f64, 1) end) --!
         end)
         support.fails("refused", "cannot call 'missing' (nil)", function()

@@ -1,0 +1,47 @@
+-- A struct element of an array, seen from ordinary Lua. It finds its memory afresh at each use, so
+-- it is never stale, and it keeps its array alive.
+local errors = require "rille.error"
+local types = require "rille.types"
+
+---@param T rille.Type
+---@param name any
+---@return rille.Type
+local function field_type(T, name)
+    for _, field in ipairs(T.fields) do
+        if field.name == name then
+            return field.type
+        end
+    end
+    errors.raise("argument", ("%s has no field %s"):format(T.name, errors.show(name)))
+    return T
+end
+
+---@param T rille.Type
+---@param find fun(writes: boolean): any gives an FFI reference to the struct
+---@return table
+local function element(T, find)
+    local metatable = {}
+
+    function metatable.__index(_, name)
+        -- Code that converts a table to a struct asks first whether it is a list.
+        local inner = name ~= 1 and field_type(T, name)
+        if inner and inner.fields then
+            return element(inner, function(writes) return find(writes)[name] end)
+        elseif inner then
+            return find(false)[name]
+        end
+    end
+
+    function metatable.__newindex(_, name, value)
+        local stored = types.storable(field_type(T, name), value)
+        find(true)[name] = stored
+    end
+
+    function metatable.__tostring()
+        return "an element of type " .. T.name
+    end
+
+    return setmetatable({}, metatable)
+end
+
+return element

@@ -1,0 +1,217 @@
+-- Host entry points. Each keeps the code that it has been compiled to, and that is unloaded when it
+-- is collected.
+local core = require "rille.core"
+local errors = require "rille.error"
+local externs = require "rille.extern"
+local ffi = require "ffi"
+
+---@class rille.Func
+---@field type rille.Type?
+---@overload fun(...: any): ...
+local methods = {}
+
+local funcs = {}
+
+local MOST_CODES, CALLS_BEFORE_SHORTCUT = 16, 200
+local NIL, FALSE, TRUE = -1, 0, 1 -- enum tag
+
+---@class rille.Code
+---@field object userdata
+---@field signature rille.Type
+---@field returned {tag: integer?, text: string?, has_payload: boolean, is_reference: boolean}[]
+---@field has_several_parts boolean
+---@field is_leaf boolean
+---@field has_faulted lightuserdata
+---@field calls integer
+---@field Result ffi.ctype*?
+---@field pointer ffi.cdata*?
+---@field captured table?
+
+---@return rille.Code
+local function compile(func, T, is_for_c, ...)
+    local object, signature, returned, is_leaf, has_faulted = core.func_compile(func, T, is_for_c, ...)
+    local parts = 0
+    for _, result in ipairs(returned) do
+        parts = parts + (result.tag and 0 or 1) + (result.has_payload and 1 or 0)
+    end
+    return {
+        has_several_parts = parts > 1,
+        object = object,
+        signature = signature,
+        returned = returned,
+        is_leaf = is_leaf,
+        has_faulted = has_faulted,
+        calls = 0,
+        Result = signature.result and ffi.typeof("$[1]", signature.result.ctype),
+    }
+end
+
+local function copied(value, T)
+    return T.fields and T.ctype(value) or value
+end
+
+---The results of a function with no declared type, from their tags and payloads.
+---@param code rille.Code
+local function decode(code, room)
+    local T, values, part = code.signature.result, {}, 0
+    local function take()
+        part = part + 1
+        local field = T and T.fields and T.fields[part]
+        if field and code.has_several_parts then
+            return copied(room[0][field.name], field.type)
+        end
+        return copied(room[0], T)
+    end
+    for position, returned in ipairs(code.returned) do
+        local tag = returned.tag or take()
+        local value = returned.has_payload and take() or returned.text
+        if tag > TRUE then
+            values[position] = returned.is_reference and value[0] or value
+        elseif tag ~= NIL then
+            values[position] = tag ~= FALSE
+        end
+    end
+    return unpack(values, 1, #code.returned)
+end
+
+local function results(state, code, room)
+    if not state.type then
+        return decode(code, room)
+    elseif room then
+        return copied(room[0], state.type.result)
+    end
+end
+
+---A C pointer of type `T` to the function, with what it captures now.
+---@return ffi.cdata* pointer
+---@return rille.Code? code
+local function bind(func, T)
+    local state = debug.getfenv(func)
+    local codes = state.for_c[T] or {}
+    state.for_c[T] = codes
+    -- A function that takes its own address comes back here.
+    if codes.binding ~= nil then
+        local address = codes.binding and core.func_pointer(func, codes.binding.object, false)
+        return ffi.cast(T.ctype, address or nil)
+    end
+    local function fitting_code()
+        for position = #codes, 0, -1 do
+            codes.binding = false
+            local code = codes[position] or compile(func, T, true, state[1])
+            codes.binding = code
+            local address, captured = core.func_pointer(func, code.object, true, state[1])
+            if address then
+                -- C may have kept a pointer to older code, so none is dropped.
+                codes[#codes + 1] = position == 0 and code or nil
+                code.pointer, code.captured = code.pointer or ffi.cast(T.ctype, address), captured
+                return code
+            end
+        end
+        errors.raise("refused", "what the function reads changed while it was being compiled")
+    end
+    local bound, code = pcall(fitting_code)
+    codes.binding = nil
+    if not bound then
+        error(code, 0)
+    end
+    return code.pointer, code
+end
+
+local call
+
+local function try_shortcut(func, code, ...)
+    local state = debug.getfenv(func)
+    local shortcut = require "rille.shortcut"
+    local T = state.type or shortcut.type_for(code, ...)
+    if not (T and shortcut.suits(T)) then
+        return
+    end
+    -- It has its own copy of the function, so that it never changes what a C caller captured.
+    local twin = funcs.new(state[1], T, state.options)
+    local bound, _, direct = pcall(bind, twin, T)
+    local fast = bound and direct and direct.is_leaf and shortcut.make(direct, call)
+    debug.getmetatable(func).__call = fast or call
+end
+
+function call(func, ...)
+    local state = debug.getfenv(func)
+    local codes = state.for_lua
+    for position = #codes, 0, -1 do
+        local code = codes[position] or compile(func, state.type, false, state[1], ...)
+        local room = code.Result and code.Result()
+        if core.func_call(func, code.object, room, state[1], ...) then
+            if position == 0 then
+                table.insert(codes, code)
+                if #codes > MOST_CODES then
+                    table.remove(codes, 1)
+                end
+            end
+            code.calls = code.calls + 1
+            if code.is_leaf and code.calls == CALLS_BEFORE_SHORTCUT then
+                try_shortcut(func, code, ...)
+            end
+            return results(state, code, room)
+        end
+    end
+    errors.raise("refused", "what the function reads changed while it was being compiled")
+end
+
+local owners = setmetatable({}, { __mode = "k" })
+
+---A plain C function pointer. It is good while it, or the function, is referenced from Lua.
+---@return ffi.cdata*
+function methods:pointer()
+    if not self.type then
+        errors.raise("argument", "a C pointer needs a type: write rille.func(f, rille.fn(R, {...}))")
+    end
+    local pointer = ffi.cast(self.type.ctype, (bind(self, self.type)))
+    owners[pointer] = self
+    return pointer
+end
+
+local function index(func, key)
+    return key == "type" and debug.getfenv(func).type or methods[key]
+end
+
+local function show(func)
+    local source = debug.getinfo(debug.getfenv(func)[1], "S")
+    return ("host function at %s:%d"):format(source.short_src, source.linedefined)
+end
+
+---@param f function
+---@param T? rille.Type
+---@param options? rille.KernelOptions
+---@return rille.Func
+function funcs.new(f, T, options)
+    if type(f) ~= "function" then
+        errors.raise("argument", "rille.func needs a function, not " .. errors.show(f))
+    elseif type(T) == "table" and options == nil then
+        return funcs.new(f, nil, T)
+    elseif T ~= nil then
+        externs.check_function_type(T, "rille.func")
+    end
+    if T and T.variadic then
+        errors.raise("argument", "a host function cannot be variadic in C")
+    end
+    local func = core.func_new(f, T, options)
+    local state = debug.getfenv(func)
+    state.type, state.options, state.for_lua, state.for_c = T, options, {}, {}
+    -- Each has a metatable of its own, whose __call may come to be a shortcut.
+    debug.setmetatable(func, { __call = call, __index = index, __tostring = show })
+    return func
+end
+
+---@param value function|userdata
+---@param T rille.Type
+function core.hooks.address(value, T)
+    if type(value) == "function" then
+        return externs.borrowed_callback(value, T)
+    end
+    local metatable = getmetatable(value)
+    if metatable and metatable.__index == index then
+        return (bind(value, debug.getfenv(value).type or T))
+    end
+    return externs.address(value) or value
+end
+
+return funcs

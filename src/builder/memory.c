@@ -1,0 +1,230 @@
+/* Memory: indexing arrays and pointers, with their checks, and structs. */
+#include <stdio.h>
+
+#include "builder/builder.h"
+
+enum { MOST_KERNEL_SCRATCH = 1 << 17, MOST_HOST_SCRATCH = 1 << 22, SCRATCH_ALIGNMENT = 16 };
+
+static bool is_array(rille_builder *b, const char *call, const rille_value *value)
+{
+    if (value->type->kind != RILLE_ARRAY)
+        reject(b, "%s: %s is not an array", call, value->type->name);
+    return !b->error;
+}
+
+rille_value *rille_length(rille_builder *b, rille_value *array)
+{
+    if (!can_build(b, __func__, array) || !is_array(b, __func__, array))
+        return NULL;
+    return scalar_value(b, TYPE(I64), array->parts[1]);
+}
+
+static bool wants_bounds_check(rille_builder *b, const rille_value *array, const rille_value *index,
+                               rille_label label, struct fault *fault)
+{
+    char ending[32] = ")";
+    if (label.depth || array->type->rank > 1)
+        snprintf(ending, sizeof ending, " in dimension %d)", label.depth + 1);
+    const char *middle =
+        label.name ? arena_format(&b->arena, " is out of bounds for '%s' (length ", label.name)
+                   : " is out of bounds for an array (length ";
+    enum value_format format = is_float(index->type)    ? SHOW_FLOAT
+                               : is_signed(index->type) ? SHOW_SIGNED
+                                                        : SHOW_UNSIGNED;
+    struct site site = {.kind = RILLE_ERROR_BOUNDS,
+                        .texts = {"index ", middle, ending},
+                        .formats = {format, SHOW_SIGNED}};
+    return allocated(b, (void *)middle) && wants_check(b, site, fault);
+}
+
+/* The index as an i64, in a block that is reached only if it is in bounds. */
+static LLVMValueRef checked_index(rille_builder *b, const rille_value *array,
+                                  const rille_value *index, rille_label label)
+{
+    struct ir *ir = &b->ir;
+    struct fault_exit *exit = &b->block->function->exit;
+    LLVMValueRef value = index->parts[0], length = array->parts[1];
+    struct fault fault = {.values = {NULL, length}};
+    bool checked = wants_bounds_check(b, array, index, label, &fault);
+    if (is_integer(index->type)) {
+        fault.values[0] = LLVMBuildIntCast2(ir->at, value, ir->i64, is_signed(index->type), "");
+        if (checked)
+            guard_bounds(ir, exit, fault);
+        return fault.values[0];
+    }
+    if (checked) {
+        LLVMValueRef end = LLVMBuildSIToFP(ir->at, length, ir->f64, "");
+        LLVMValueRef within = LLVMBuildAnd(
+            ir->at, LLVMBuildFCmp(ir->at, LLVMRealOGE, value, LLVMConstNull(ir->f64), ""),
+            LLVMBuildFCmp(ir->at, LLVMRealOLT, value, end, ""), "");
+        fault.values[0] = LLVMBuildBitCast(ir->at, value, ir->i64, "");
+        guard_check(ir, exit, within, fault);
+    }
+    return LLVMBuildFPToSI(ir->at, value, ir->i64, "");
+}
+
+static void check_pointer(rille_builder *b, const rille_value *pointer, rille_label label)
+{
+    check_not_null(b, pointer, RILLE_ERROR_NULL_POINTER, "attempt to dereference ", label, ", which is a null pointer");
+}
+
+static LLVMValueRef address_of(rille_builder *b, const char *call, rille_value *array,
+                               rille_value *index, rille_label label)
+{
+    bool is_pointer = array->type->kind == RILLE_POINTER && array->type->element;
+    if (!is_pointer && !is_array(b, call, array))
+        return NULL;
+    if (!is_integer(index->type) && index->type->kind != RILLE_F64)
+        return reject(b, "%s: an index is an integer or an f64, not %s", call, index->type->name);
+    if (is_pointer) {
+        check_pointer(b, array, label);
+        index = rille_convert(b, TYPE(I64), index);
+        return index ? LLVMBuildGEP2(b->ir.at, ir_memory_type(&b->ir, array->type->element), array->parts[0], index->parts, 1, "") : NULL;
+    }
+    LLVMValueRef offset = checked_index(b, array, index, label);
+    for (int axis = 1; axis < array->type->rank; axis++)
+        offset = LLVMBuildNSWMul(b->ir.at, offset, array->parts[1 + axis], "");
+    return ir_element(&b->ir, ir_memory_type(&b->ir, array->type->element), array->parts[0],
+                           offset);
+}
+
+rille_value *rille_index(rille_builder *b, rille_value *array, rille_value *index,
+                         rille_label label)
+{
+    if (!can_build(b, __func__, array && index))
+        return NULL;
+    LLVMValueRef address = address_of(b, __func__, array, index, label);
+    if (!address || b->error)
+        return NULL;
+    const rille_type *type = array->type;
+    if (type->rank <= 1)
+        return scalar_value(b, type->element, ir_load(&b->ir, type->element, address));
+    const rille_type *row_type = rille_array_type(type->element, type->rank - 1, &b->error);
+    rille_value *row = row_type ? scalar_value(b, row_type, address) : NULL;
+    for (int axis = 1; row && axis < type->rank; axis++)
+        row->parts[axis] = array->parts[1 + axis];
+    return row;
+}
+
+void rille_store(rille_builder *b, rille_value *array, rille_value *index, rille_value *value,
+                 rille_label label)
+{
+    if (!can_build(b, __func__, array && index && value))
+        return;
+    if (array->type->rank > 1 || array->type->element != value->type) {
+        reject(b, "%s: %s is not an element of %s", __func__, value->type->name, array->type->name);
+        return;
+    }
+    LLVMValueRef address = address_of(b, __func__, array, index, label);
+    if (address)
+        ir_store(&b->ir, value->type, address, value->parts[0]);
+}
+
+static rille_value *checked_pointer(rille_builder *b, const rille_type *element, LLVMValueRef address)
+{
+    const rille_type *type = address && !b->error ? made_type(b, rille_pointer_type(element, NULL)) : NULL;
+    rille_value *pointer = type ? scalar_value(b, type, address) : NULL;
+    if (pointer)
+        pointer->is_checked = true;
+    return pointer;
+}
+
+rille_value *rille_element_address(rille_builder *b, rille_value *array, rille_value *index, rille_label label)
+{
+    if (!can_build(b, __func__, array && index))
+        return NULL;
+    return checked_pointer(b, array->type->element, address_of(b, __func__, array, index, label));
+}
+
+static const rille_field *field_of(rille_builder *b, const char *call, const rille_type *type, int field)
+{
+    if (!type || type->kind != RILLE_STRUCT || field < 0 || field >= type->field_count)
+        return reject(b, "%s: %s has no field %d", call, type ? type->name : "this", field);
+    return &type->fields[field];
+}
+
+rille_value *rille_field_address(rille_builder *b, rille_value *pointer, int field, rille_label label)
+{
+    if (!can_build(b, __func__, pointer))
+        return NULL;
+    const rille_field *found =
+        field_of(b, __func__, pointer->type->kind == RILLE_POINTER ? pointer->type->element : NULL, field);
+    if (!found)
+        return NULL;
+    check_pointer(b, pointer, label);
+    return checked_pointer(b, found->type, ir_offset(&b->ir, pointer->parts[0], found->offset));
+}
+
+rille_value *rille_field_value(rille_builder *b, rille_value *value, int field)
+{
+    const rille_field *found = can_build(b, __func__, value) ? field_of(b, __func__, value->type, field) : NULL;
+    if (!found)
+        return NULL;
+    LLVMValueRef stored = LLVMBuildExtractValue(b->ir.at, value->parts[0], (unsigned)field, "");
+    return scalar_value(b, found->type, ir_from_memory(&b->ir, found->type, stored));
+}
+
+rille_value *rille_struct(rille_builder *b, const rille_type *type, rille_value *const *fields)
+{
+    if (!can_build(b, __func__, type && fields) || !field_of(b, __func__, type, 0))
+        return NULL;
+    LLVMValueRef whole = LLVMGetPoison(ir_type(&b->ir, type));
+    for (int i = 0; i < type->field_count; i++) {
+        const rille_field *field = &type->fields[i];
+        if (rille_type_of(fields[i]) != field->type)
+            return reject(b, "%s: the field '%s' must be %s", __func__, field->name, field->type->name);
+        whole = LLVMBuildInsertValue(b->ir.at, whole, ir_to_memory(&b->ir, field->type, fields[i]->parts[0]), (unsigned)i, "");
+    }
+    return scalar_value(b, type, whole);
+}
+
+void store_value(rille_builder *b, LLVMValueRef address, const rille_value *value)
+{
+    if (value->type->kind != RILLE_ARRAY)
+        ir_store(&b->ir, value->type, address, value->parts[0]);
+    for (int part = 0; value->type->rank && part < part_count(value->type); part++)
+        LLVMBuildStore(b->ir.at, value->parts[part], ir_offset(&b->ir, address, (size_t)part * SLOT_BYTES));
+}
+
+rille_value *rille_scratch(rille_builder *b, const rille_type *array, const int64_t *shape)
+{
+    if (!can_build(b, __func__, array && shape) || !is_array(b, __func__, &(rille_value){.type = array}))
+        return NULL;
+    struct ir *ir = &b->ir;
+    rille_value value = {.type = array};
+    double bytes = (double)array->element->size;
+    for (int axis = 0; axis < array->rank; axis++) {
+        if (shape[axis] < 0)
+            return reject(b, "a scratch array cannot have a negative size");
+        bytes *= (double)shape[axis];
+        value.parts[1 + axis] = ir_i64(ir, shape[axis]);
+    }
+    size_t *total = &b->module->plan->scratch_bytes, most = is_host(b) ? MOST_HOST_SCRATCH : MOST_KERNEL_SCRATCH;
+    if (bytes + (double)*total > (double)most)
+        return reject(b, "scratch arrays may take %zu bytes in all, not %.0f; use an array from outside", most,
+                      bytes + (double)*total);
+    *total += (size_t)bytes;
+    b->block->function->has_scratch = true;
+    value.parts[0] = ir_local(ir, LLVMArrayType2(ir->i8, (uint64_t)bytes));
+    LLVMSetAlignment(value.parts[0], SCRATCH_ALIGNMENT);
+    LLVMBuildMemSet(ir->at, value.parts[0], LLVMConstNull(ir->i8), ir_i64(ir, (int64_t)bytes), SCRATCH_ALIGNMENT);
+    return allocated(b, arena_copy(&b->arena, &value, sizeof value));
+}
+
+rille_value *rille_address(rille_builder *b, const rille_type *type, const void *address)
+{
+    if (!type || !is_address(type))
+        return reject(b, "%s: the type is not a pointer", __func__);
+    return b->error ? NULL : scalar_value(b, type, ir_address(&b->ir, address));
+}
+
+rille_value *rille_string(rille_builder *b, const char *bytes, size_t length)
+{
+    if (!can_build(b, __func__, bytes))
+        return NULL;
+    LLVMValueRef text = LLVMConstStringInContext2(b->ir.context, bytes, length, false);
+    LLVMValueRef global = LLVMAddGlobal(b->ir.module, LLVMTypeOf(text), "");
+    LLVMSetInitializer(global, text);
+    LLVMSetLinkage(global, LLVMPrivateLinkage);
+    return checked_pointer(b, TYPE(I8), global);
+}

@@ -1,0 +1,165 @@
+/* Launches from host code. Each is a unit of its own in the same graph, so it knows the types and
+ * ranges of all that it is passed. */
+#include "lua/builtin.h"
+
+/* Where evaluation was in host code, to come back to. */
+struct host_place {
+    struct unit *unit;
+    struct state *state;
+    struct frame *frame;
+    const rille_location *where;
+};
+
+static struct host_place leave_host(struct translation *t)
+{
+    t->launch_site = location(t);
+    return (struct host_place){t->unit, t->state, t->frame, t->where};
+}
+
+static void return_to_host(struct translation *t, struct host_place place)
+{
+    t->unit = place.unit;
+    t->state = place.state;
+    t->frame = place.frame;
+    t->where = place.where;
+}
+
+static void check_in_host_code(struct translation *t, const struct invocation *call)
+{
+    if (!in_host_code(t))
+        refuse(t, "a kernel cannot call %s, which runs on the host; use a plain loop here", call->builtin->name);
+}
+
+static struct value field(struct translation *t, struct value table, const char *name)
+{
+    return raw_get(t, table, string_value(t, name, strlen(name)));
+}
+
+static struct node *count_in(struct translation *t, struct value value, const char *what)
+{
+    struct node *count = emit(t, OP_TO_NUMBER, number_in(t, value, "count with"), NULL, NULL);
+    const char *message = arena_format(&t->arena, "%s must be a whole number, 0 or more", what);
+    struct node *whole = emit(t, OP_EQ, emit(t, OP_ABS, emit(t, OP_FLOOR, count, NULL, NULL), NULL, NULL), count, NULL);
+    emit_check(t, (struct test){.node = whole}, RILLE_ERROR_ARGUMENT, message);
+    return count;
+}
+
+/* Reads a count, or a list of them, and gives how many there are. */
+static int counts_in(struct translation *t, struct value value, const char *what, struct node **counts)
+{
+    if (!is_table(t, usable(t, value))) {
+        counts[0] = count_in(t, value, what);
+        return 1;
+    }
+    double rank;
+    static_number(t, get_length(t, value).node, &rank);
+    if (rank < 1 || rank > RILLE_MAX_RANK)
+        refuse(t, "%s must be a number, or a list of 1 to %d", what, RILLE_MAX_RANK);
+    for (int axis = 0; axis < rank; axis++)
+        counts[axis] = count_in(t, raw_get(t, value, constant_value(t, axis + 1)), what);
+    return (int)rank;
+}
+
+static struct code_options options_in(struct translation *t, const struct invocation *call, int position)
+{
+    struct code_options options = t->request->signature.options;
+    struct value table = argument(t, call, position), key = nil_value;
+    if (table.may == MAY_NIL)
+        return options;
+    if (!is_table(t, table))
+        refuse_argument(t, call, position, "a table of options");
+    for (struct value value; value = next_field(t, table, &key), key.may != MAY_NIL;) {
+        rille_setting setting = {key.kind == VALUE_STRING ? key.string->bytes : "?",
+                                 value.kind == VALUE_STRING ? value.string->bytes : value.may == MAY_TRUE ? "true" : value.may == MAY_FALSE ? "false" : "?"};
+        if (!rille_check_kernel_settings(&setting, 1, NULL))
+            refuse(t, "the options of a loop are checks and fp, with constant values");
+        set_code_option(&options, setting);
+    }
+    return options;
+}
+
+static struct node *emit_launch(struct translation *t, const struct unit *unit, struct node *const *sizes, int count)
+{
+    struct node *launch = emit_typed(t, OP_LAUNCH, NULL, NULL, NULL);
+    launch->callee = unit->body;
+    launch->has_fixed_type = false;
+    launch->type = infer_node(launch);
+    for (int i = 0; i < count; i++)
+        *APPEND(&t->arena, launch->inputs) = sizes[i];
+    return launch;
+}
+
+static rille_reduction operator_in(struct translation *t, const struct invocation *call)
+{
+    struct value op = argument(t, call, 0);
+    rille_reduction named = op.kind == VALUE_STRING ? reduction_named(op.string->bytes) : RILLE_CUSTOM;
+    if (named == RILLE_CUSTOM && !is_table(t, op))
+        refuse_argument(t, call, 0, OPERATORS_TEXT);
+    return named;
+}
+
+/* `detail` is the position of the counts: 0 for parallel_for, and 1 for reduce. */
+static void loop(struct translation *t, const struct invocation *call)
+{
+    check_in_host_code(t, call);
+    int first = call->builtin->detail;
+    struct node *inputs[RILLE_MAX_RANK + 1];
+    struct unit *unit = unit_new(t, first ? FORM_REDUCTION : FORM_LOOP, options_in(t, call, first + 2));
+    unit->reduction = first ? operator_in(t, call) : RILLE_SUM;
+    int count = unit->rank = counts_in(t, argument(t, call, first), "the count of a loop", inputs);
+    struct value body = argument(t, call, first + 1);
+
+    struct host_place host = leave_host(t);
+    begin_launched_function(t, unit, &body, 1);
+    evaluate_body(t, inputs, host.state->block);
+    return_to_host(t, host);
+    if (unit->reduction == RILLE_CUSTOM) {
+        struct value parts[] = {raw_get(t, call->arguments[0], constant_value(t, 1)), raw_get(t, call->arguments[0], constant_value(t, 2))};
+        begin_launched_function(t, unit, parts, COUNT_OF(parts));
+        evaluate_combine(t);
+        return_to_host(t, host);
+        inputs[count++] = parts[1].node ? parts[1].node : emit_convert(t, TYPE(BOOL), tag_node(t, parts[1]));
+    }
+    struct node *launch = emit_launch(t, unit, inputs, count);
+    /* As from Lua, only a 64-bit integer stays typed. */
+    if (first)
+        push(t, launch->type == TYPE(BOOL) || (is_integer(launch->type) && launch->type->size == 8)
+                    ? loaded_value(t, launch)
+                    : number_value(emit(t, OP_TO_NUMBER, launch, NULL, NULL)));
+}
+
+static void launch_kernel(struct translation *t, const struct invocation *call)
+{
+    check_in_host_code(t, call);
+    struct value kernel = argument(t, call, 0), setup = argument(t, call, 1);
+    if (kernel.kind != VALUE_KERNEL || !is_table(t, setup) || field(t, setup, "grid").may == MAY_NIL || field(t, setup, "block").may == MAY_NIL)
+        refuse(t, "write k:launch({grid = g, block = b}, ...), with a colon and a table first");
+    struct node *sizes[6];
+    for (int i = 0; i < COUNT_OF(sizes); i++)
+        sizes[i] = number_constant(&t->graph, 1);
+    counts_in(t, field(t, setup, "grid"), "grid", sizes);
+    counts_in(t, field(t, setup, "block"), "block", sizes + 3);
+    struct unit *unit = unit_new(t, FORM_KERNEL, overridden(t->binding->options, &captured_callable(t, kernel.index)->options));
+    struct value *values = arena_copy(&t->arena, call->arguments + 1, (size_t)(call->count - 1) * sizeof *values);
+    values[0] = capture(t, READ_BODY, kernel.index, 0, kernel.label.name);
+
+    struct host_place host = leave_host(t);
+    begin_launched_function(t, unit, values, call->count - 1);
+    evaluate_body(t, NULL, NULL);
+    return_to_host(t, host);
+    emit_launch(t, unit, sizes, COUNT_OF(sizes));
+}
+
+static void synchronize(struct translation *t, const struct invocation *call)
+{
+    check_in_host_code(t, call);
+    emit(t, OP_SYNC, NULL, NULL, NULL);
+}
+
+const struct builtin host_builtins[] = {
+    {"rille.parallel_for", loop, 0},
+    {"rille.reduce", loop, 1},
+    {"rille.sync", synchronize, 0},
+    {"k:launch", launch_kernel, 0},
+    {0},
+};

@@ -1,0 +1,137 @@
+/* libffi: calls and callbacks whose signature is known only at run time, or passes aggregates. */
+#include <ffi.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/host_abi.h"
+#include "base/map.h"
+#include "base/types.h"
+#include "runtime/thread.h"
+
+struct rille_callback {
+    ffi_closure closure;
+    void *pointer;
+    const rille_type *result;
+    rille_handler *handler;
+    void *data;
+};
+
+/* Like types, descriptions are made once and kept. */
+static struct {
+    pthread_mutex_t lock;
+    struct arena arena;
+    jmp_buf out_of_memory;
+    struct map *known;
+} descriptions = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static ffi_type *describe_type(const rille_type *type)
+{
+    static ffi_type *const scalars[] = {
+        [RILLE_BOOL] = &ffi_type_uint8, [RILLE_I8] = &ffi_type_sint8,   [RILLE_U8] = &ffi_type_uint8,
+        [RILLE_I16] = &ffi_type_sint16, [RILLE_U16] = &ffi_type_uint16, [RILLE_I32] = &ffi_type_sint32,
+        [RILLE_U32] = &ffi_type_uint32, [RILLE_I64] = &ffi_type_sint64, [RILLE_U64] = &ffi_type_uint64,
+        [RILLE_F32] = &ffi_type_float,  [RILLE_F64] = &ffi_type_double,
+    };
+    if (!type || !is_aggregate(type))
+        return !type ? &ffi_type_void : is_address(type) ? &ffi_type_pointer : scalars[type->kind];
+    int count = type->rank ? 1 + type->rank : type->field_count;
+    ffi_type *described = NEW(&descriptions.arena, ffi_type);
+    described->type = FFI_TYPE_STRUCT;
+    described->elements = NEW_ARRAY(&descriptions.arena, ffi_type *, count + 1);
+    for (int i = 0; i < count; i++)
+        described->elements[i] = !type->rank ? describe_type(type->fields[i].type)
+                                 : i         ? &ffi_type_sint64
+                                             : &ffi_type_pointer;
+    return described;
+}
+
+static ffi_cif *find_description(const rille_type *type, int fixed)
+{
+    uintptr_t key[] = {(uintptr_t)type, (uintptr_t)fixed};
+    void **known = map_slot(&descriptions.arena, &descriptions.known, key, sizeof key);
+    if (*known)
+        return *known;
+    ffi_cif *cif = NEW(&descriptions.arena, ffi_cif);
+    ffi_type **parameters = NEW_ARRAY(&descriptions.arena, ffi_type *, type->field_count);
+    for (int i = 0; i < type->field_count; i++)
+        parameters[i] = describe_type(type->fields[i].type);
+    unsigned count = (unsigned)type->field_count;
+    if (type->is_variadic)
+        ffi_prep_cif_var(cif, FFI_DEFAULT_ABI, (unsigned)fixed, count, describe_type(type->element), parameters);
+    else
+        ffi_prep_cif(cif, FFI_DEFAULT_ABI, count, describe_type(type->element), parameters);
+    return *known = cif;
+}
+
+/* NULL if there is no memory. */
+static ffi_cif *describe_call(const rille_type *type, int fixed)
+{
+    ffi_cif *volatile cif = NULL;
+    pthread_mutex_lock(&descriptions.lock);
+    descriptions.arena.out_of_memory = &descriptions.out_of_memory;
+    if (!setjmp(descriptions.out_of_memory))
+        cif = find_description(type, fixed);
+    pthread_mutex_unlock(&descriptions.lock);
+    return cif;
+}
+
+void rille_runtime_call(const rille_type *type, int fixed, void *function, void **arguments, void *result)
+{
+    ffi_cif *cif = describe_call(type, fixed);
+    if (!cif) {
+        rille_raise(RILLE_ERROR_MEMORY, "out of host memory");
+        return;
+    }
+    /* libffi fills a whole word with a narrow result, and changes the list of arguments. */
+    ffi_arg word = 0;
+    void *copy[MOST_PARAMETERS];
+    for (int i = 0; i < type->field_count; i++)
+        copy[i] = arguments[i];
+    bool is_narrow = type->element && type->element->size < sizeof word;
+    ffi_call(cif, FFI_FN(function), is_narrow ? &word : result, copy);
+    if (is_narrow)
+        memcpy(result, &word, type->element->size);
+}
+
+static void run_handler(ffi_cif *cif, void *result, void **parameters, void *data)
+{
+    const rille_callback *callback = data;
+    const rille_type *type = callback->result;
+    if (type)
+        memset(result, 0, is_aggregate(type) ? cif->rtype->size : sizeof(ffi_arg));
+    callback->handler(callback->data, parameters, result);
+}
+
+rille_callback *rille_callback_new(const rille_type *type, rille_handler *handler, void *data, rille_error **error)
+{
+    if (!type || type->kind != RILLE_FUNCTION || type->is_variadic) {
+        fail(error, RILLE_ERROR_ARGUMENT, "a callback needs a function type that is not variadic");
+        return NULL;
+    }
+    void *pointer = NULL;
+    ffi_cif *cif = describe_call(type, type->field_count);
+    rille_callback *callback = cif ? ffi_closure_alloc(sizeof *callback, &pointer) : NULL;
+    if (!callback) {
+        fail_memory(error);
+        return NULL;
+    }
+    callback->pointer = pointer;
+    callback->result = type->element;
+    callback->handler = handler;
+    callback->data = data;
+    ffi_prep_closure_loc(&callback->closure, cif, run_handler, callback, pointer);
+    return callback;
+}
+
+void *rille_callback_pointer(const rille_callback *callback)
+{
+    return callback->pointer;
+}
+
+void rille_callback_free(rille_callback *callback)
+{
+    if (callback)
+        ffi_closure_free(callback);
+}
