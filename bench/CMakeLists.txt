@@ -1,3 +1,14 @@
 add_library(launch_from_c MODULE launch_from_c.c)
 target_link_libraries(launch_from_c PRIVATE rille_flags)
 set_target_properties(launch_from_c PROPERTIES PREFIX "" C_VISIBILITY_PRESET default)
+
+find_program(CLANG clang-22 REQUIRED)
+add_custom_command(OUTPUT host_programs.so DEPENDS host_programs.c
+    COMMAND ${CLANG} -O3 -march=native -fno-math-errno -fno-semantic-interposition -shared -fPIC
+        ${CMAKE_CURRENT_SOURCE_DIR}/host_programs.c -o host_programs.so -lm)
+add_custom_target(host_programs ALL DEPENDS host_programs.so)
+
+add_library(llvm_o3 MODULE llvm_o3.c)
+target_link_libraries(llvm_o3 PRIVATE rille_flags rille_llvm m)
+target_link_options(llvm_o3 PRIVATE LINKER:--exclude-libs,ALL)
+set_target_properties(llvm_o3 PROPERTIES PREFIX "" C_VISIBILITY_PRESET default)

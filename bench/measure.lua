@@ -15,16 +15,16 @@ function measure.now()
     return tonumber(time.seconds) + tonumber(time.nanoseconds) * 1e-9
 end
 
--- Each contender's median time in seconds. It is given the round's number, and the first two rounds
--- only warm up.
+-- Each contender's median time in seconds. It is given the round's number, and may return a time of
+-- its own. The first two rounds only warm up.
 function measure.race(rounds, contenders)
     local times, medians = {}, {}
     for round = -1, rounds do
         for name, run in pairs(contenders) do
             local start = measure.now()
-            run(round + 2)
+            local own_time = run(round + 2)
             times[name] = times[name] or {}
-            times[name][math.max(round, 1)] = measure.now() - start
+            times[name][math.max(round, 1)] = own_time or measure.now() - start
         end
     end
     for name, list in pairs(times) do

@@ -519,6 +519,9 @@ const rille_type *rille_func_type(const rille_func *func);
 /* Whether it neither loops, recurses, calls C nor launches. */
 bool rille_func_is_leaf(const rille_func *func);
 
+/* Its LLVM IR, guards and all, before or after optimisation. Release it with free(). */
+char *rille_func_ir(rille_func *func, bool optimized, rille_error **error);
+
 /* `parameters` has the address of each value, and `result` has room for one. */
 bool rille_func_call(rille_func *func, const rille_datum *captures, void **parameters, void *result,
                      rille_error **error);

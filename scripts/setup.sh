@@ -5,7 +5,7 @@ build=$root/build
 build_packages="cmake ninja-build pkg-config gcc g++ llvm-22-dev libpolly-22-dev lld-22 libclc-22
     luajit libluajit-5.1-dev libpthreadpool-dev uthash-dev libffi-dev libzstd-dev zlib1g-dev"
 test_packages="libcmocka-dev lua-busted lua-check llvm-22-tools clang-format-22 clang-tidy-22
-    xz-utils gdb"
+    clang-22 xz-utils gdb"
 
 say() {
     echo "rille: $*" >&2

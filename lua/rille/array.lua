@@ -21,7 +21,7 @@ local READ, WRITE, OVERWRITE = 1, 2, 3 -- rille_access
 
 ---@param element rille.Type
 local function pointer_type(element)
-    return ffi.typeof("$ *", element.ctype)
+    return core.ptr(element).ctype
 end
 
 ---An index is checked and then truncated, as in a kernel.

@@ -7,6 +7,7 @@ local ffi = require "ffi"
 ---@field size integer
 ---@field alignment integer
 ---@field ctype ffi.ctype*
+---@field c_name string by which the FFI knows it
 ---@field element rille.Type? of an array or a pointer
 ---@field rank integer? of an array
 ---@field is_pointer boolean
@@ -36,47 +37,55 @@ local ctypes = {
     known = {},
 }
 
-local VOID = ffi.typeof "void"
-local structs = 0
+-- Each composite type gets a typedef, and declarations are plain text: busted replaces ffi.typeof
+-- with a function that remembers its first argument alone, which would make every "$ *" the same.
+local prefix, typedefs = "rille_" .. tostring(ctypes):match "%x+$" .. "_", 0
 
----Names go in as parameters of the declaration, so that none is taken for a keyword.
+---@param T rille.Type?
+local function name_in_c(T)
+    return T and T.c_name or "void"
+end
+
 ---@param T rille.Type
-local function declare_struct(T)
-    structs = structs + 1
-    local tag = ("rille_%s_%d"):format(tostring(ctypes):match "%x+$", structs)
-    local members, parameters = {}, {}
+---@param name string
+local function declare_struct(T, name)
+    local members, field_names = {}, {}
     for position, field in ipairs(T.fields) do
         local is_self = field.type.is_pointer and field.type.element == T
-        members[position] = is_self and "struct " .. tag .. " *$;" or "$ $;"
-        parameters[#parameters + 1] = not is_self and field.type.ctype or nil
-        parameters[#parameters + 1] = field.name
+        members[position] = (is_self and "struct " .. name .. " *" or field.type.c_name) .. " $;"
+        field_names[position] = field.name -- as a parameter, it cannot be taken for a keyword
     end
-    ffi.cdef("struct " .. tag .. " {" .. table.concat(members) .. "};", unpack(parameters))
-    return ffi.typeof("struct " .. tag)
+    local text = "typedef struct %s {%s} %s;"
+    ffi.cdef(text:format(name, table.concat(members), name), unpack(field_names))
 end
 
 ---@param T rille.Type
-local function declare_function(T)
-    local marks, parameters = {}, { T.result and T.result.ctype or VOID }
+---@param name string
+local function declare_function(T, name)
+    local parameters = {}
     for position, parameter in ipairs(T.parameters) do
-        marks[position], parameters[position + 1] = "$", parameter.ctype
+        parameters[position] = parameter.c_name
     end
-    marks[#marks + 1] = T.variadic and "..." or nil
-    return ffi.typeof("$ (*)(" .. table.concat(marks, ",") .. ")", unpack(parameters))
+    parameters[#parameters + 1] = T.variadic and "..." or nil
+    local text = "typedef %s (*%s)(%s);"
+    ffi.cdef(text:format(name_in_c(T.result), name, table.concat(parameters, ", ")))
 end
 
 ---@param T rille.Type
+---@return string
 local function declare(T)
-    if T.fields then
-        return declare_struct(T)
-    elseif T.parameters then
-        return declare_function(T)
-    elseif T.rank then
-        return ffi.typeof("struct { $ *data; int64_t shape[$]; }", T.element.ctype, T.rank)
-    elseif T.is_pointer then
-        return ffi.typeof("$ *", T.element and T.element.ctype or VOID)
+    if T.is_pointer or ctypes.scalar_names[T.name] then
+        return ctypes.scalar_names[T.name] or name_in_c(T.element) .. " *"
     end
-    return ffi.typeof(ctypes.scalar_names[T.name])
+    typedefs = typedefs + 1
+    local name = prefix .. typedefs
+    if T.rank then
+        local text = "typedef struct { %s *data; int64_t shape[%d]; } %s;"
+        ffi.cdef(text:format(T.element.c_name, T.rank, name))
+    else
+        (T.fields and declare_struct or declare_function)(T, name)
+    end
+    return name
 end
 
 local fields_of = {}
@@ -84,8 +93,9 @@ local fields_of = {}
 function core.type_metatable.__index(T, name)
     local fields = fields_of[T] or core.type_fields(T)
     fields_of[T] = fields
-    if name == "ctype" and not fields.ctype then
-        fields.ctype = declare(T)
+    if (name == "ctype" or name == "c_name") and not fields.ctype then
+        fields.c_name = declare(T)
+        fields.ctype = ffi.typeof(fields.c_name)
         ctypes.known[tonumber(fields.ctype) or 0] = T
     end
     return fields[name]

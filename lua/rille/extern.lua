@@ -113,7 +113,7 @@ local owners = setmetatable({}, { __mode = "k" })
 
 local pointer_types = setmetatable({}, {
     __index = function(known, T)
-        known[T] = ffi.typeof("$ *", T.ctype)
+        known[T] = ffi.typeof(T.c_name .. " *")
         return known[T]
     end,
 })

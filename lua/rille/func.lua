@@ -13,12 +13,12 @@ local methods = {}
 local funcs = {}
 
 local MOST_CODES, CALLS_BEFORE_SHORTCUT = 16, 200
-local NIL, FALSE, TRUE = -1, 0, 1 -- enum tag
+local NIL, FALSE, TRUE, STRING = -1, 0, 1, 4 -- enum tag
 
 ---@class rille.Code
 ---@field object userdata
 ---@field signature rille.Type
----@field returned {tag: integer?, text: string?, has_payload: boolean, is_reference: boolean}[]
+---@field returned table for each result its `tag`, `has_payload` and `is_reference`; and `strings`
 ---@field has_several_parts boolean
 ---@field is_leaf boolean
 ---@field has_faulted lightuserdata
@@ -42,7 +42,7 @@ local function compile(func, T, is_for_c, ...)
         is_leaf = is_leaf,
         has_faulted = has_faulted,
         calls = 0,
-        Result = signature.result and ffi.typeof("$[1]", signature.result.ctype),
+        Result = signature.result and ffi.typeof(signature.result.c_name .. "[1]"),
     }
 end
 
@@ -64,8 +64,10 @@ local function decode(code, room)
     end
     for position, returned in ipairs(code.returned) do
         local tag = returned.tag or take()
-        local value = returned.has_payload and take() or returned.text
-        if tag > TRUE then
+        local value = returned.has_payload and take()
+        if tag == STRING then
+            values[position] = code.returned.strings[value + 1]
+        elseif tag > TRUE then
             values[position] = returned.is_reference and value[0] or value
         elseif tag ~= NIL then
             values[position] = tag ~= FALSE
@@ -137,15 +139,16 @@ function call(func, ...)
     local state = debug.getfenv(func)
     local codes = state.for_lua
     for position = #codes, 0, -1 do
-        local code = codes[position] or compile(func, state.type, false, state[1], ...)
+        local code = codes[position]
+        if not code then
+            code = compile(func, state.type, false, state[1], ...)
+            if #codes == MOST_CODES then
+                table.remove(codes, 1)
+            end
+            codes[#codes + 1] = code
+        end
         local room = code.Result and code.Result()
         if core.func_call(func, code.object, room, state[1], ...) then
-            if position == 0 then
-                table.insert(codes, code)
-                if #codes > MOST_CODES then
-                    table.remove(codes, 1)
-                end
-            end
             code.calls = code.calls + 1
             if code.is_leaf and code.calls == CALLS_BEFORE_SHORTCUT then
                 try_shortcut(func, code, ...)
@@ -167,6 +170,14 @@ function methods:pointer()
     local pointer = ffi.cast(self.type.ctype, (bind(self, self.type)))
     owners[pointer] = self
     return pointer
+end
+
+---The LLVM IR for these arguments, which are not used otherwise.
+---@param options? {optimized: boolean?}
+---@return string
+function methods:ir(options, ...)
+    local code = compile(self, self.type, false, debug.getfenv(self)[1], ...)
+    return core.func_ir(code.object, not options or options.optimized ~= false)
 end
 
 local function index(func, key)

@@ -9,6 +9,7 @@ local ffi = require "ffi"
 local shortcut = {}
 
 local MOST_READS = 16 -- each takes up to three of a function's 60 upvalues
+local NUMBER = 2 -- enum tag
 local scalars = core.scalar_types
 
 -- What the FFI converts as rille does.
@@ -34,7 +35,7 @@ function shortcut.type_for(code, ...)
         end
         parameters[position] = scalars.f64
     end
-    if #code.returned > 1 or returned and not (returned.tag and returned.has_payload) then
+    if #code.returned > 1 or returned and returned.tag ~= NUMBER then
         return nil
     end
     return core.fn(code.signature.result, parameters)

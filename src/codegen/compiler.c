@@ -64,6 +64,9 @@ static bool link_math(struct job *job)
 
 static bool optimize(struct job *job)
 {
+    if (job->key == UNOPTIMIZED)
+        return true;
+    if (getenv("PIPE") && job->key & 1) return run_passes(job->ir.module, job->machine, getenv("PIPE"), job->error); //TEMP
     /* The driver optimises PTX again, and takes longer the more there is. So the GPU's quick tier
      * only makes it short, and the CPU's does the least that keeps values in registers. */
     static const char *const pipelines[2][2] = {
@@ -104,7 +107,7 @@ static bool start_job(struct job *job, struct compiler *compiler, struct module 
     };
     snprintf(job->symbol, sizeof job->symbol, "%s", module->plan->name);
     aim_module(job->ir.module, job->machine);
-    if (job->for_gpu)
+    if (job->for_gpu || getenv("STRIP"))
         LLVMStripModuleDebugInfo(job->ir.module);
     for (int i = 0; i < COUNT_OF(stages); i++)
         if (!stages[i](job))

@@ -23,7 +23,10 @@ struct compiler {
 bool compile_variant(struct compiler *compiler, struct module *module, const struct target *target,
                      unsigned key, struct variant *variant, rille_error **error);
 
-/* The optimised IR from which that code would be made. The caller frees it. */
+/* A key that asks compile_to_ir to stop before the optimiser. */
+enum { UNOPTIMIZED = VARIANT_KEYS };
+
+/* The IR from which that code would be made. The caller frees it. */
 char *compile_to_ir(struct compiler *compiler, struct module *module, const struct target *target,
                     unsigned key, rille_error **error);
 

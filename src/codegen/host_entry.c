@@ -154,14 +154,17 @@ static void leave_entry(struct ir *ir, const struct plan *plan, LLVMValueRef act
 }
 
 /* Each call works on its own copy of the captures, which the next may then change. */
-static LLVMValueRef begin_activation(struct ir *ir, const struct plan *plan)
+static LLVMValueRef begin_activation(struct ir *ir, const struct plan *plan, LLVMValueRef shown)
 {
-    LLVMValueRef activation = ir_local(ir, LLVMArrayType2(ir->pointer, sizeof(struct activation) / sizeof(void *)));
+    LLVMValueRef activation = ir_local(ir, LLVMGetAllocatedType(shown));
     LLVMValueRef slots = ir_local(ir, LLVMArrayType2(ir->i64, (uint64_t)slot_count(plan)));
     LLVMBuildMemCpy(ir->at, slots, SLOT_BYTES, ir_address(ir, plan->captures), SLOT_BYTES,
                     ir_i64(ir, (int64_t)slot_count(plan) * SLOT_BYTES));
-    if (plan->makes_calls)
-        ir_call_named(ir, "rille_runtime_enter", "nounwind", ir->nothing, VALUES(activation, ir_address(ir, plan)));
+    /* The runtime sees another copy, so that this one can live in registers. */
+    if (plan->makes_calls) {
+        ir_call_named(ir, "rille_runtime_enter", "nounwind", ir->nothing, VALUES(shown, ir_address(ir, plan)));
+        LLVMBuildMemCpy(ir->at, activation, sizeof(void *), shown, sizeof(void *), ir_i64(ir, sizeof(struct activation)));
+    }
     LLVMBuildStore(ir->at, slots, ir_offset(ir, activation, offsetof(struct activation, slots)));
     return activation;
 }
@@ -178,7 +181,8 @@ void build_host_entry(struct ir *ir, const struct plan *plan, const char *symbol
     ir_add_attributes(entry, LLVMAttributeFunctionIndex, "uwtable");
     LLVMPositionBuilderAtEnd(ir->at, LLVMAppendBasicBlockInContext(ir->context, entry, ""));
     debug_locate_entry(ir, entry);
-    LLVMValueRef activation = begin_activation(ir, plan);
+    LLVMValueRef shown = ir_local(ir, LLVMArrayType2(ir->pointer, sizeof(struct activation) / sizeof(void *)));
+    LLVMValueRef activation = begin_activation(ir, plan, shown);
     LLVMBasicBlockRef failed = ir_block(ir);
     if (plan->makes_calls) {
         LLVMBasicBlockRef has_room = ir_if(ir, LLVMBuildNot(ir->at, stack_has_room(ir, activation), ""));
@@ -190,7 +194,7 @@ void build_host_entry(struct ir *ir, const struct plan *plan, const char *symbol
     LLVMBasicBlockRef succeeded = ir_if(ir, LLVMBuildExtractValue(ir->at, outcome, 0, ""));
     ir_continue_in(ir, failed);
     ir_call_named(ir, "rille_runtime_give_up", "cold nounwind", ir->nothing, NULL, 0);
-    leave_entry(ir, plan, activation, NULL);
+    leave_entry(ir, plan, shown, NULL);
     LLVMPositionBuilderAtEnd(ir->at, succeeded);
-    leave_entry(ir, plan, activation, plan->signature->element ? LLVMBuildExtractValue(ir->at, outcome, 1, "") : NULL);
+    leave_entry(ir, plan, shown, plan->signature->element ? LLVMBuildExtractValue(ir->at, outcome, 1, "") : NULL);
 }

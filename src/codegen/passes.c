@@ -4,6 +4,7 @@
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/error.h"
 
@@ -47,7 +48,7 @@ LLVMTargetMachineRef machine_new(const struct target *target, bool full)
     char *cpu = LLVMGetHostCPUName();
     char *features = LLVMGetHostCPUFeatures();
     LLVMTargetMachineRef machine = create_machine(
-        triple, cpu, features, full ? LLVMCodeGenLevelDefault : LLVMCodeGenLevelNone);
+        triple, cpu, features, full ? (getenv("LEVEL") ? atoi(getenv("LEVEL")) : 2) : LLVMCodeGenLevelNone);
     LLVMDisposeMessage(triple);
     LLVMDisposeMessage(cpu);
     LLVMDisposeMessage(features);

@@ -97,6 +97,12 @@ const int *rille_func_has_faulted(const rille_func *func)
     return &plan_of(func)->has_faulted;
 }
 
+char *rille_func_ir(rille_func *func, bool optimized, rille_error **error)
+{
+    return compile_to_ir(&func->code->context->compiler, func->code->module, &host_target,
+                         optimized ? VARIANT_FULL : UNOPTIMIZED, error);
+}
+
 static void *entry_of(rille_func *func, bool full, rille_error **error)
 {
     struct variant **variant = &func->variants[full || func->variants[true]];

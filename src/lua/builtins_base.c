@@ -53,7 +53,7 @@ static void run_error(struct translation *t, const struct invocation *call)
 static void run_tonumber(struct translation *t, const struct invocation *call)
 {
     struct value value = argument(t, call, 0);
-    if (value.kind != VALUE_SCALAR || call->count != 1)
+    if (value.kind != VALUE_SCALAR || value.may & MAY_STRING || call->count != 1)
         refuse(t, "in a kernel tonumber takes one number, not %s; convert it before the launch",
                call->count > 1 ? "a base" : show(t, value));
     if (!(value.may & MAY_NUMBER)) {
@@ -71,9 +71,10 @@ static const char *scalar_type_name(struct translation *t, struct value value)
 {
     if (is_only(value, MAY_NIL) || is_only(value, MAY_BOOLEAN))
         return value.may == MAY_NIL ? "nil" : "boolean";
+    if (value.may == MAY_STRING)
+        return "string";
     if (value.tag)
-        refuse(t,
-               "only the running kernel knows the type of %s; compare it with nil, true or false",
+        refuse(t, "only the running kernel knows the type of %s; compare it with nil, true or false",
                show(t, value));
     bool is_cdata = is_integer(value.node->type);
     emit(t, OP_TYPE_SEEN, value.node, NULL, NULL)->detail = is_cdata;

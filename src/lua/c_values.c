@@ -98,7 +98,7 @@ static struct node *address_of(struct translation *t, struct value value, const 
         return capture_address(t, value.index, value.type).node;
     if ((value.kind == VALUE_FUNC || value.kind == VALUE_FUNCTION) && type->kind == RILLE_FUNCTION)
         return capture_address(t, value.index, type).node;
-    return value.may & MAY_NUMBER ? NULL : value.node;
+    return value.may & (MAY_NUMBER | MAY_STRING) ? NULL : value.node;
 }
 
 static struct value zero_value(struct translation *t, const rille_type *type)

@@ -4,6 +4,7 @@
  * A loop is a region with arrivals of its own. It is evaluated again until going round teaches
  * nothing new, or is unrolled if a table needs its index. A goto into the middle of a loop just
  * runs a copy of the rest of it, so the graph is always reducible. */
+#include <stdlib.h> //TEMP
 #include "base/map.h"
 #include "lua/translation.h"
 
@@ -14,6 +15,8 @@ enum {
     DEEPEST_CALLS = 1000,
     DEEPEST_RECURSION = 100,
     NESTED_CLOSURES = 3,
+    SELF_INLINING = 1,
+    SMALL_FUNCTION = 40, /* instructions */
     DEEPEST_STATIC_EXPRESSION = 16,
 };
 
@@ -322,16 +325,19 @@ const struct prototype *prototype_of(struct translation *t, struct value functio
 }
 
 /* Whether host code calls this function as a function, having found that it calls itself. */
-static bool is_outlined(struct translation *t, const struct prototype *prototype, int read)
+static bool is_outlined(struct translation *t, const struct prototype *prototype, int read, bool is_tail)
 {
     uintptr_t key[] = {(uintptr_t)prototype, (uintptr_t)read};
     void **is_recursive = map_slot(&t->arena, &t->recursive, key, sizeof key);
-    if (!in_host_code(t) || *is_recursive)
-        return in_host_code(t);
-    /* Closures of one prototype may nest without recursing, as composed functions do. */
+    if (!in_host_code(t))
+        return false;
     int repeats = 0;
     for (const struct frame *frame = t->frame; frame; frame = frame->caller)
         repeats += frame->prototype == prototype && frame->function == read;
+    /* A small one is inlined into itself, which spares the calls that would return at once. */
+    if (*is_recursive)
+        return is_tail || repeats < 1 || repeats > (getenv("SELF") ? atoi(getenv("SELF")) : SELF_INLINING) || prototype->count > SMALL_FUNCTION;
+    /* Closures of one prototype may nest without recursing, as composed functions do. */
     if (repeats <= (read < 0 ? NESTED_CLOSURES : 0))
         return false;
     *is_recursive = t;
@@ -376,7 +382,7 @@ void call(struct translation *t, int floor)
     bool is_tail = t->calls_in_tail;
     t->calls_in_tail = false;
     if (prototype) {
-        bool outlined = is_outlined(t, prototype, function.kind == VALUE_FUNCTION ? function.index : -1);
+        bool outlined = is_outlined(t, prototype, function.kind == VALUE_FUNCTION ? function.index : -1, is_tail);
         (outlined ? call_outlined : run_function)(t, floor, is_tail);
     } else if (function.kind == VALUE_BUILTIN) {
         call_builtin(t, function.index, floor);

@@ -1,5 +1,6 @@
 /* The C half of host functions, externs and callbacks; lua/rille/func.lua is the rest. */
 #include <dlfcn.h>
+#include <stdlib.h>
 
 #include "base/types.h"
 #include "lua/translate.h"
@@ -58,11 +59,6 @@ static void push_returned(lua_State *L, const struct specialization *code)
     lua_newtable(L);
     EACH (returned, code->returned) {
         lua_newtable(L);
-        if (returned->text)
-            lua_pushlstring(L, returned->text, returned->length);
-        else
-            lua_pushnil(L);
-        lua_setfield(L, -2, "text");
         if (!returned->has_tag) {
             lua_pushinteger(L, returned->tag);
             lua_setfield(L, -2, "tag");
@@ -73,6 +69,12 @@ static void push_returned(lua_State *L, const struct specialization *code)
         lua_setfield(L, -2, "is_reference");
         lua_rawseti(L, -2, (int)lua_objlen(L, -2) + 1);
     }
+    lua_newtable(L);
+    EACH (string, code->strings) {
+        lua_pushlstring(L, string->bytes, string->length);
+        lua_rawseti(L, -2, (int)lua_objlen(L, -2) + 1);
+    }
+    lua_setfield(L, -2, "strings");
 }
 
 enum { FUNC = 1, SECOND, FIRST_GIVEN = 4 };
@@ -211,6 +213,17 @@ static int reads(lua_State *L)
     return 1;
 }
 
+static int ir(lua_State *L)
+{
+    rille_error *error = NULL;
+    char *text = rille_func_ir(code_at(L, 1)->func, lua_toboolean(L, 2), &error);
+    if (!text)
+        raise_error(L, binding_of(L), error);
+    lua_pushstring(L, text);
+    free(text);
+    return 1;
+}
+
 static int raise_left_fault(lua_State *L)
 {
     rille_error *error = rille_take_fault();
@@ -293,7 +306,7 @@ void open_funcs(lua_State *L)
 {
     static const luaL_Reg functions[] = {
         {"func_new", func_new},   {"func_compile", compile},  {"func_call", call},
-        {"func_pointer", pointer}, {"func_reads", reads},     {"raise_left_fault", raise_left_fault},
+        {"func_pointer", pointer}, {"func_reads", reads}, {"func_ir", ir},     {"raise_left_fault", raise_left_fault},
         {"extern_new", extern_new}, {"extern_find", extern_find}, {"callback_new", callback_new},
         {0},
     };

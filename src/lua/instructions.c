@@ -7,6 +7,8 @@ static struct value get(struct translation *t, int slot)
     const char *name = local_name(t->frame->prototype, slot, t->frame->pc);
     if (name)
         value.label = (rille_label){name, 0};
+    if (value.node && value.node->op == OP_ARGUMENT && !value.node->label.name)
+        value.node->label = value.label;
     value.may_be_absent = false;
     return value;
 }

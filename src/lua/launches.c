@@ -120,7 +120,7 @@ static rille_datum identity_as(lua_State *L, const struct binding *binding, int 
     double number = own ? datum_to_number(own, datum) : lua_isnumber(L, index) ? lua_tonumber(L, index) : lua_toboolean(L, index);
     datum = datum_from_number(type, number);
     if (is_integer(type) && !own && !isinf(number) && datum_to_number(type, datum) != number)
-        raise_new(L, binding, RILLE_ERROR_ARGUMENT, "the identity %s is not an %s, as the values are; use math.huge for an extreme, or rille.%s",
+        raise_new(L, binding, RILLE_ERROR_ARGUMENT, "the identity %s does not fit %s, the type of the values; use math.huge for an extreme, or rille.%s",
                   describe(L, index), type->name, type->name);
     return datum;
 }

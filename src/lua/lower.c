@@ -116,14 +116,14 @@ rille_value *lower_unchanged(struct lowering *l, struct node *node, const rille_
     struct range range = range_at(node, l->block), room = range_of_type(type);
     if (!integer_type_for(range) || range.low > room.high || range.high < room.low) {
         if (range.low <= range.high || range.nan)
-            refuse_at(l->t, l->where, "an %s meets a number that it may not be able to hold; convert one with tonumber or rille.%s",
+            refuse_at(l->t, l->where, "a value of type %s meets a number that it may not be able to hold; convert one with tonumber or rille.%s",
                       type->name, type->name);
     } else if (range.low < room.low || range.high > room.high) {
         rille_value *wide = lower_as(l, node, TYPE(I64));
         rille_value *fits = type->kind == RILLE_U64 ? rille_binary(l->b, RILLE_LE, rille_integer(l->b, TYPE(I64), 0), wide)
                                                     : rille_binary(l->b, RILLE_EQ, wide, rille_convert(l->b, TYPE(I64), rille_convert(l->b, type, wide)));
         rille_check(l->b, fits, RILLE_ERROR_CONVERT,
-                    arena_format(&l->t->arena, "an %s meets a number that it cannot hold", type->name));
+                    arena_format(&l->t->arena, "a value of type %s meets a number that it cannot hold", type->name));
     }
     return lower_as(l, node, type);
 }

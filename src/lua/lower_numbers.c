@@ -238,7 +238,7 @@ static rille_value *extreme_operand(struct lowering *l, const struct node *node,
     number = rille_select(b, loses, constant(l, TYPE(F64), 0), number);
     rille_value *converted = rille_convert(b, type, number);
     rille_check(b, rille_binary(b, RILLE_EQ, rille_convert(b, TYPE(F64), converted), number), RILLE_ERROR_CONVERT,
-                arena_format(&l->t->arena, "an %s meets a number that it cannot hold", type->name));
+                arena_format(&l->t->arena, "a value of type %s meets a number that it cannot hold", type->name));
     return rille_select(b, loses, rille_integer(b, type, (int64_t)(is_min ? greatest_of(type) : least_of(type))), converted);
 }
 

@@ -30,6 +30,20 @@ struct value string_value(struct translation *t, const char *bytes, size_t lengt
     return (struct value){.kind = VALUE_STRING, .string = *slot};
 }
 
+struct value numbered_string(struct translation *t, struct value value)
+{
+    if (value.kind != VALUE_STRING)
+        return value;
+    struct text text = *value.string;
+    void **slot = map_slot(&t->arena, &t->string_numbers, text.bytes, text.length);
+    if (!*slot) {
+        *slot = arena_copy(&t->arena, &t->result->strings.count, sizeof(int));
+        text.bytes = arena_copy(&t->result->arena, text.bytes, text.length);
+        *APPEND(&t->result->arena, t->result->strings) = text;
+    }
+    return (struct value){.kind = VALUE_SCALAR, .may = MAY_STRING, .node = number_constant(&t->graph, *(int *)*slot), .label = value.label};
+}
+
 bool is_only(struct value value, unsigned may)
 {
     return value.kind == VALUE_SCALAR && !(value.may & ~may);
@@ -67,7 +81,7 @@ static const char *show_kind(struct translation *t, struct value value)
     case VALUE_SCALAR:
         if (value.may & MAY_POINTER)
             return arena_format(&t->arena, "a %s%s", value.node->type->name, value.tag ? " or nil" : "");
-        return show_scalar(value.may);
+        return value.may & MAY_STRING ? "a string that is chosen as the code runs" : show_scalar(value.may);
     case VALUE_KERNEL:
         return "a kernel";
     case VALUE_ARRAY:
@@ -99,7 +113,7 @@ struct value usable(struct translation *t, struct value value)
 {
     if (value.kind == VALUE_CONFLICT)
         refuse(t,
-               "cannot use %s: as code runs, a variable can choose among numbers, booleans and nil, or among arrays of one type, or among tables; move this use into each branch",
+               "cannot use %s: as code runs, a variable can choose among numbers, strings or pointers of one type, with booleans and nil; or among arrays of one type; or among tables; move this use into each branch",
                show(t, value));
     if (value.kind == VALUE_DEAD)
         refuse(t, "this bytecode reads a variable before setting it");
@@ -312,13 +326,13 @@ static struct test test_scalars_equal(struct translation *t, struct value a, str
 {
     if (!(a.may & b.may))
         return constant_test(t, false);
-    struct node *numbers = a.may & b.may & MAY_NUMBER ? emit(t, OP_EQ, a.node, b.node, NULL) : NULL;
-    if (a.may == MAY_NUMBER && b.may == MAY_NUMBER)
+    struct node *numbers = a.may & b.may & MAY_PAYLOAD ? emit(t, OP_EQ, a.node, b.node, NULL) : NULL;
+    if (numbers && !a.tag && !b.tag)
         return (struct test){.node = numbers};
     struct node *tags = emit(t, OP_EQ, tag_node(t, a), tag_node(t, b), NULL);
     if (!numbers)
         return (struct test){.node = tags};
-    struct test not_number = {test_tag(t, a, TAG_NUMBER).node, true};
+    struct test not_number = {test_tag(t, a, a.may & MAY_NUMBER ? TAG_NUMBER : TAG_STRING).node, true};
     return (struct test){
         .node = emit_logic(t, RILLE_AND, tags,
                            emit_logic(t, RILLE_OR, node_of_test(t, not_number), numbers))};
@@ -343,6 +357,10 @@ struct test test_equality(struct translation *t, struct value a, struct value b)
     bool a_is_address = a.may & MAY_POINTER || a.kind == VALUE_REFERENCE, b_is_address = b.may & MAY_POINTER || b.kind == VALUE_REFERENCE;
     if ((a_is_address || b_is_address) && (a_is_address || a.may == MAY_NIL) && (b_is_address || b.may == MAY_NIL))
         return compare_addresses(t, OP_EQ, a, b);
+    if ((a.may | b.may) & MAY_STRING) {
+        a = numbered_string(t, a);
+        b = numbered_string(t, b);
+    }
     if (usable(t, a).kind == VALUE_SCALAR && usable(t, b).kind == VALUE_SCALAR)
         return test_scalars_equal(t, a, b);
     if (a.kind == VALUE_FOREIGN || usable(t, b).kind == VALUE_FOREIGN ||

@@ -150,16 +150,14 @@ static struct value leaving(struct translation *t, struct value value)
         return (struct value){.kind = VALUE_OBJECT, .node = value_to_c(t, value, record->type, "return")};
     if (value.kind == VALUE_OBJECT || value.kind == VALUE_ARRAY)
         refuse(t, "an entry point or a recursive function cannot return %s; return numbers, pointers or a struct", show(t, value));
-    return value;
+    return numbered_string(t, value);
 }
 
 /* Returns whether the shape had to grow. */
 static bool widen_result(struct translation *t, struct value *assumed, struct value actual)
 {
-    bool payloads_agree = !assumed->node || !actual.node || assumed->node->type == actual.node->type ||
-                          (is_numeric(assumed->node->type) && is_numeric(actual.node->type));
     bool is_structural = actual.kind != VALUE_SCALAR && !actual.node;
-    if (assumed->kind != actual.kind || !payloads_agree || (is_structural && !same_key(*assumed, actual)))
+    if (assumed->kind != actual.kind || !payloads_can_share(*assumed, actual) || (is_structural && !same_key(*assumed, actual)))
         refuse(t, "a recursive function must return the same kind of value on every path, and here it returns %s",
                actual.kind == VALUE_OBJECT ? "a struct" : show(t, actual));
     bool grows = actual.may & ~assumed->may || actual.may_be_absent > assumed->may_be_absent;
@@ -225,7 +223,7 @@ void return_to_lua(struct translation *t)
     t->result->returned.count = 0;
     for (int i = 0; t->state && i < t->state->stack.count; i++) {
         struct value value = leaving(t, *stack_at(t, i));
-        if (value.kind != VALUE_SCALAR && value.kind != VALUE_STRING && !value.node)
+        if (value.kind != VALUE_SCALAR && !value.node)
             refuse(t, "an entry point cannot return %s; return numbers, pointers or a struct", show(t, value));
         *APPEND(&t->arena, shape.results) = *stack_at(t, i) = value;
         struct returned *returned = APPEND(&t->result->arena, t->result->returned);
@@ -233,8 +231,6 @@ void return_to_lua(struct translation *t)
                                       .has_tag = has_tag(value),
                                       .has_payload = value.node,
                                       .is_reference = value.kind == VALUE_REFERENCE};
-        if (value.kind == VALUE_STRING)
-            returned->text = arena_copy(&t->result->arena, value.string->bytes, returned->length = value.string->length);
     }
     add_outcomes(t, t->unit->body, &shape);
     if (t->state)

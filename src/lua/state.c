@@ -161,12 +161,19 @@ static int pair_up(struct joining *j, int earlier, int later)
     return (j->first_pair[earlier] = j->pairs.count) - 1;
 }
 
+bool payloads_can_share(struct value a, struct value b)
+{
+    if (!a.node || !b.node)
+        return true;
+    return (a.may & MAY_PAYLOAD) == (b.may & MAY_PAYLOAD) && (a.may & MAY_NUMBER || a.node->type == b.node->type);
+}
+
 static bool can_join(const struct joining *j, struct value a, struct value b)
 {
-    if (a.kind != b.kind)
+    if (a.kind != b.kind || !payloads_can_share(a, b))
         return false;
-    if (a.node && b.node && !(is_numeric(a.node->type) && is_numeric(b.node->type)))
-        return a.node->type == b.node->type;
+    if (a.node)
+        return true;
     if (a.kind != VALUE_OBJECT)
         return a.kind == VALUE_SCALAR || same_key(a, b);
     const struct object *x = j->into->objects.items[a.index], *y = j->from->objects.items[b.index];
@@ -191,6 +198,11 @@ static struct value join_values(struct joining *j, struct value a, struct value 
         return dead_value;
     if (a.kind == VALUE_CONFLICT)
         return a;
+    if (!same_key(a, b) && can_join(j, numbered_string(t, a), numbered_string(t, b))) {
+        j->lost_knowledge |= a.kind == VALUE_STRING;
+        a = numbered_string(t, a);
+        b = numbered_string(t, b);
+    }
     if (!can_join(j, a, b)) {
         j->lost_knowledge = true;
         if (b.kind == VALUE_CONFLICT)

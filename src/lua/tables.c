@@ -13,10 +13,10 @@ static struct value static_key(struct translation *t, struct value table, struct
     double number;
     if (usable(t, key).kind == VALUE_STRING || (is_only(key, MAY_NIL | MAY_BOOLEAN) && !key.tag))
         return key;
-    if (key.kind != VALUE_SCALAR)
+    if (key.kind != VALUE_SCALAR || key.may == MAY_POINTER)
         refuse(t, "a key of %s must be a number, a string or a boolean, not %s", show(t, table),
                show(t, key));
-    if (key.tag || !static_number(t, key.node, &number))
+    if (key.may != MAY_NUMBER || !static_number(t, key.node, &number))
         refuse(t,
                "cannot index %s with a key that only the running kernel knows; use an array from "
                "rille.array, which is indexed from 0",

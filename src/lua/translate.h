@@ -2,6 +2,7 @@
 #ifndef RILLE_LUA_TRANSLATE_H
 #define RILLE_LUA_TRANSLATE_H
 
+#include "lua/bytecode.h"
 #include "lua/graph.h"
 
 /* Everything but captured values that decides what code is made. It has no padding, so that two
@@ -28,8 +29,6 @@ struct request {
 
 /* One result of a host function. Its C result is a struct of each one's tag and then its payload. */
 struct returned {
-    const char *text; /* if it is a constant string */
-    size_t length;
     int tag;      /* unless that varies */
     bool has_tag, has_payload, is_reference;
 };
@@ -44,6 +43,7 @@ struct specialization {
     bool launches; /* host code does */
     rille_func *func;         /* instead of a kernel */
     VECTOR(struct returned) returned; /* by a host function with no declared type */
+    VECTOR(struct text) strings; /* that it chooses among as it runs, by number */
     struct arena arena;
 
     struct specialization *next; /* in the cache */

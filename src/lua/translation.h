@@ -35,9 +35,9 @@ enum value_kind {
 };
 
 /* Which kind a scalar is, as a Lua number. Those above 0 are true. */
-enum tag { TAG_NIL = -1, TAG_FALSE, TAG_TRUE, TAG_NUMBER, TAG_POINTER };
-enum { MAY_NIL = 1, MAY_FALSE = 2, MAY_TRUE = 4, MAY_NUMBER = 8, MAY_POINTER = 16 };
-enum { MAY_BOOLEAN = MAY_FALSE | MAY_TRUE, MAY_PAYLOAD = MAY_NUMBER | MAY_POINTER, MAY_TRUTHY = MAY_TRUE | MAY_PAYLOAD };
+enum tag { TAG_NIL = -1, TAG_FALSE, TAG_TRUE, TAG_NUMBER, TAG_POINTER, TAG_STRING };
+enum { MAY_NIL = 1, MAY_FALSE = 2, MAY_TRUE = 4, MAY_NUMBER = 8, MAY_POINTER = 16, MAY_STRING = 32 };
+enum { MAY_BOOLEAN = MAY_FALSE | MAY_TRUE, MAY_PAYLOAD = MAY_NUMBER | MAY_POINTER | MAY_STRING, MAY_TRUTHY = MAY_TRUE | MAY_PAYLOAD };
 
 struct value {
     enum value_kind kind;
@@ -110,7 +110,7 @@ struct translation {
     jmp_buf escape;
 
     struct arena arena;
-    struct map *strings, *prototypes, *reads_by_path, *reads_by_identity, *unrolled_loops;
+    struct map *strings, *string_numbers, *prototypes, *reads_by_path, *reads_by_identity, *unrolled_loops;
     struct map *recursive, *shapes; /* what earlier tries have learnt of recursion */
     struct map *instances;          /* the graph function for each shape of call */
     struct outline *outline;        /* the recursive function that is being evaluated */
@@ -186,6 +186,8 @@ struct value object_new(struct translation *t, enum object_kind kind);
 /* NULL unless the value is an object of that kind. */
 const struct object *as_object(struct translation *t, struct value value, enum object_kind kind);
 struct object *object_to_change(struct translation *t, struct value value);
+/* Whether one node can stand for the number, pointer or array of either. */
+bool payloads_can_share(struct value a, struct value b);
 bool same_key(struct value a, struct value b);
 /* Starts `block` with the state's path as its first, and makes a copy of the state that is there.
  */
@@ -233,6 +235,8 @@ struct value boolean_value(bool truth);
 struct value number_value(struct node *node);
 struct value constant_value(struct translation *t, double number);
 struct value string_value(struct translation *t, const char *bytes, size_t length);
+/* A constant string as a scalar, whose payload is a number that stands for it. Other values stay. */
+struct value numbered_string(struct translation *t, struct value value);
 struct value value_of_test(struct translation *t, struct test test);
 /* Whether the value is certainly one of the kinds in `may`. */
 bool is_only(struct value value, unsigned may);

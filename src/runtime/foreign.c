@@ -47,17 +47,53 @@ static ffi_type *describe_type(const rille_type *type)
     return described;
 }
 
-static ffi_cif *find_description(const rille_type *type, int fixed)
+/* Sets bit n if the nth eight bytes of a small value hold anything but floats. */
+static unsigned integer_words(const rille_type *type, size_t offset)
 {
-    uintptr_t key[] = {(uintptr_t)type, (uintptr_t)fixed};
+    unsigned words = type->kind == RILLE_ARRAY ? 3 : type->kind == RILLE_STRUCT || is_float(type) ? 0 : 1U << offset / 8;
+    for (int i = 0; type->kind == RILLE_STRUCT && i < type->field_count; i++)
+        words |= integer_words(type->fields[i].type, offset + type->fields[i].offset);
+    return words;
+}
+
+/* On x86-64, libffi 3.4 overwrites the first float argument when it puts a struct of integers and
+ * then floats in the last integer register. This finds that struct, so that it can be passed as its
+ * two halves, which is the same to the callee. -1 if there is none. */
+static int struct_to_split(const rille_type *type)
+{
+    enum { INTEGER_REGISTERS = 6, FLOAT_REGISTERS = 8, LARGEST_IN_REGISTERS = 16 };
+    int integers = type->element && type->element->size > LARGEST_IN_REGISTERS, floats = 0;
+    for (int i = 0; i < type->field_count && FFI_DEFAULT_ABI == FFI_UNIX64; i++) {
+        const rille_type *parameter = type->fields[i].type;
+        if (parameter->size > LARGEST_IN_REGISTERS)
+            continue;
+        unsigned words = integer_words(parameter, 0);
+        int needs_integers = __builtin_popcount(words), needs_floats = 1 + (parameter->size > 8) - needs_integers;
+        if (integers + needs_integers > INTEGER_REGISTERS || floats + needs_floats > FLOAT_REGISTERS)
+            continue;
+        if (words == 1 && needs_floats && integers == INTEGER_REGISTERS - 1)
+            return i;
+        integers += needs_integers;
+        floats += needs_floats;
+    }
+    return -1;
+}
+
+static ffi_cif *find_description(const rille_type *type, int fixed, int split)
+{
+    uintptr_t key[] = {(uintptr_t)type, (uintptr_t)fixed, (uintptr_t)split};
     void **known = map_slot(&descriptions.arena, &descriptions.known, key, sizeof key);
     if (*known)
         return *known;
     ffi_cif *cif = NEW(&descriptions.arena, ffi_cif);
-    ffi_type **parameters = NEW_ARRAY(&descriptions.arena, ffi_type *, type->field_count);
-    for (int i = 0; i < type->field_count; i++)
-        parameters[i] = describe_type(type->fields[i].type);
-    unsigned count = (unsigned)type->field_count;
+    ffi_type **parameters = NEW_ARRAY(&descriptions.arena, ffi_type *, type->field_count + 1);
+    unsigned count = 0;
+    for (int i = 0; i < type->field_count; i++) {
+        parameters[count++] = i == split ? &ffi_type_uint64 : describe_type(type->fields[i].type);
+        if (i == split)
+            parameters[count++] = &ffi_type_double;
+    }
+    fixed += split >= 0 && split < fixed;
     if (type->is_variadic)
         ffi_prep_cif_var(cif, FFI_DEFAULT_ABI, (unsigned)fixed, count, describe_type(type->element), parameters);
     else
@@ -66,29 +102,34 @@ static ffi_cif *find_description(const rille_type *type, int fixed)
 }
 
 /* NULL if there is no memory. */
-static ffi_cif *describe_call(const rille_type *type, int fixed)
+static ffi_cif *describe_call(const rille_type *type, int fixed, int split)
 {
     ffi_cif *volatile cif = NULL;
     pthread_mutex_lock(&descriptions.lock);
     descriptions.arena.out_of_memory = &descriptions.out_of_memory;
     if (!setjmp(descriptions.out_of_memory))
-        cif = find_description(type, fixed);
+        cif = find_description(type, fixed, split);
     pthread_mutex_unlock(&descriptions.lock);
     return cif;
 }
 
 void rille_runtime_call(const rille_type *type, int fixed, void *function, void **arguments, void *result)
 {
-    ffi_cif *cif = describe_call(type, fixed);
+    int split = struct_to_split(type);
+    ffi_cif *cif = describe_call(type, fixed, split);
     if (!cif) {
         rille_raise(RILLE_ERROR_MEMORY, "out of host memory");
         return;
     }
     /* libffi fills a whole word with a narrow result, and changes the list of arguments. */
     ffi_arg word = 0;
-    void *copy[MOST_PARAMETERS];
-    for (int i = 0; i < type->field_count; i++)
-        copy[i] = arguments[i];
+    void *copy[MOST_PARAMETERS + 1];
+    uint64_t halves[2] = {0, 0};
+    for (int i = 0, count = 0; i < type->field_count; i++) {
+        copy[count++] = i == split ? memcpy(halves, arguments[i], type->fields[i].type->size) : arguments[i];
+        if (i == split)
+            copy[count++] = &halves[1];
+    }
     bool is_narrow = type->element && type->element->size < sizeof word;
     ffi_call(cif, FFI_FN(function), is_narrow ? &word : result, copy);
     if (is_narrow)
@@ -111,7 +152,7 @@ rille_callback *rille_callback_new(const rille_type *type, rille_handler *handle
         return NULL;
     }
     void *pointer = NULL;
-    ffi_cif *cif = describe_call(type, type->field_count);
+    ffi_cif *cif = describe_call(type, type->field_count, -1);
     rille_callback *callback = cif ? ffi_closure_alloc(sizeof *callback, &pointer) : NULL;
     if (!callback) {
         fail_memory(error);

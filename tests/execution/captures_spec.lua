@@ -23,6 +23,16 @@ describe("what a kernel reaches", function()
         assert.equal(2 ^ 40 + 2.5, result(f))
     end)
 
+    it("may be a global that the environment finds with a function", function()
+        local known = { offset = 1 }
+        local f = setfenv(function() return offset or 0 end, setmetatable({}, {
+            __index = function(_, name) return known[name] or error "undeclared" end,
+        }))
+        assert.equal(1, result(f))
+        known.offset = nil
+        assert.matches("raises an error when the global 'offset' is read", select(2, pcall(result, f)).message)
+    end)
+
     it("may be a replaced library function", function()
         local library = { sqrt = math.sqrt }
         local function f() return library.sqrt(16) end

@@ -135,6 +135,26 @@ describe("the kernel language", function()
         end)
     end)
 
+    it("can choose between constant strings", function()
+        agrees(6, function(i)
+            local state = "start"
+            for k = 1, i do
+                state = state == "start" and "odd" or k % 2 == 0 and "even" or k == 3 and "start" or nil
+            end
+            return state == "even" and 1 or state == "odd" and 2 or state and 3 or 4
+        end)
+    end)
+
+    it("appends to a table in a loop of known length", function()
+        agrees(2, function(i)
+            local list = {}
+            for k = 1, 3 do
+                list[#list + 1] = k * i
+            end
+            return #list + list[3]
+        end)
+    end)
+
     it("nests deeply", function()
         local text = "local n = 0 " .. ("for k = 1, 1 do "):rep(40) .. "n = n + 1" .. (" end"):rep(40)
         assert.equal(1, result(loadstring(text .. " return n")))

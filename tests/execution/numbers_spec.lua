@@ -207,6 +207,28 @@ describe("fixed-width integers", function()
         assert.equal(128, result(function() return bit.rol(rille.u8(1), 15) end))
     end)
 
+    it("never wrap a Lua number outside arithmetic", function()
+        local huge = 2 ^ 40
+        assert.equal(5, result(function() return math.min(i32(5), 2 ^ 31) end))
+        assert.equal(5, result(function() return math.max(rille.u8(5), -1) end))
+        assert.equal(5, result(function() return math.min(5LL, math.huge) end))
+        support.fails("convert", "a value of type u8 meets a number that it cannot hold", function()
+            result(function() return (math.max(rille.u8(5), 300)) end) --!
+        end)
+        support.fails("convert", "a value of type i32 meets a number that it cannot hold", function()
+            result(function(i) return i < 0 and i32(1) or huge end) --!
+        end)
+        support.fails("refused", "convert one with tonumber or rille.u8", function()
+            result(function(i) return i > 0 and rille.u8(1) or 300 end) --!
+        end)
+        support.fails("argument", "the identity -1 does not fit u32", function()
+            rille.reduce({ math.max, -1 }, 3, function(i) return rille.u32(i) end) --!
+        end)
+        support.fails("convert", "its bounds must be below 2^53", function()
+            rille.parallel_for(1, function() for _ = 2LL ^ 53, 2LL ^ 53 + 2 do end end) --!
+        end)
+    end)
+
     it("bound loops and index arrays", function()
         assert.equal(28, result(function()
             local sum = 0

@@ -16,6 +16,7 @@ describe("a host function", function()
             end
         end)
         assert.same({ 1.5, "n", true, 5LL }, { g(3, { name = "n" }) })
+        assert.is_nil(g(0, { name = "n" }))
         assert.same({ 0.25, "n", false, 5LL }, { g(0.5, { name = "n" }) })
     end)
 
@@ -258,7 +259,7 @@ describe("a function pointer", function()
 
     it("can be a field or an element", function()
         local Operations = rille.struct { { "run", Unary } }
-        local list = ffi.new(ffi.typeof("$[1]", Unary.ctype))
+        local list = ffi.new(Unary.c_name .. "[1]")
         for _, kind in ipairs(kinds) do
             local operations = Operations(kind[1])
             list[0] = Unary(kind[1])

@@ -57,7 +57,7 @@ describe("a null call", function()
     end)
 
     it("is caught when it is loaded from a table", function()
-        local handlers = ffi.new(ffi.typeof("$[2]", Unary.ctype), runtime.library.twice, nil)
+        local handlers = ffi.new(Unary.c_name .. "[2]", runtime.library.twice, nil)
         local operations = rille.struct { { "close", Unary } }()
         fails("null_call", "attempt to call an element of 'handlers'", function()
             func(function() for i = 0, 1 do handlers[i](i) end end)() --!
