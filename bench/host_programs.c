@@ -130,9 +130,16 @@ double mandelbrot(int n)
     return (double)inside;
 }
 
+static int takeuchi(int x, int y, int z)
+{
+    if (y >= x)
+        return z;
+    return takeuchi(takeuchi(x - 1, y, z), takeuchi(y - 1, z, x), takeuchi(z - 1, x, y));
+}
+
 double recursion(int n)
 {
-    return n < 2 ? n : recursion(n - 1) + recursion(n - 2);
+    return takeuchi(3 * n, 2 * n, n);
 }
 
 double add_one(double x)

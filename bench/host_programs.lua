@@ -142,10 +142,17 @@ function programs.mandelbrot(n)
     return inside
 end
 
-local function fibonacci(n)
-    return n < 2 and n or fibonacci(n - 1) + fibonacci(n - 2)
+-- Not Fibonacci, whose repeated calls the optimiser merges when there are no guards.
+local function takeuchi(x, y, z)
+    if y >= x then
+        return z
+    end
+    return takeuchi(takeuchi(x - 1, y, z), takeuchi(y - 1, z, x), takeuchi(z - 1, x, y))
 end
-programs.recursion = fibonacci
+
+function programs.recursion(n)
+    return takeuchi(3 * n, 2 * n, n)
+end
 
 function programs.pointers(operations, n)
     local x = 0
@@ -174,7 +181,7 @@ local cases = {
     { "sort", ffi.new("int32_t[?]", 2e5), 2e5 },
     { "matrix_product", doubles(300 ^ 2), doubles(300 ^ 2), doubles(300 ^ 2), 300 },
     { "mandelbrot", 400 },
-    { "recursion", 32 },
+    { "recursion", 9 },
     { "pointers", ffi.new("double (*[4])(double)", c.add_one, c.add_one, c.halve, c.add_one), 5e6 },
 }
 
@@ -186,8 +193,14 @@ local function runner(f, case, expected)
 end
 
 measure.row("Program | Run (ms) | clang / rille | LuaJIT / rille | Cost of the guards"
-    .. " | Compile (ms) | Against O3")
-local sums = { 0, 0, 0, 0 }
+    .. " | Compile / O3, small call | Compile / O3, large call")
+
+local function show(name, time, ratios)
+    measure.row("%s | %s | %.2f | %.2f | %+.1f%% | %.2f | %.2f", name, time, ratios[1], ratios[2],
+        100 * (ratios[3] - 1), ratios[4], ratios[5])
+end
+
+local means = { 1, 1, 1, 1, 1 }
 for _, case in ipairs(cases) do
     local f, expected = programs[case[1]], c[case[1]](unpack(case, 2))
     local times = measure.race(21, {
@@ -200,17 +213,28 @@ for _, case in ipairs(cases) do
     local tiny = { unpack(case, 2) }
     tiny[#tiny] = 2
     local ir = rille.func(f):ir({ optimized = false }, unpack(tiny))
+    local own = times.rille
     local compile = measure.race(11, {
-        rille = function() rille.func(f)(unpack(tiny)) end,
+        small = function() rille.func(f)(unpack(tiny)) end,
+        large = function()
+            local g, start = rille.func(f), measure.now()
+            g(unpack(case, 2))
+            local first = measure.now()
+            g(unpack(case, 2))
+            return first - start - (measure.now() - first)
+        end,
         o3 = function() return llvm.time_o3(ir) end,
     })
-    local own = times.rille
-    local ratios = { times.clang / own, times.luajit / own, own / times.unchecked, compile.rille / compile.o3 }
+    local ratios = {
+        times.clang / own,
+        times.luajit / own,
+        own / times.unchecked,
+        compile.small / compile.o3,
+        compile.large / compile.o3,
+    }
     for i, ratio in ipairs(ratios) do
-        sums[i] = sums[i] + math.log(ratio) / #cases
+        means[i] = means[i] * ratio ^ (1 / #cases)
     end
-    measure.row("%s | %.1f | %.2f | %.2f | %+.1f%% | %.1f | %.2f", case[1], own * 1e3, ratios[1],
-        ratios[2], 100 * (ratios[3] - 1), compile.rille * 1e3, ratios[4])
+    show(case[1], ("%.1f"):format(own * 1e3), ratios)
 end
-measure.row("Geometric mean | | %.2f | %.2f | %+.1f%% | | %.2f", math.exp(sums[1]), math.exp(sums[2]),
-    100 * (math.exp(sums[3]) - 1), math.exp(sums[4]))
+show("Geometric mean", "", means)

@@ -177,8 +177,8 @@ typedef struct rille_field {
     size_t offset;
 } rille_field;
 
-/* Equal types are the same pointer. All are laid out as C lays them out; an array is a struct of its
- * address and an int64_t for each extent. */
+/* Equal types are the same pointer. All are laid out as C lays them out; an array is a struct of
+ * its address and an int64_t for each extent. */
 typedef struct rille_type {
     rille_kind kind;
     int rank; /* of an array */
@@ -210,8 +210,8 @@ typedef struct rille_array {
     const rille_type *type;
     int64_t shape[RILLE_MAX_RANK];
     size_t offset; /* in bytes, from the start of the buffer */
-    /* A caller may fill in an array of its own to pass host memory to a host function. Its buffer is
-     * then NULL, and its offset is the address. */
+    /* A caller may fill in an array of its own to pass host memory to a host function. Its buffer
+     * is then NULL, and its offset is the address. */
     struct rille_buffer *buffer;
 } rille_array;
 
@@ -248,8 +248,9 @@ const rille_window *rille_array_window(const rille_array *array);
 
 /* ---- The builder ----------------------------------------------------------------------------- */
 
-/* A builder describes one kernel or host function. It owns its functions, blocks, variables, values and locations.
- * Its first error sticks: later calls do nothing and return NULL, and compiling reports it. */
+/* A builder describes one kernel or host function. It owns its functions, blocks, variables, values
+ * and locations. Its first error sticks: later calls do nothing and return NULL, and compiling
+ * reports it. */
 typedef struct rille_builder rille_builder;
 typedef struct rille_function rille_function;
 typedef struct rille_block rille_block;
@@ -382,10 +383,12 @@ rille_value *rille_index(rille_builder *b, rille_value *array, rille_value *inde
 void rille_store(rille_builder *b, rille_value *array, rille_value *index, rille_value *value,
                  rille_label label);
 
-/* Pointers to an element, and to a field of the struct that `pointer` points to, checked likewise. */
+/* Pointers to an element, and to a field of the struct that `pointer` points to, checked likewise.
+ */
 rille_value *rille_element_address(rille_builder *b, rille_value *array, rille_value *index,
                                    rille_label label);
-rille_value *rille_field_address(rille_builder *b, rille_value *pointer, int field, rille_label label);
+rille_value *rille_field_address(rille_builder *b, rille_value *pointer, int field,
+                                 rille_label label);
 
 /* A struct from a value for each field, and one field of a struct. */
 rille_value *rille_struct(rille_builder *b, const rille_type *type, rille_value *const *fields);
@@ -485,15 +488,16 @@ char *rille_kernel_ir(rille_kernel *kernel, const char *target, rille_error **er
 
 /* ---- Host functions -------------------------------------------------------------------------- */
 
-/* Calls a function of this builder, and gives its result or NULL. Running out of stack is a fault. */
+/* Calls a function of this builder, and gives its result or NULL. Running out of stack is a fault.
+ */
 rille_value *rille_call(rille_builder *b, rille_function *function, rille_value *const *arguments);
 
 /* Ends the block with a call whose result is returned. It takes no stack, and is in no chain. */
 void rille_tail_call(rille_builder *b, rille_function *function, rille_value *const *arguments);
 
 /* Calls a C function. A null pointer is a fault, which names `label`. */
-rille_value *rille_call_pointer(rille_builder *b, rille_value *function, rille_value *const *arguments,
-                                int count, rille_label label);
+rille_value *rille_call_pointer(rille_builder *b, rille_value *function,
+                                rille_value *const *arguments, int count, rille_label label);
 
 /* Launches a kernel, loop or reduction, which the host function then keeps alive. `sizes` are i64:
  * a loop's counts, or three of blocks and three of threads. `identity` is for RILLE_CUSTOM. */
@@ -545,7 +549,8 @@ const int *rille_func_has_faulted(const rille_func *func);
 /* Leaves a fault on this thread. A C function calls this, and returns, to make its caller fault. */
 void rille_raise(rille_error_kind kind, const char *message);
 
-/* A C function of a type known only at run time, which calls `handler`. `result` starts as zeros. */
+/* A C function of a type known only at run time, which calls `handler`. `result` starts as zeros.
+ */
 typedef struct rille_callback rille_callback;
 typedef void rille_handler(void *data, void **parameters, void *result);
 

@@ -27,11 +27,13 @@ void rille_runtime_fault(struct plan *plan, int site, int64_t first, int64_t sec
 /* The fault has reached the entry point. */
 void rille_runtime_give_up(void);
 /* These two leave their errors as C code does. SLOT_WORKSPACE of a host function is `bindings`. */
-void rille_runtime_launch(void *bindings, rille_kernel *kernel, const int64_t *sizes, rille_datum *slots,
-                          rille_datum *result);
+void rille_runtime_launch(void *bindings, rille_kernel *kernel, const int64_t *sizes,
+                          rille_datum *slots, rille_datum *result);
 void rille_runtime_sync(void *bindings);
-/* Calls through libffi. `type` has a parameter for every argument, of which `fixed` are not variadic. */
-void rille_runtime_call(const rille_type *type, int fixed, void *function, void **arguments, void *result);
+/* Calls through libffi. `type` has a parameter for every argument, of which `fixed` are not
+ * variadic. */
+void rille_runtime_call(const rille_type *type, int fixed, void *function, void **arguments,
+                        void *result);
 #pragma GCC visibility pop
 
 #endif

@@ -35,9 +35,9 @@ enum {
     MOST_PARAMETER_BYTES = 4096, /* what every driver takes */
     SLOT_BYTES = 8,              /* every parameter has a slot of this size */
     MOST_SLOTS = MOST_PARAMETER_BYTES / SLOT_BYTES,
-    LOOP_BLOCK_THREADS = 256,    /* in a block of a loop or reduction on the GPU */
-    GROUP_WIDTH = 4,             /* consecutive iterations that a GPU thread may take at once */
-    MOST_PARTIALS = 2048,        /* partial results of one reduction */
+    LOOP_BLOCK_THREADS = 256, /* in a block of a loop or reduction on the GPU */
+    GROUP_WIDTH = 4,          /* consecutive iterations that a GPU thread may take at once */
+    MOST_PARTIALS = 2048,     /* partial results of one reduction */
 };
 
 /* An argument takes one slot; an array takes one for its address and one for each extent. */
@@ -112,8 +112,8 @@ struct variant {
     char *ptx; /* until it is loaded */
     task_function *run, *fold;
     void *entry; /* of a host function; see base/host_abi.h */
-    void *code; /* the compiler's handle on the host functions */
-    int width;  /* iterations that a GPU thread takes at once */
+    void *code;  /* the compiler's handle on the host functions */
+    int width;   /* iterations that a GPU thread takes at once */
     /* Set by the device that loads it. */
     struct device *device;
     void *module, *function;
@@ -143,6 +143,7 @@ struct plan {
     rille_datum *captures; /* its slots, which each call copies as it starts */
     size_t scratch_bytes;
     bool calls_out, makes_calls; /* to C or to kernels; of any kind */
+    bool recurses;               /* or may: it calls functions of its own */
     int has_faulted;
 
     /* How the runtime gets more code, and gives it back. `compile` is NULL once the kernel is
@@ -153,9 +154,21 @@ struct plan {
     void (*discard)(struct variant *variant);
 
     struct variant *variants[DEVICE_KINDS][VARIANT_KEYS];
-    int64_t work;   /* launched so far, until that reaches the full tier */
+    double work; /* iterations and rounds of their loops so far, until that reaches the full tier */
     bool in_flight; /* a stream holds a reference */
 };
+
+/* Adds a launch to the plan's work, and gives whether that now repays the full compile. */
+static inline bool plan_is_hot(struct plan *plan, const rille_datum *slots, double iterations,
+                               double overhead, double enough)
+{
+    if (plan->work < enough)
+        plan->work +=
+            overhead +
+            iterations *
+                (plan->heavy ? summary_rounds(&plan->summary, (const unsigned char *)slots) : 1);
+    return plan->recurses || plan->work >= enough;
+}
 
 static inline int identity_slot(const struct plan *plan)
 {

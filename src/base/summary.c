@@ -123,12 +123,31 @@ static struct interval evaluate(const struct term *term, const struct interval *
     return combine(term, a, b);
 }
 
+static void evaluate_all(const struct summary *summary, const unsigned char *parameters,
+                         struct interval *values)
+{
+    for (int i = 0; i < summary->terms.count; i++)
+        values[i] = evaluate(&summary->terms.items[i], values, parameters);
+}
+
+double summary_rounds(const struct summary *summary, const unsigned char *parameters)
+{
+    struct interval values[SUMMARY_MOST_TERMS];
+    double rounds[SUMMARY_MOST_LOOPS], total = 1;
+    evaluate_all(summary, parameters, values);
+    for (int i = 0; i < summary->loops.count; i++) {
+        struct inner_loop loop = summary->loops.items[i];
+        struct interval counter = values[loop.counter];
+        double own = is_empty(counter) ? 1 : (double)counter.high - (double)counter.low + 2;
+        total += rounds[i] = own * (loop.parent < 0 ? 1 : rounds[loop.parent]);
+    }
+    return total;
+}
+
 bool summary_holds(struct summary *summary, const unsigned char *parameters)
 {
     struct interval values[SUMMARY_MOST_TERMS];
-    for (int i = 0; i < summary->terms.count; i++)
-        values[i] = evaluate(&summary->terms.items[i], values, parameters);
-
+    evaluate_all(summary, parameters, values);
     int kept = 0;
     EACH (access, summary->accesses) {
         struct interval index = values[access->index];

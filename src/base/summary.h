@@ -8,7 +8,7 @@
 
 #include "base/arena.h"
 
-enum { SUMMARY_MOST_TERMS = 1024 };
+enum { SUMMARY_MOST_TERMS = 1024, SUMMARY_MOST_LOOPS = 64 };
 
 enum term_op {
     TERM_CONSTANT,  /* `value` */
@@ -45,9 +45,17 @@ struct access {
     int index, length;
 };
 
+/* A loop in the body. It goes round at most once for each value of `counter`, which is TERM_ANY if
+ * it has none. */
+struct inner_loop {
+    int counter;
+    int parent; /* the earlier loop that it is in, or -1 */
+};
+
 struct summary {
     VECTOR(struct term) terms;
     VECTOR(struct access) accesses;
+    VECTOR(struct inner_loop) loops;
     bool pruned;
 };
 
@@ -55,5 +63,8 @@ struct summary {
  * it cannot show to be, which keep their checks: one that intervals are too coarse for must not
  * cost the others their speed. */
 bool summary_holds(struct summary *summary, const unsigned char *parameters);
+
+/* At most how many times one run of the body goes round its own loops, plus one. */
+double summary_rounds(const struct summary *summary, const unsigned char *parameters);
 
 #endif

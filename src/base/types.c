@@ -36,8 +36,10 @@ const rille_type *rille_scalar_type(rille_kind kind)
 
 const rille_type *rille_self_pointer(void)
 {
-    static const rille_type self = {
-        .kind = RILLE_POINTER, .name = "ptr(self)", .size = sizeof(void *), .alignment = sizeof(void *)};
+    static const rille_type self = {.kind = RILLE_POINTER,
+                                    .name = "ptr(self)",
+                                    .size = sizeof(void *),
+                                    .alignment = sizeof(void *)};
     return &self;
 }
 
@@ -54,9 +56,13 @@ static const char *list_fields(struct arena *arena, const rille_type *type)
     for (int i = 0; i < type->field_count && used < sizeof list; i++) {
         const rille_field *field = &type->fields[i];
         used += (size_t)snprintf(list + used, sizeof list - used, "%s%s%s%s", i ? ", " : "",
-                                 field->name ? field->name : "", field->name ? " " : "", field->type->name);
+                                 field->name ? field->name : "", field->name ? " " : "",
+                                 field->type->name);
     }
-    return arena_format(arena, "%s%s", list, used >= sizeof list ? "..." : type->is_variadic ? ", ..." : "");
+    return arena_format(arena, "%s%s", list,
+                        used >= sizeof list ? "..."
+                        : type->is_variadic ? ", ..."
+                                            : "");
 }
 
 static const char *name_of(struct arena *arena, const rille_type *type)
@@ -76,8 +82,10 @@ static const rille_type *intern(const rille_type *wanted);
 
 static const rille_type *pointer_to(const rille_type *element)
 {
-    return intern(&(rille_type){
-        .kind = RILLE_POINTER, .element = element, .size = sizeof(void *), .alignment = sizeof(void *)});
+    return intern(&(rille_type){.kind = RILLE_POINTER,
+                                .element = element,
+                                .size = sizeof(void *),
+                                .alignment = sizeof(void *)});
 }
 
 static void lay_out(rille_type *type, rille_field *fields)
@@ -105,7 +113,8 @@ static const char *intern_name(const char *name)
 static const rille_type *intern(const rille_type *wanted)
 {
     struct arena *arena = &composites.arena;
-    uintptr_t header[] = {wanted->kind, (uintptr_t)wanted->element, (uintptr_t)wanted->rank, wanted->is_variadic};
+    uintptr_t header[] = {wanted->kind, (uintptr_t)wanted->element, (uintptr_t)wanted->rank,
+                          wanted->is_variadic};
     composites.key.count = 0;
     for (int i = 0; i < COUNT_OF(header); i++)
         *APPEND(arena, composites.key) = header[i];
@@ -154,7 +163,8 @@ const rille_type *rille_array_type(const rille_type *element, int rank, rille_er
     if (!can_be_stored(element, "the element of an array", error))
         return NULL;
     if (rank < 1 || rank > RILLE_MAX_RANK) {
-        fail(error, RILLE_ERROR_ARGUMENT, "an array has 1 to %d dimensions, not %d", RILLE_MAX_RANK, rank);
+        fail(error, RILLE_ERROR_ARGUMENT, "an array has 1 to %d dimensions, not %d", RILLE_MAX_RANK,
+             rank);
         return NULL;
     }
     return find_or_make(&(rille_type){.kind = RILLE_ARRAY,
@@ -204,13 +214,16 @@ static bool check_fields(const rille_field *fields, int count, rille_error **err
     for (int i = 0; i < count; i++) {
         if (!fields[i].name)
             return fail(error, RILLE_ERROR_ARGUMENT, "field %d has no name", i + 1);
-        if (fields[i].type != rille_self_pointer() && !can_be_stored(fields[i].type, "a field", error))
+        if (fields[i].type != rille_self_pointer() &&
+            !can_be_stored(fields[i].type, "a field", error))
             return false;
         for (int earlier = 0; earlier < i; earlier++)
             if (strcmp(fields[earlier].name, fields[i].name) == 0)
-                return fail(error, RILLE_ERROR_ARGUMENT, "there are two fields called '%s'", fields[i].name);
+                return fail(error, RILLE_ERROR_ARGUMENT, "there are two fields called '%s'",
+                            fields[i].name);
         if ((size += fields[i].type->size) > LARGEST_STRUCT)
-            return fail(error, RILLE_ERROR_ARGUMENT, "a struct has at most %d bytes; use arrays", LARGEST_STRUCT);
+            return fail(error, RILLE_ERROR_ARGUMENT, "a struct has at most %d bytes; use arrays",
+                        LARGEST_STRUCT);
     }
     return count > 0 || fail(error, RILLE_ERROR_ARGUMENT, "a struct needs at least one field");
 }
@@ -219,5 +232,6 @@ const rille_type *rille_struct_type(const rille_field *fields, int count, rille_
 {
     if (!check_fields(fields, count, error))
         return NULL;
-    return find_or_make(&(rille_type){.kind = RILLE_STRUCT, .fields = fields, .field_count = count}, error);
+    return find_or_make(&(rille_type){.kind = RILLE_STRUCT, .fields = fields, .field_count = count},
+                        error);
 }

@@ -38,7 +38,8 @@ static bool applies(rille_builder *b, const char *call, rille_op op, rille_value
     const rille_type *type = x->type;
     int is = is_float(type)     ? TAKES_FLOAT
              : is_integer(type) ? TAKES_INTEGER
-                                : is_address(type) ? TAKES_ADDRESS : type->kind == RILLE_BOOL;
+             : is_address(type) ? TAKES_ADDRESS
+                                : type->kind == RILLE_BOOL;
     if ((unsigned)op >= COUNT_OF(operators) || operators[op].operands != (y ? 2 : 1))
         reject(b, "%s: operator %d does not take %s", call, op, y ? "two operands" : "one operand");
     else if (y && y->type != type)

@@ -102,7 +102,8 @@ const rille_location *rille_location_new(rille_builder *b, const char *file, int
     file = file ? file : "?";
     bool is_same_file = b->last_file && strcmp(b->last_file, file) == 0;
     b->last_file = is_same_file ? b->last_file : allocated(b, arena_string(arena, file));
-    where->public = (rille_location){b->last_file, line, column, arena_string(arena, function), caller};
+    where->public =
+        (rille_location){b->last_file, line, column, arena_string(arena, function), caller};
     return b->last_file ? &where->public : NULL;
 }
 
@@ -147,13 +148,15 @@ void add_check(rille_builder *b, LLVMValueRef condition, struct site site, LLVMV
         guard_check(&b->ir, &b->block->function->exit, condition, fault);
 }
 
-void check_not_null(rille_builder *b, const rille_value *pointer, rille_error_kind kind, const char *before,
-                    rille_label label, const char *after)
+void check_not_null(rille_builder *b, const rille_value *pointer, rille_error_kind kind,
+                    const char *before, rille_label label, const char *after)
 {
     if (pointer->is_checked)
         return;
-    const char *subject = !label.name ? "a value"
-                                      : allocated(b, arena_format(&b->arena, "%s'%s'", label.depth ? "an element of " : "", label.name));
+    const char *subject =
+        !label.name ? "a value"
+                    : allocated(b, arena_format(&b->arena, "%s'%s'",
+                                                label.depth ? "an element of " : "", label.name));
     add_check(b, LLVMBuildIsNotNull(b->ir.at, pointer->parts[0], ""),
               (struct site){.kind = kind, .texts = {before, subject, after}}, NULL);
 }

@@ -25,7 +25,8 @@ struct rille_variable {
     LLVMValueRef parts[MOST_PARTS];
 };
 
-/* In host code a function takes the activation first, and returns whether it failed before any result. */
+/* In host code a function takes the activation first, and returns whether it failed before any
+ * result. */
 struct rille_function {
     LLVMValueRef llvm;
     const char *name;
@@ -94,8 +95,8 @@ static inline bool is_host(const rille_builder *b)
 void apply_location(rille_builder *b);
 
 /* Checks that a pointer is not null, with a fault whose message is `before`, the label, `after`. */
-void check_not_null(rille_builder *b, const rille_value *pointer, rille_error_kind kind, const char *before,
-                    rille_label label, const char *after);
+void check_not_null(rille_builder *b, const rille_value *pointer, rille_error_kind kind,
+                    const char *before, rille_label label, const char *after);
 
 /* Stores each part of the value, one after another. */
 void store_value(rille_builder *b, LLVMValueRef address, const rille_value *value);
@@ -103,7 +104,8 @@ LLVMValueRef read_slot(rille_builder *b, int slot, bool is_address);
 
 /* What rille_call_kernel builds. */
 rille_value *build_launch(rille_builder *b, const rille_kernel *kernel, const struct plan *plan,
-                          rille_value *const *sizes, rille_value *const *arguments, rille_value *identity);
+                          rille_value *const *sizes, rille_value *const *arguments,
+                          rille_value *identity);
 
 /* Sets `fault->site` to a copy of `site` at this location. */
 bool add_site(rille_builder *b, struct site site, struct fault *fault);

@@ -15,10 +15,12 @@ static bool can_call(rille_builder *b, const char *call, bool operands_present)
 static bool arguments_fit(rille_builder *b, const char *call, const rille_type *signature,
                           rille_value *const *arguments, int count)
 {
-    if (count < signature->field_count || count > (signature->is_variadic ? MOST_PARAMETERS : signature->field_count))
+    if (count < signature->field_count ||
+        count > (signature->is_variadic ? MOST_PARAMETERS : signature->field_count))
         reject(b, "%s: %s cannot take %d arguments", call, signature->name, count);
     for (int i = 0; i < count && !b->error; i++)
-        if (!arguments[i] || (i < signature->field_count && arguments[i]->type != signature->fields[i].type))
+        if (!arguments[i] ||
+            (i < signature->field_count && arguments[i]->type != signature->fields[i].type))
             reject(b, "%s: argument %d does not fit %s", call, i + 1, signature->name);
     return !b->error;
 }
@@ -38,17 +40,19 @@ static void pass_fault_on(rille_builder *b, LLVMValueRef failed)
 
 static void check_stack(rille_builder *b)
 {
-    add_check(b, stack_has_room(&b->ir, activation(b)), (struct site){.kind = RILLE_ERROR_STACK, .texts = {STACK_MESSAGE}}, NULL);
+    add_check(b, stack_has_room(&b->ir, activation(b)),
+              (struct site){.kind = RILLE_ERROR_STACK, .texts = {STACK_MESSAGE}}, NULL);
 }
 
-static LLVMValueRef call_own(rille_builder *b, const rille_function *function, rille_value *const *arguments)
+static LLVMValueRef call_own(rille_builder *b, const rille_function *function,
+                             rille_value *const *arguments)
 {
     LLVMValueRef parts[1 + MOST_PARAMETERS * MOST_PARTS] = {activation(b)};
     unsigned count = 1;
     for (int i = 0; i < function->parameter_count; i++)
         for (int part = 0; part < part_count(arguments[i]->type); part++)
             parts[count++] = arguments[i]->parts[part];
-    b->module->plan->heavy = true;
+    b->module->plan->heavy = b->module->plan->recurses = true;
     return ir_call(&b->ir, function->llvm, parts, count);
 }
 
@@ -60,7 +64,9 @@ rille_value *rille_call(rille_builder *b, rille_function *function, rille_value 
     check_stack(b);
     LLVMValueRef outcome = call_own(b, function, arguments);
     pass_fault_on(b, LLVMBuildExtractValue(b->ir.at, outcome, 0, ""));
-    return function->result ? scalar_value(b, function->result, LLVMBuildExtractValue(b->ir.at, outcome, 1, "")) : NULL;
+    return function->result
+               ? scalar_value(b, function->result, LLVMBuildExtractValue(b->ir.at, outcome, 1, ""))
+               : NULL;
 }
 
 void rille_tail_call(rille_builder *b, rille_function *function, rille_value *const *arguments)
@@ -81,9 +87,11 @@ void rille_tail_call(rille_builder *b, rille_function *function, rille_value *co
 static void check_for_left_fault(rille_builder *b)
 {
     struct ir *ir = &b->ir;
-    LLVMValueRef place = activation_field(ir, activation(b), offsetof(struct activation, left_fault));
+    LLVMValueRef place =
+        activation_field(ir, activation(b), offsetof(struct activation, left_fault));
     b->module->plan->calls_out = true;
-    pass_fault_on(b, LLVMBuildIsNotNull(ir->at, LLVMBuildLoad2(ir->at, ir->pointer, place, ""), ""));
+    pass_fault_on(b,
+                  LLVMBuildIsNotNull(ir->at, LLVMBuildLoad2(ir->at, ir->pointer, place, ""), ""));
 }
 
 static LLVMValueRef local_words(struct ir *ir, size_t bytes)
@@ -93,8 +101,8 @@ static LLVMValueRef local_words(struct ir *ir, size_t bytes)
     return local;
 }
 
-static LLVMValueRef call_through_libffi(rille_builder *b, const rille_value *function, const rille_type *actual,
-                                        rille_value *const *arguments)
+static LLVMValueRef call_through_libffi(rille_builder *b, const rille_value *function,
+                                        const rille_type *actual, rille_value *const *arguments)
 {
     struct ir *ir = &b->ir;
     LLVMValueRef addresses = local_words(ir, (size_t)actual->field_count * sizeof(void *));
@@ -105,11 +113,13 @@ static LLVMValueRef call_through_libffi(rille_builder *b, const rille_value *fun
     }
     LLVMValueRef result = local_words(ir, actual->element ? actual->element->size : 0);
     ir_call_named(ir, "rille_runtime_call", "", ir->nothing,
-                  VALUES(ir_address(ir, actual), ir_i32(ir, function->type->field_count), function->parts[0], addresses, result));
+                  VALUES(ir_address(ir, actual), ir_i32(ir, function->type->field_count),
+                         function->parts[0], addresses, result));
     return actual->element ? ir_load(ir, actual->element, result) : NULL;
 }
 
-static LLVMValueRef call_directly(rille_builder *b, const rille_value *function, rille_value *const *arguments, int count)
+static LLVMValueRef call_directly(rille_builder *b, const rille_value *function,
+                                  rille_value *const *arguments, int count)
 {
     struct ir *ir = &b->ir;
     const rille_type *declared = function->type;
@@ -117,16 +127,18 @@ static LLVMValueRef call_directly(rille_builder *b, const rille_value *function,
     LLVMValueRef values[MOST_PARAMETERS];
     for (int i = 0; i < count; i++)
         types[i] = LLVMTypeOf(values[i] = arguments[i]->parts[0]);
-    LLVMTypeRef type = LLVMFunctionType(declared->element ? ir_type(ir, declared->element) : ir->nothing, types,
-                                        (unsigned)declared->field_count, declared->is_variadic);
-    LLVMValueRef call = LLVMBuildCall2(ir->at, type, function->parts[0], values, (unsigned)count, "");
+    LLVMTypeRef type =
+        LLVMFunctionType(declared->element ? ir_type(ir, declared->element) : ir->nothing, types,
+                         (unsigned)declared->field_count, declared->is_variadic);
+    LLVMValueRef call =
+        LLVMBuildCall2(ir->at, type, function->parts[0], values, (unsigned)count, "");
     for (int i = 0; i < count; i++)
         ir_extend_as_c(call, (unsigned)i + 1, arguments[i]->type);
     return call;
 }
 
-rille_value *rille_call_pointer(rille_builder *b, rille_value *function, rille_value *const *arguments,
-                                int count, rille_label label)
+rille_value *rille_call_pointer(rille_builder *b, rille_value *function,
+                                rille_value *const *arguments, int count, rille_label label)
 {
     if (!can_call(b, __func__, function))
         return NULL;
@@ -139,16 +151,21 @@ rille_value *rille_call_pointer(rille_builder *b, rille_value *function, rille_v
     for (int i = 0; i < count; i++) {
         types[i] = arguments[i]->type;
         if (i >= declared->field_count && is_scalar(types[i]))
-            types[i] = is_float(types[i]) ? TYPE(F64) : types[i]->size < sizeof(int) ? TYPE(I32) : types[i];
+            types[i] = is_float(types[i])             ? TYPE(F64)
+                       : types[i]->size < sizeof(int) ? TYPE(I32)
+                                                      : types[i];
         promoted[i] = rille_convert(b, types[i], arguments[i]);
     }
-    const rille_type *actual = made_type(b, rille_function_type(declared->element, types, count, declared->is_variadic, NULL));
+    const rille_type *actual = made_type(
+        b, rille_function_type(declared->element, types, count, declared->is_variadic, NULL));
     if (b->error)
         return NULL;
 
-    check_not_null(b, function, RILLE_ERROR_NULL_CALL, "attempt to call ", label, ", which is a null function pointer");
-    LLVMValueRef result = passes_aggregates(actual) ? call_through_libffi(b, function, actual, promoted)
-                                                    : call_directly(b, function, promoted, count);
+    check_not_null(b, function, RILLE_ERROR_NULL_CALL, "attempt to call ", label,
+                   ", which is a null function pointer");
+    LLVMValueRef result = passes_aggregates(actual)
+                              ? call_through_libffi(b, function, actual, promoted)
+                              : call_directly(b, function, promoted, count);
     check_for_left_fault(b);
     return declared->element ? scalar_value(b, declared->element, result) : NULL;
 }
@@ -159,7 +176,8 @@ static LLVMValueRef bindings(rille_builder *b)
 }
 
 rille_value *build_launch(rille_builder *b, const rille_kernel *kernel, const struct plan *plan,
-                          rille_value *const *sizes, rille_value *const *arguments, rille_value *identity)
+                          rille_value *const *sizes, rille_value *const *arguments,
+                          rille_value *identity)
 {
     static const char call[] = "rille_call_kernel";
     if (!can_call(b, call, true))
@@ -176,15 +194,18 @@ rille_value *build_launch(rille_builder *b, const rille_kernel *kernel, const st
     EACH (argument, plan->arguments) {
         rille_value *value = *arguments++;
         if (rille_type_of(value) != argument->type)
-            return reject(b, "%s: argument '%s' must be %s", call, argument->name, argument->type->name);
+            return reject(b, "%s: argument '%s' must be %s", call, argument->name,
+                          argument->type->name);
         LLVMValueRef place = ir_offset(ir, slots, (size_t)argument->slot * SLOT_BYTES);
         store_value(b, place, value);
         EACH_USE (use, place)
             if (LLVMIsAStoreInst(LLVMGetUser(use)))
-                ir_set_metadata(ir, LLVMGetUser(use), LAUNCH_MARK, LLVMMDNodeInContext2(ir->context, NULL, 0));
+                ir_set_metadata(ir, LLVMGetUser(use), LAUNCH_MARK,
+                                LLVMMDNodeInContext2(ir->context, NULL, 0));
     }
     if (rille_type_of(identity) != (plan->reduction == RILLE_CUSTOM ? plan->result : NULL))
-        return reject(b, "%s: a custom reduction takes an identity of its type, and nothing else does", call);
+        return reject(
+            b, "%s: a custom reduction takes an identity of its type, and nothing else does", call);
     if (identity)
         store_value(b, result, identity);
     ir_call_named(ir, "rille_runtime_launch", "", ir->nothing,

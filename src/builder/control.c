@@ -18,8 +18,10 @@ static LLVMTypeRef function_type(rille_builder *b, const rille_function *functio
     for (int i = 0; i < function->parameter_count; i++)
         for (int part = 0; part < part_count(function->parameters[i]); part++)
             types[count++] = part_type(b, function->parameters[i], part);
-    LLVMTypeRef returned[] = {b->ir.i1, function->result ? ir_type(&b->ir, function->result) : b->ir.nothing};
-    return LLVMFunctionType(is_host(b) ? LLVMStructTypeInContext(b->ir.context, returned, function->result ? 2 : 1, false)
+    LLVMTypeRef returned[] = {b->ir.i1,
+                              function->result ? ir_type(&b->ir, function->result) : b->ir.nothing};
+    return LLVMFunctionType(is_host(b) ? LLVMStructTypeInContext(b->ir.context, returned,
+                                                                 function->result ? 2 : 1, false)
                                        : returned[1],
                             types, count, false);
 }
@@ -41,16 +43,20 @@ rille_function *rille_function_new(rille_builder *b, const char *name, const ril
     function->parameters = allocated(
         b, arena_copy(&b->arena, (const void *)parameters, (size_t)count * sizeof(rille_type *)));
     function->parameter_count = count;
-    const char *symbol = b->error ? NULL : allocated(b, arena_format(&b->arena, "%s.inner", function->name));
+    const char *symbol =
+        b->error ? NULL : allocated(b, arena_format(&b->arena, "%s.inner", function->name));
     if (!symbol)
         return NULL;
 
     /* A name of the user's must not pass for one of LLVM's. */
-    function->llvm = LLVMAddFunction(b->ir.module, strncmp(symbol, "llvm.", 5) ? symbol : symbol + 5, function_type(b, function));
+    function->llvm =
+        LLVMAddFunction(b->ir.module, strncmp(symbol, "llvm.", 5) ? symbol : symbol + 5,
+                        function_type(b, function));
     function->scope = (struct debug_scope){.function = function->llvm, .name = function->name};
     LLVMSetLinkage(function->llvm, LLVMInternalLinkage);
     /* Host code has unwind tables for debuggers, and for a Lua error thrown through it. */
-    ir_add_attributes(function->llvm, LLVMAttributeFunctionIndex, is_host(b) ? "uwtable" : "alwaysinline nounwind");
+    ir_add_attributes(function->llvm, LLVMAttributeFunctionIndex,
+                      is_host(b) ? "uwtable" : "alwaysinline nounwind");
     if (is_host(b))
         LLVMSetFunctionCallConv(function->llvm, TAIL_CONVENTION);
     /* LLVM's entry block holds the variables, and nothing may jump back to it. */
@@ -134,7 +140,9 @@ void rille_return(rille_builder *b, rille_value *value)
                function->result ? function->result->name : "nothing",
                value ? value->type->name : "nothing");
     else if (is_host(b))
-        LLVMBuildAggregateRet(b->ir.at, (LLVMValueRef[]){LLVMConstNull(b->ir.i1), value ? value->parts[0] : NULL}, value ? 2 : 1);
+        LLVMBuildAggregateRet(
+            b->ir.at, (LLVMValueRef[]){LLVMConstNull(b->ir.i1), value ? value->parts[0] : NULL},
+            value ? 2 : 1);
     else if (value)
         LLVMBuildRet(b->ir.at, value->parts[0]);
     else

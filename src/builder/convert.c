@@ -58,9 +58,11 @@ static rille_value *convert(rille_builder *b, const char *call, const rille_type
     if (is_address(type) && (is_address(x->type) || x->type->kind == RILLE_ARRAY))
         return scalar_value(b, type, x->parts[0]);
     if (is_address(type) && is_integer(x->type))
-        return scalar_value(b, type, LLVMBuildIntToPtr(b->ir.at, cast(b, TYPE(I64), x, proven), b->ir.pointer, ""));
+        return scalar_value(
+            b, type, LLVMBuildIntToPtr(b->ir.at, cast(b, TYPE(I64), x, proven), b->ir.pointer, ""));
     if (is_integer(type) && is_address(x->type))
-        return scalar_value(b, type, LLVMBuildPtrToInt(b->ir.at, x->parts[0], ir_type(&b->ir, type), ""));
+        return scalar_value(b, type,
+                            LLVMBuildPtrToInt(b->ir.at, x->parts[0], ir_type(&b->ir, type), ""));
     if (!is_scalar(type) || !is_scalar(x->type))
         return reject(b, "%s: cannot convert %s to %s", call, x->type->name, type->name);
     return scalar_value(b, type, cast(b, type, x, proven));

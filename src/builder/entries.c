@@ -28,7 +28,10 @@ int rille_argument_new(rille_builder *b, const rille_type *type, const char *nam
     struct argument *argument = allocated(b, APPEND(&plan->arena, plan->arguments));
     if (!argument)
         return -1;
-    *argument = (struct argument){.type = type, .name = allocated(b, arena_string(&plan->arena, name ? name : "?")), .slot = plan->argument_slots};
+    *argument =
+        (struct argument){.type = type,
+                          .name = allocated(b, arena_string(&plan->arena, name ? name : "?")),
+                          .slot = plan->argument_slots};
     plan->argument_slots += part_count(type);
     return plan->arguments.count - 1;
 }

@@ -65,7 +65,8 @@ static LLVMValueRef checked_index(rille_builder *b, const rille_value *array,
 
 static void check_pointer(rille_builder *b, const rille_value *pointer, rille_label label)
 {
-    check_not_null(b, pointer, RILLE_ERROR_NULL_POINTER, "attempt to dereference ", label, ", which is a null pointer");
+    check_not_null(b, pointer, RILLE_ERROR_NULL_POINTER, "attempt to dereference ", label,
+                   ", which is a null pointer");
 }
 
 static LLVMValueRef address_of(rille_builder *b, const char *call, rille_value *array,
@@ -79,13 +80,15 @@ static LLVMValueRef address_of(rille_builder *b, const char *call, rille_value *
     if (is_pointer) {
         check_pointer(b, array, label);
         index = rille_convert(b, TYPE(I64), index);
-        return index ? LLVMBuildGEP2(b->ir.at, ir_memory_type(&b->ir, array->type->element), array->parts[0], index->parts, 1, "") : NULL;
+        return index ? LLVMBuildGEP2(b->ir.at, ir_memory_type(&b->ir, array->type->element),
+                                     array->parts[0], index->parts, 1, "")
+                     : NULL;
     }
     LLVMValueRef offset = checked_index(b, array, index, label);
     for (int axis = 1; axis < array->type->rank; axis++)
         offset = LLVMBuildNSWMul(b->ir.at, offset, array->parts[1 + axis], "");
     return ir_element(&b->ir, ir_memory_type(&b->ir, array->type->element), array->parts[0],
-                           offset);
+                      offset);
 }
 
 rille_value *rille_index(rille_builder *b, rille_value *array, rille_value *index,
@@ -120,35 +123,40 @@ void rille_store(rille_builder *b, rille_value *array, rille_value *index, rille
         ir_store(&b->ir, value->type, address, value->parts[0]);
 }
 
-static rille_value *checked_pointer(rille_builder *b, const rille_type *element, LLVMValueRef address)
+static rille_value *checked_pointer(rille_builder *b, const rille_type *element,
+                                    LLVMValueRef address)
 {
-    const rille_type *type = address && !b->error ? made_type(b, rille_pointer_type(element, NULL)) : NULL;
+    const rille_type *type =
+        address && !b->error ? made_type(b, rille_pointer_type(element, NULL)) : NULL;
     rille_value *pointer = type ? scalar_value(b, type, address) : NULL;
     if (pointer)
         pointer->is_checked = true;
     return pointer;
 }
 
-rille_value *rille_element_address(rille_builder *b, rille_value *array, rille_value *index, rille_label label)
+rille_value *rille_element_address(rille_builder *b, rille_value *array, rille_value *index,
+                                   rille_label label)
 {
     if (!can_build(b, __func__, array && index))
         return NULL;
     return checked_pointer(b, array->type->element, address_of(b, __func__, array, index, label));
 }
 
-static const rille_field *field_of(rille_builder *b, const char *call, const rille_type *type, int field)
+static const rille_field *field_of(rille_builder *b, const char *call, const rille_type *type,
+                                   int field)
 {
     if (!type || type->kind != RILLE_STRUCT || field < 0 || field >= type->field_count)
         return reject(b, "%s: %s has no field %d", call, type ? type->name : "this", field);
     return &type->fields[field];
 }
 
-rille_value *rille_field_address(rille_builder *b, rille_value *pointer, int field, rille_label label)
+rille_value *rille_field_address(rille_builder *b, rille_value *pointer, int field,
+                                 rille_label label)
 {
     if (!can_build(b, __func__, pointer))
         return NULL;
-    const rille_field *found =
-        field_of(b, __func__, pointer->type->kind == RILLE_POINTER ? pointer->type->element : NULL, field);
+    const rille_field *found = field_of(
+        b, __func__, pointer->type->kind == RILLE_POINTER ? pointer->type->element : NULL, field);
     if (!found)
         return NULL;
     check_pointer(b, pointer, label);
@@ -157,7 +165,8 @@ rille_value *rille_field_address(rille_builder *b, rille_value *pointer, int fie
 
 rille_value *rille_field_value(rille_builder *b, rille_value *value, int field)
 {
-    const rille_field *found = can_build(b, __func__, value) ? field_of(b, __func__, value->type, field) : NULL;
+    const rille_field *found =
+        can_build(b, __func__, value) ? field_of(b, __func__, value->type, field) : NULL;
     if (!found)
         return NULL;
     LLVMValueRef stored = LLVMBuildExtractValue(b->ir.at, value->parts[0], (unsigned)field, "");
@@ -172,8 +181,11 @@ rille_value *rille_struct(rille_builder *b, const rille_type *type, rille_value 
     for (int i = 0; i < type->field_count; i++) {
         const rille_field *field = &type->fields[i];
         if (rille_type_of(fields[i]) != field->type)
-            return reject(b, "%s: the field '%s' must be %s", __func__, field->name, field->type->name);
-        whole = LLVMBuildInsertValue(b->ir.at, whole, ir_to_memory(&b->ir, field->type, fields[i]->parts[0]), (unsigned)i, "");
+            return reject(b, "%s: the field '%s' must be %s", __func__, field->name,
+                          field->type->name);
+        whole = LLVMBuildInsertValue(b->ir.at, whole,
+                                     ir_to_memory(&b->ir, field->type, fields[i]->parts[0]),
+                                     (unsigned)i, "");
     }
     return scalar_value(b, type, whole);
 }
@@ -183,12 +195,14 @@ void store_value(rille_builder *b, LLVMValueRef address, const rille_value *valu
     if (value->type->kind != RILLE_ARRAY)
         ir_store(&b->ir, value->type, address, value->parts[0]);
     for (int part = 0; value->type->rank && part < part_count(value->type); part++)
-        LLVMBuildStore(b->ir.at, value->parts[part], ir_offset(&b->ir, address, (size_t)part * SLOT_BYTES));
+        LLVMBuildStore(b->ir.at, value->parts[part],
+                       ir_offset(&b->ir, address, (size_t)part * SLOT_BYTES));
 }
 
 rille_value *rille_scratch(rille_builder *b, const rille_type *array, const int64_t *shape)
 {
-    if (!can_build(b, __func__, array && shape) || !is_array(b, __func__, &(rille_value){.type = array}))
+    if (!can_build(b, __func__, array && shape) ||
+        !is_array(b, __func__, &(rille_value){.type = array}))
         return NULL;
     struct ir *ir = &b->ir;
     rille_value value = {.type = array};
@@ -199,15 +213,18 @@ rille_value *rille_scratch(rille_builder *b, const rille_type *array, const int6
         bytes *= (double)shape[axis];
         value.parts[1 + axis] = ir_i64(ir, shape[axis]);
     }
-    size_t *total = &b->module->plan->scratch_bytes, most = is_host(b) ? MOST_HOST_SCRATCH : MOST_KERNEL_SCRATCH;
+    size_t *total = &b->module->plan->scratch_bytes,
+           most = is_host(b) ? MOST_HOST_SCRATCH : MOST_KERNEL_SCRATCH;
     if (bytes + (double)*total > (double)most)
-        return reject(b, "scratch arrays may take %zu bytes in all, not %.0f; use an array from outside", most,
-                      bytes + (double)*total);
+        return reject(
+            b, "scratch arrays may take %zu bytes in all, not %.0f; use an array from outside",
+            most, bytes + (double)*total);
     *total += (size_t)bytes;
     b->block->function->has_scratch = true;
     value.parts[0] = ir_local(ir, LLVMArrayType2(ir->i8, (uint64_t)bytes));
     LLVMSetAlignment(value.parts[0], SCRATCH_ALIGNMENT);
-    LLVMBuildMemSet(ir->at, value.parts[0], LLVMConstNull(ir->i8), ir_i64(ir, (int64_t)bytes), SCRATCH_ALIGNMENT);
+    LLVMBuildMemSet(ir->at, value.parts[0], LLVMConstNull(ir->i8), ir_i64(ir, (int64_t)bytes),
+                    SCRATCH_ALIGNMENT);
     return allocated(b, arena_copy(&b->arena, &value, sizeof value));
 }
 

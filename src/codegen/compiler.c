@@ -13,6 +13,8 @@
 #include "codegen/math.h"
 #include "codegen/passes.h"
 
+#define COMBINE "instcombine<no-verify-fixpoint>"
+
 /* One variant on its way through the stages. */
 struct job {
     struct module *module;
@@ -66,11 +68,18 @@ static bool optimize(struct job *job)
 {
     if (job->key == UNOPTIMIZED)
         return true;
-    if (getenv("PIPE") && job->key & 1) return run_passes(job->ir.module, job->machine, getenv("PIPE"), job->error); //TEMP
     /* The driver optimises PTX again, and takes longer the more there is. So the GPU's quick tier
      * only makes it short, and the CPU's does the least that keeps values in registers. */
     static const char *const pipelines[2][2] = {
-        {"function(sroa,simplifycfg)", "default<O2>"},
+        {"function(sroa,simplifycfg)",
+         /* What counts in default<O3>, once each, for half of its time. */
+         "ipsccp,globaldce,function(sroa,early-cse,simplifycfg,tailcallelim," COMBINE
+         ",jump-threading,"
+         "correlated-propagation,constraint-elimination,loop-mssa(loop-rotate,licm,simple-loop-"
+         "unswitch),"
+         "loop(indvars,loop-idiom,loop-deletion,loop-unroll-full),sroa,simplifycfg,gvn,dse,loop-"
+         "vectorize,"
+         "slp-vectorizer,loop-unroll<O3>," COMBINE ",simplifycfg)"},
         {"function(sroa,simplifycfg,infer-address-spaces,early-cse,adce)",
          /* Alignment is not followed through a cast between address spaces. */
          "function(sroa,infer-address-spaces),default<O2>"},
@@ -107,7 +116,7 @@ static bool start_job(struct job *job, struct compiler *compiler, struct module 
     };
     snprintf(job->symbol, sizeof job->symbol, "%s", module->plan->name);
     aim_module(job->ir.module, job->machine);
-    if (job->for_gpu || getenv("STRIP"))
+    if (job->for_gpu)
         LLVMStripModuleDebugInfo(job->ir.module);
     for (int i = 0; i < COUNT_OF(stages); i++)
         if (!stages[i](job))
@@ -174,7 +183,8 @@ static bool emit_host_code(struct job *job, struct compiler *compiler, struct va
     LLVMMemoryBufferRef object = emit(job, LLVMObjectFile);
     if (!object)
         return false;
-    variant->code = host_code_new(compiler->linker, object, run, compiler->writes_perf_map, &variant->entry, job->error);
+    variant->code = host_code_new(compiler->linker, object, run, compiler->writes_perf_map,
+                                  &variant->entry, job->error);
     variant->run = (task_function *)variant->entry;
     if (variant->code && fold)
         variant->fold = (task_function *)host_code_find(variant->code, fold, job->error);

@@ -34,7 +34,8 @@ void debug_open(struct debug *debug, const struct ir *ir);
 void debug_close(struct debug *debug);
 
 /* Gives what is built next this location, which may be NULL. */
-void debug_locate(struct debug *debug, struct ir *ir, struct debug_scope *scope, struct location *where);
+void debug_locate(struct debug *debug, struct ir *ir, struct debug_scope *scope,
+                  struct location *where);
 
 /* Describes an entry point as being where the body starts, if that has line tables, so that they
  * outlive its inlining. What is built next is at no particular line of it. */

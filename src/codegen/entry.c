@@ -9,7 +9,8 @@ void entry_begin(struct entry *entry, const char *name, LLVMTypeRef type)
 {
     struct ir *ir = entry->ir;
     entry->function = LLVMAddFunction(ir->module, name, type);
-    ir_add_attributes(entry->function, LLVMAttributeFunctionIndex, entry->target->device == DEVICE_CPU ? "nounwind uwtable" : "nounwind");
+    ir_add_attributes(entry->function, LLVMAttributeFunctionIndex,
+                      entry->target->device == DEVICE_CPU ? "nounwind uwtable" : "nounwind");
     LLVMPositionBuilderAtEnd(ir->at,
                              LLVMAppendBasicBlockInContext(ir->context, entry->function, ""));
     debug_locate_entry(ir, entry->function);

@@ -58,11 +58,14 @@ static LLVMErrorRef find_library_symbols(LLVMOrcDefinitionGeneratorRef generator
 }
 
 /* The older of ORC's two linkers, because it can tell gdb of code without an exported symbol. */
-static LLVMOrcObjectLayerRef make_layer(void *data, LLVMOrcExecutionSessionRef session, const char *triple)
+static LLVMOrcObjectLayerRef make_layer(void *data, LLVMOrcExecutionSessionRef session,
+                                        const char *triple)
 {
     (void)data, (void)triple;
-    LLVMOrcObjectLayerRef layer = LLVMOrcCreateRTDyldObjectLinkingLayerWithSectionMemoryManager(session);
-    LLVMOrcRTDyldObjectLinkingLayerRegisterJITEventListener(layer, LLVMCreateGDBRegistrationListener());
+    LLVMOrcObjectLayerRef layer =
+        LLVMOrcCreateRTDyldObjectLinkingLayerWithSectionMemoryManager(session);
+    LLVMOrcRTDyldObjectLinkingLayerRegisterJITEventListener(layer,
+                                                            LLVMCreateGDBRegistrationListener());
     return layer;
 }
 
@@ -97,8 +100,9 @@ void linker_free(struct linker *linker)
     free(linker);
 }
 
-struct host_code *host_code_new(struct linker *linker, LLVMMemoryBufferRef object, const char *symbol,
- bool for_perf, void **address, rille_error **error)
+struct host_code *host_code_new(struct linker *linker, LLVMMemoryBufferRef object,
+                                const char *symbol, bool for_perf, void **address,
+                                rille_error **error)
 {
     struct host_code *code = malloc(sizeof *code);
     if (!code) {
@@ -108,10 +112,15 @@ struct host_code *host_code_new(struct linker *linker, LLVMMemoryBufferRef objec
     }
     code->linker = linker;
     code->tracker = LLVMOrcJITDylibCreateResourceTracker(LLVMOrcLLJITGetMainJITDylib(linker->jit));
-    LLVMMemoryBufferRef copy = for_perf ? LLVMCreateMemoryBufferWithMemoryRangeCopy(LLVMGetBufferStart(object), LLVMGetBufferSize(object), "") : NULL;
-    bool is_loaded = llvm_succeeded(LLVMOrcLLJITAddObjectFileWithRT(linker->jit, code->tracker, object), error) &&
-                     (*address = host_code_find(code, symbol, error)) &&
-                     (!copy || perf_map_add(copy, symbol, *address, error));
+    LLVMMemoryBufferRef copy =
+        for_perf ? LLVMCreateMemoryBufferWithMemoryRangeCopy(LLVMGetBufferStart(object),
+                                                             LLVMGetBufferSize(object), "")
+                 : NULL;
+    bool is_loaded =
+        llvm_succeeded(LLVMOrcLLJITAddObjectFileWithRT(linker->jit, code->tracker, object),
+                       error) &&
+        (*address = host_code_find(code, symbol, error)) &&
+        (!copy || perf_map_add(copy, symbol, *address, error));
     LLVMDisposeMemoryBuffer(copy);
     if (is_loaded)
         return code;

@@ -16,8 +16,9 @@ void linker_free(struct linker *linker);
 
 /* Takes the object, links it, and finds its function `symbol`. No symbol of it may be in any other
  * that is loaded. Debuggers are told of it, and with `for_perf` so is perf. */
-struct host_code *host_code_new(struct linker *linker, LLVMMemoryBufferRef object, const char *symbol,
-                                bool for_perf, void **address, rille_error **error);
+struct host_code *host_code_new(struct linker *linker, LLVMMemoryBufferRef object,
+                                const char *symbol, bool for_perf, void **address,
+                                rille_error **error);
 void *host_code_find(struct host_code *code, const char *symbol, rille_error **error);
 
 /* Unmaps the code. */

@@ -23,7 +23,8 @@ static void follow_address(struct arena *arena, LLVMValueRef start, struct argum
         *is_seen = address;
         EACH_USE (use, address) {
             LLVMValueRef user = LLVMGetUser(use);
-            LLVMValueRef callee = LLVMIsACallInst(user) ? LLVMIsAFunction(LLVMGetCalledValue(user)) : NULL;
+            LLVMValueRef callee =
+                LLVMIsACallInst(user) ? LLVMIsAFunction(LLVMGetCalledValue(user)) : NULL;
             if (LLVMIsAGetElementPtrInst(user) || LLVMIsAPHINode(user) || LLVMIsASelectInst(user)) {
                 *APPEND(arena, pending) = user;
             } else if (callee && !LLVMIsDeclaration(callee)) {
@@ -60,9 +61,11 @@ LLVMValueRef activation_field(struct ir *ir, LLVMValueRef activation, size_t off
 
 LLVMValueRef stack_has_room(struct ir *ir, LLVMValueRef activation)
 {
-    LLVMValueRef frame = ir_call_named(ir, "llvm.frameaddress.p0", "", ir->pointer, VALUES(ir_i32(ir, 0)));
+    LLVMValueRef frame =
+        ir_call_named(ir, "llvm.frameaddress.p0", "", ir->pointer, VALUES(ir_i32(ir, 0)));
     return LLVMBuildICmp(ir->at, LLVMIntUGT, frame,
-                         activation_field(ir, activation, offsetof(struct activation, stack_limit)), "");
+                         activation_field(ir, activation, offsetof(struct activation, stack_limit)),
+                         "");
 }
 
 /* The next call of the named function, with the builder just before it; or NULL. */
@@ -78,7 +81,8 @@ static LLVMValueRef go_to_call(struct ir *ir, const char *name)
 static void resolve_slots(struct ir *ir, const struct plan *plan, const char *name)
 {
     for (LLVMValueRef call; (call = go_to_call(ir, name));) {
-        LLVMValueRef slots = activation_field(ir, LLVMGetParam(ir_function(ir), 0), offsetof(struct activation, slots));
+        LLVMValueRef slots = activation_field(ir, LLVMGetParam(ir_function(ir), 0),
+                                              offsetof(struct activation, slots));
         int64_t number = LLVMConstIntGetSExtValue(LLVMGetOperand(call, 0));
         number = number == BINDINGS_SLOT ? plan->argument_slots + SLOT_WORKSPACE : number;
         LLVMValueRef slot = ir_offset(ir, slots, (size_t)number * SLOT_BYTES);
@@ -87,17 +91,22 @@ static void resolve_slots(struct ir *ir, const struct plan *plan, const char *na
     }
 }
 
-static void report_fault(struct ir *ir, const struct plan *plan, LLVMValueRef site, LLVMValueRef first, LLVMValueRef second)
+static void report_fault(struct ir *ir, const struct plan *plan, LLVMValueRef site,
+                         LLVMValueRef first, LLVMValueRef second)
 {
-    ir_call_named(ir, "rille_runtime_fault", "cold nounwind", ir->nothing, VALUES(ir_address(ir, plan), site, first, second));
+    ir_call_named(ir, "rille_runtime_fault", "cold nounwind", ir->nothing,
+                  VALUES(ir_address(ir, plan), site, first, second));
 }
 
 static void resolve_faults(struct ir *ir, const struct plan *plan)
 {
     for (LLVMValueRef call; (call = go_to_call(ir, FAULT_NAME));) {
-        report_fault(ir, plan, LLVMGetOperand(call, 0), LLVMGetOperand(call, 1), LLVMGetOperand(call, 2));
-        LLVMValueRef nothing = LLVMGetUndef(LLVMGetReturnType(LLVMGlobalGetValueType(ir_function(ir))));
-        LLVMBuildRet(ir->at, LLVMBuildInsertValue(ir->at, nothing, LLVMConstAllOnes(ir->i1), 0, ""));
+        report_fault(ir, plan, LLVMGetOperand(call, 0), LLVMGetOperand(call, 1),
+                     LLVMGetOperand(call, 2));
+        LLVMValueRef nothing =
+            LLVMGetUndef(LLVMGetReturnType(LLVMGlobalGetValueType(ir_function(ir))));
+        LLVMBuildRet(ir->at,
+                     LLVMBuildInsertValue(ir->at, nothing, LLVMConstAllOnes(ir->i1), 0, ""));
         LLVMInstructionEraseFromParent(LLVMGetNextInstruction(call));
         LLVMInstructionEraseFromParent(call);
     }
@@ -109,18 +118,22 @@ static LLVMValueRef declare_entry(struct ir *ir, const rille_type *signature, co
 {
     LLVMTypeRef parameters[MOST_PARAMETERS] = {ir->pointer, ir->pointer, ir->pointer};
     if (passes_aggregates(signature))
-        return LLVMAddFunction(ir->module, symbol, LLVMFunctionType(ir->nothing, parameters, 3, false));
+        return LLVMAddFunction(ir->module, symbol,
+                               LLVMFunctionType(ir->nothing, parameters, 3, false));
     for (int i = 0; i < signature->field_count; i++)
         parameters[i] = ir_type(ir, signature->fields[i].type);
     LLVMTypeRef result = signature->element ? ir_type(ir, signature->element) : ir->nothing;
-    LLVMValueRef entry = LLVMAddFunction(ir->module, symbol, LLVMFunctionType(result, parameters, (unsigned)signature->field_count, false));
+    LLVMValueRef entry = LLVMAddFunction(
+        ir->module, symbol,
+        LLVMFunctionType(result, parameters, (unsigned)signature->field_count, false));
     ir_extend_as_c(entry, LLVMAttributeReturnIndex, signature->element);
     return entry;
 }
 
 static LLVMValueRef call_body(struct ir *ir, const rille_type *signature, LLVMValueRef activation)
 {
-    LLVMValueRef entry = ir_function(ir), arguments[1 + MOST_PARAMETERS * (1 + RILLE_MAX_RANK)] = {activation};
+    LLVMValueRef entry = ir_function(ir),
+                 arguments[1 + MOST_PARAMETERS * (1 + RILLE_MAX_RANK)] = {activation};
     unsigned count = 1;
     for (int i = 0; i < signature->field_count; i++) {
         const rille_type *type = signature->fields[i].type;
@@ -128,17 +141,21 @@ static LLVMValueRef call_body(struct ir *ir, const rille_type *signature, LLVMVa
             arguments[count++] = LLVMGetParam(entry, (unsigned)i);
             continue;
         }
-        LLVMValueRef place = ir_element(ir, ir->pointer, LLVMGetParam(entry, HANDLER_PARAMETERS), ir_i64(ir, i));
+        LLVMValueRef place =
+            ir_element(ir, ir->pointer, LLVMGetParam(entry, HANDLER_PARAMETERS), ir_i64(ir, i));
         LLVMValueRef address = LLVMBuildLoad2(ir->at, ir->pointer, place, "");
-        arguments[count++] = type->rank ? LLVMBuildLoad2(ir->at, ir->pointer, address, "") : ir_load(ir, type, address);
+        arguments[count++] = type->rank ? LLVMBuildLoad2(ir->at, ir->pointer, address, "")
+                                        : ir_load(ir, type, address);
         for (int axis = 1; axis <= type->rank; axis++)
-            arguments[count++] = ir_load(ir, TYPE(I64), ir_offset(ir, address, (size_t)axis * SLOT_BYTES));
+            arguments[count++] =
+                ir_load(ir, TYPE(I64), ir_offset(ir, address, (size_t)axis * SLOT_BYTES));
     }
     return ir_call(ir, LLVMGetNamedFunction(ir->module, BODY_NAME), arguments, count);
 }
 
 /* `value` is NULL after a fault. */
-static void leave_entry(struct ir *ir, const struct plan *plan, LLVMValueRef activation, LLVMValueRef value)
+static void leave_entry(struct ir *ir, const struct plan *plan, LLVMValueRef activation,
+                        LLVMValueRef value)
 {
     const rille_type *result = plan->signature->element;
     if (plan->makes_calls)
@@ -162,8 +179,10 @@ static LLVMValueRef begin_activation(struct ir *ir, const struct plan *plan, LLV
                     ir_i64(ir, (int64_t)slot_count(plan) * SLOT_BYTES));
     /* The runtime sees another copy, so that this one can live in registers. */
     if (plan->makes_calls) {
-        ir_call_named(ir, "rille_runtime_enter", "nounwind", ir->nothing, VALUES(shown, ir_address(ir, plan)));
-        LLVMBuildMemCpy(ir->at, activation, sizeof(void *), shown, sizeof(void *), ir_i64(ir, sizeof(struct activation)));
+        ir_call_named(ir, "rille_runtime_enter", "nounwind", ir->nothing,
+                      VALUES(shown, ir_address(ir, plan)));
+        LLVMBuildMemCpy(ir->at, activation, sizeof(void *), shown, sizeof(void *),
+                        ir_i64(ir, sizeof(struct activation)));
     }
     LLVMBuildStore(ir->at, slots, ir_offset(ir, activation, offsetof(struct activation, slots)));
     return activation;
@@ -181,11 +200,13 @@ void build_host_entry(struct ir *ir, const struct plan *plan, const char *symbol
     ir_add_attributes(entry, LLVMAttributeFunctionIndex, "uwtable");
     LLVMPositionBuilderAtEnd(ir->at, LLVMAppendBasicBlockInContext(ir->context, entry, ""));
     debug_locate_entry(ir, entry);
-    LLVMValueRef shown = ir_local(ir, LLVMArrayType2(ir->pointer, sizeof(struct activation) / sizeof(void *)));
+    LLVMValueRef shown =
+        ir_local(ir, LLVMArrayType2(ir->pointer, sizeof(struct activation) / sizeof(void *)));
     LLVMValueRef activation = begin_activation(ir, plan, shown);
     LLVMBasicBlockRef failed = ir_block(ir);
     if (plan->makes_calls) {
-        LLVMBasicBlockRef has_room = ir_if(ir, LLVMBuildNot(ir->at, stack_has_room(ir, activation), ""));
+        LLVMBasicBlockRef has_room =
+            ir_if(ir, LLVMBuildNot(ir->at, stack_has_room(ir, activation), ""));
         report_fault(ir, plan, ir_i32(ir, plan->sites.count - 1), ir_i64(ir, 0), ir_i64(ir, 0));
         LLVMBuildBr(ir->at, failed);
         LLVMPositionBuilderAtEnd(ir->at, has_room);
@@ -196,5 +217,6 @@ void build_host_entry(struct ir *ir, const struct plan *plan, const char *symbol
     ir_call_named(ir, "rille_runtime_give_up", "cold nounwind", ir->nothing, NULL, 0);
     leave_entry(ir, plan, shown, NULL);
     LLVMPositionBuilderAtEnd(ir->at, succeeded);
-    leave_entry(ir, plan, shown, plan->signature->element ? LLVMBuildExtractValue(ir->at, outcome, 1, "") : NULL);
+    leave_entry(ir, plan, shown,
+                plan->signature->element ? LLVMBuildExtractValue(ir->at, outcome, 1, "") : NULL);
 }

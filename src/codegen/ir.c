@@ -155,7 +155,8 @@ void ir_add_attributes(LLVMValueRef function, LLVMAttributeIndex index, const ch
         unsigned kind = LLVMGetEnumAttributeKindForName(attributes, length);
         bool is_table = strncmp(attributes, "uwtable", length) == 0;
         (LLVMIsAFunction(function) ? LLVMAddAttributeAtIndex : LLVMAddCallSiteAttribute)(
-            function, index, LLVMCreateEnumAttribute(context, kind, is_table ? ASYNCHRONOUS_TABLE : 0));
+            function, index,
+            LLVMCreateEnumAttribute(context, kind, is_table ? ASYNCHRONOUS_TABLE : 0));
         attributes += length + (attributes[length] == ' ');
     }
 }
@@ -168,7 +169,8 @@ void ir_extend_as_c(LLVMValueRef function, LLVMAttributeIndex index, const rille
 
 LLVMValueRef ir_call(struct ir *ir, LLVMValueRef function, LLVMValueRef *arguments, unsigned count)
 {
-    LLVMValueRef call = LLVMBuildCall2(ir->at, LLVMGlobalGetValueType(function), function, arguments, count, "");
+    LLVMValueRef call =
+        LLVMBuildCall2(ir->at, LLVMGlobalGetValueType(function), function, arguments, count, "");
     LLVMSetInstructionCallConv(call, LLVMGetFunctionCallConv(function));
     return call;
 }

@@ -4,7 +4,6 @@
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "base/error.h"
 
@@ -48,7 +47,7 @@ LLVMTargetMachineRef machine_new(const struct target *target, bool full)
     char *cpu = LLVMGetHostCPUName();
     char *features = LLVMGetHostCPUFeatures();
     LLVMTargetMachineRef machine = create_machine(
-        triple, cpu, features, full ? (getenv("LEVEL") ? atoi(getenv("LEVEL")) : 2) : LLVMCodeGenLevelNone);
+        triple, cpu, features, full ? LLVMCodeGenLevelDefault : LLVMCodeGenLevelNone);
     LLVMDisposeMessage(triple);
     LLVMDisposeMessage(cpu);
     LLVMDisposeMessage(features);

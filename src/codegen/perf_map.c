@@ -10,13 +10,15 @@
 
 #include "base/error.h"
 
-bool perf_map_add(LLVMMemoryBufferRef object, const char *symbol, const void *address, rille_error **error)
+bool perf_map_add(LLVMMemoryBufferRef object, const char *symbol, const void *address,
+                  rille_error **error)
 {
     char path[64];
     snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
     int file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (file < 0)
-        return fail(error, RILLE_ERROR_ARGUMENT, "the option perf cannot write %s: %s", path, strerror(errno));
+        return fail(error, RILLE_ERROR_ARGUMENT, "the option perf cannot write %s: %s", path,
+                    strerror(errno));
 
     /* All functions are in one section, so one's address gives the rest. */
     LLVMBinaryRef binary = LLVMCreateBinary(object, NULL, NULL);

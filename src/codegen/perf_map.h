@@ -7,6 +7,7 @@
 #include "rille.h"
 
 /* Adds each function of an object, whose function `symbol` has been loaded at `address`. */
-bool perf_map_add(LLVMMemoryBufferRef object, const char *symbol, const void *address, rille_error **error);
+bool perf_map_add(LLVMMemoryBufferRef object, const char *symbol, const void *address,
+                  rille_error **error);
 
 #endif

@@ -23,6 +23,8 @@ struct summarizer {
     LLVMValueRef body;
     struct map *block_numbers, *term_numbers;
     struct dominance *tree;
+    const struct flow_edge *edges;
+    int edge_count;
     int steps_left;
     /* The values being followed, innermost first. To meet one again is to go round in a circle. */
     const struct pending {
@@ -237,6 +239,8 @@ static int instruction_term(struct summarizer *s, LLVMValueRef value, LLVMBasicB
 
 static int iteration_term(struct summarizer *s, LLVMValueRef parameter)
 {
+    if (s->plan->kind == ENTRY_FUNCTION)
+        return any(s, width(parameter));
     int axis = 0;
     while (LLVMGetParam(s->body, (unsigned)axis) != parameter)
         axis++;
@@ -285,14 +289,77 @@ static void survey_flow(struct summarizer *s)
                 *block_number(s, block), *block_number(s, LLVMGetSuccessor(end, way))};
     }
     s->tree = dominators_find(&s->arena, blocks, edges.items, edges.count);
-    EACH (edge, edges)
-        s->plan->heavy |= dominates(s->tree, edge->to, edge->from);
+    s->edges = edges.items;
+    s->edge_count = edges.count;
+}
+
+static int counter_of(struct summarizer *s, LLVMBasicBlockRef header, LLVMBasicBlockRef latch)
+{
+    int best = ANY_TERM;
+    EACH_INSTRUCTION (phi, header) {
+        if (!LLVMIsAPHINode(phi) || LLVMCountIncoming(phi) != 2 ||
+            LLVMGetTypeKind(LLVMTypeOf(phi)) != LLVMIntegerTypeKind)
+            continue;
+        s->steps_left = STEPS_FOR_EACH_ACCESS;
+        if (counter_step(s, phi, LLVMGetIncomingValue(phi, LLVMGetIncomingBlock(phi, 1) == latch),
+                         latch) < 0)
+            continue;
+        /* A counter that the loop tests is narrowed last. */
+        int counter = term_at(s, phi, latch);
+        if (s->plan->summary.terms.items[counter].op >= TERM_AT_MOST)
+            best = counter;
+    }
+    return best;
+}
+
+/* Marks the blocks from which `latch` is reached without passing `header`. */
+static void mark_loop(struct summarizer *s, int *loop_of, int loop, int header, int latch)
+{
+    loop_of[header] = loop_of[latch] = loop;
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (const struct flow_edge *edge = s->edges + s->edge_count; edge-- != s->edges;) {
+            if (loop_of[edge->to] == loop && edge->to != header && loop_of[edge->from] != loop) {
+                loop_of[edge->from] = loop;
+                changed = true;
+            }
+        }
+    }
+}
+
+/* Only the choice of tier rests on this, so a step of 0 need not be thought of. */
+static void summarize_loops(struct summarizer *s)
+{
+    struct summary *summary = &s->plan->summary;
+    unsigned count = LLVMCountBasicBlocks(s->body);
+    LLVMBasicBlockRef *blocks = NEW_ARRAY(&s->arena, LLVMBasicBlockRef, count);
+    int *loop_of = NEW_ARRAY(&s->arena, int, count); /* the innermost so far, plus one */
+    int *latch_at = NEW_ARRAY(&s->arena, int, count + 1),
+        *header_at = NEW_ARRAY(&s->arena, int, count + 1);
+    LLVMGetBasicBlocks(s->body, blocks);
+    for (const struct flow_edge *edge = s->edges; edge < s->edges + s->edge_count; edge++) {
+        if (dominates(s->tree, edge->to, edge->from)) {
+            latch_at[s->tree[edge->to].first] = edge->from;
+            header_at[s->tree[edge->to].first] = edge->to;
+        }
+    }
+    /* In the order of the dominator tree, outer loops come first. */
+    for (unsigned place = 0; place <= count && summary->loops.count < SUMMARY_MOST_LOOPS; place++) {
+        int header = header_at[place], latch = latch_at[place];
+        if (!header)
+            continue;
+        bool is_last = summary->loops.count == SUMMARY_MOST_LOOPS - 1;
+        struct inner_loop loop = {is_last ? ANY_TERM : counter_of(s, blocks[header], blocks[latch]),
+                                  loop_of[header] - 1};
+        *APPEND(&s->arena, summary->loops) = loop;
+        mark_loop(s, loop_of, summary->loops.count, header, latch);
+        s->plan->heavy = true;
+    }
 }
 
 static void summarize_accesses(struct summarizer *s)
 {
     struct summary *summary = &s->plan->summary;
-    *APPEND(&s->arena, summary->terms) = (struct term){.op = TERM_ANY, .bits = 64};
     EACH_BLOCK (block, s->body) {
         int site = guard_bounds_site(block);
         LLVMValueRef within =
@@ -314,7 +381,9 @@ static bool keep_summary(struct plan *plan)
                                       (size_t)summary->terms.count * sizeof(struct term));
     summary->accesses.items = arena_copy(&plan->arena, summary->accesses.items,
                                          (size_t)summary->accesses.count * sizeof(struct access));
-    return summary->terms.items && summary->accesses.items;
+    summary->loops.items = arena_copy(&plan->arena, summary->loops.items,
+                                      (size_t)summary->loops.count * sizeof(struct inner_loop));
+    return summary->terms.items && summary->accesses.items && summary->loops.items;
 }
 
 static bool summarize_protected(struct summarizer *s)
@@ -323,8 +392,10 @@ static bool summarize_protected(struct summarizer *s)
     if (setjmp(s->out_of_memory))
         return false;
     survey_flow(s);
+    *APPEND(&s->arena, s->plan->summary.terms) = (struct term){.op = TERM_ANY, .bits = 64};
+    summarize_loops(s);
     /* Terms know the indices of a loop, but not the threads of an explicit kernel. */
-    if (s->plan->kind == ENTRY_LOOP || s->plan->kind == ENTRY_REDUCTION)
+    if (s->plan->kind != ENTRY_KERNEL)
         summarize_accesses(s);
     if (s->plan->kind == ENTRY_FUNCTION)
         find_uses_of_arrays(&s->arena, LLVMGetGlobalParent(s->body), s->plan);

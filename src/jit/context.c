@@ -91,7 +91,8 @@ static bool leave_device(rille_context *context, const char *change, rille_error
         return fail(error, RILLE_ERROR_MISMATCH,
                     "cannot change %s while arrays live (there %s %" PRId64
                     "); configure before making any",
-                    change, device->live_buffers == 1 ? "is" : "are", (int64_t)device->live_buffers);
+                    change, device->live_buffers == 1 ? "is" : "are",
+                    (int64_t)device->live_buffers);
     if (!rille_sync(context, error))
         return false;
     context->current = NULL;

@@ -12,7 +12,8 @@
 #include "runtime/thread.h"
 
 enum {
-    CALLS_BEFORE_FULL = 20000,
+    FULL_WORK = 1 << 19, /* in rounds of loops */
+    CALL_WORK = 16,
     STACK_FOR_A_LAUNCH = 192 << 10, /* which may have to compile */
 };
 
@@ -26,8 +27,7 @@ struct bindings {
 
 struct rille_func {
     rille_kernel *code;
-    struct variant *variants[2]; /* quick and full */
-    int calls;
+    struct variant *variants[(VARIANT_FULL | VARIANT_SETTLED) + 1];
     rille_callback *front; /* what C calls, if the signature passes aggregates */
     struct bindings bound; /* for calls through the pointer */
     bool has_pointer;
@@ -42,12 +42,14 @@ static struct plan *plan_of(const rille_func *func)
 
 rille_func *rille_func_compile(rille_builder *b, rille_function *entry, rille_error **error)
 {
-    rille_kernel *code = kernel_new(b, builder_finish(b, ENTRY_FUNCTION, entry, 0, NULL, error), error);
+    rille_kernel *code =
+        kernel_new(b, builder_finish(b, ENTRY_FUNCTION, entry, 0, NULL, error), error);
     if (!code)
         return NULL;
     struct plan *plan = code->module->plan;
     rille_func *func = calloc(1, sizeof *func + (size_t)b->kernels.count * sizeof(rille_kernel *));
-    struct rille_buffer **buffers = NEW_ARRAY(&plan->arena, struct rille_buffer *, plan->arguments.count);
+    struct rille_buffer **buffers =
+        NEW_ARRAY(&plan->arena, struct rille_buffer *, plan->arguments.count);
     if (!func || !buffers) {
         rille_kernel_free(code);
         free(func);
@@ -103,9 +105,9 @@ char *rille_func_ir(rille_func *func, bool optimized, rille_error **error)
                          optimized ? VARIANT_FULL : UNOPTIMIZED, error);
 }
 
-static void *entry_of(rille_func *func, bool full, rille_error **error)
+static void *entry_of(rille_func *func, unsigned key, rille_error **error)
 {
-    struct variant **variant = &func->variants[full || func->variants[true]];
+    struct variant **variant = &func->variants[key];
     if (*variant)
         return (*variant)->entry;
     struct variant *made = calloc(1, sizeof *made);
@@ -113,14 +115,14 @@ static void *entry_of(rille_func *func, bool full, rille_error **error)
         fail_memory(error);
         return NULL;
     }
-    if (plan_of(func)->compile(func->code, &host_target, full ? VARIANT_FULL : 0, made, error))
+    if (plan_of(func)->compile(func->code, &host_target, key, made, error))
         return (*variant = made)->entry;
     variant_free(made);
     return NULL;
 }
 
-static bool collect_buffers(const struct plan *plan, const rille_datum *captures, struct bindings *bindings,
-                            rille_error **error)
+static bool collect_buffers(const struct plan *plan, const rille_datum *captures,
+                            struct bindings *bindings, rille_error **error)
 {
     EACH (argument, plan->arguments) {
         const rille_array *array = argument->type->kind == RILLE_ARRAY ? captures->array : NULL;
@@ -129,10 +131,11 @@ static bool collect_buffers(const struct plan *plan, const rille_datum *captures
             continue;
         const struct device *device = array->buffer->device;
         if (argument->is_read_by_host && !device->host_addressable && !device->unified)
-            return fail(error, RILLE_ERROR_MISMATCH,
-                        "argument '%s' is on the GPU, but host code indexes it on the CPU; use it in a "
-                        "parallel_for, pass an FFI array, or configure memory = \"unified\"",
-                        argument->name);
+            return fail(
+                error, RILLE_ERROR_MISMATCH,
+                "argument '%s' is on the GPU, but host code indexes it on the CPU; use it in a "
+                "parallel_for, pass an FFI array, or configure memory = \"unified\"",
+                argument->name);
         bindings->must_wait |= argument->is_read_by_host;
         (bindings->buffers[bindings->count++] = array->buffer)->references++;
     }
@@ -140,8 +143,8 @@ static bool collect_buffers(const struct plan *plan, const rille_datum *captures
 }
 
 /* Fills in the slots, and holds the buffers, which the caller releases whatever this returns. */
-static bool bind(rille_func *func, const rille_datum *captures, struct bindings *bindings, rille_datum *slots,
-                 rille_error **error)
+static bool bind(rille_func *func, const rille_datum *captures, struct bindings *bindings,
+                 rille_datum *slots, rille_error **error)
 {
     const struct plan *plan = plan_of(func);
     if (!collect_buffers(plan, captures, bindings, error))
@@ -157,28 +160,38 @@ static bool bind(rille_func *func, const rille_datum *captures, struct bindings 
     return device_unlock(device, place_arguments(device, plan, captures, slots, error));
 }
 
+static unsigned key_for_call(struct plan *plan)
+{
+    bool is_settled = plan->summary.accesses.count &&
+                      summary_holds(&plan->summary, (const unsigned char *)plan->captures);
+    return (plan_is_hot(plan, plan->captures, 1, CALL_WORK, FULL_WORK) ? VARIANT_FULL : 0) |
+           (is_settled ? VARIANT_SETTLED : 0);
+}
+
 bool rille_func_call(rille_func *func, const rille_datum *captures, void **parameters, void *result,
                      rille_error **error)
 {
     struct plan *plan = plan_of(func);
-    func->calls += func->calls < CALLS_BEFORE_FULL;
-    void *entry = entry_of(func, plan->heavy || func->calls == CALLS_BEFORE_FULL, error);
-    if (!entry)
-        return false;
     if (func->has_pointer && slot_count(plan) > SLOT_COUNTS)
-        return fail(error, RILLE_ERROR_ARGUMENT, "%s: a function with captures is called through its pointer once it has one", __func__);
+        return fail(error, RILLE_ERROR_ARGUMENT,
+                    "%s: a function with captures is called through its pointer once it has one",
+                    __func__);
 
     struct rille_buffer *buffers[plan->arguments.count + 1];
     struct bindings bindings = {.context = func->code->context, .buffers = buffers};
-    bool succeeded = bind(func, captures, &bindings, plan->captures, error);
-    if (succeeded) {
+    void *entry = bind(func, captures, &bindings, plan->captures, error)
+                      ? entry_of(func, key_for_call(plan), error)
+                      : NULL;
+    bool succeeded = entry;
+    if (entry) {
         if (!func->has_pointer)
             plan->captures[plan->argument_slots + SLOT_WORKSPACE].pointer = &bindings;
         rille_error *earlier = rille_take_fault();
         if (passes_aggregates(plan->signature))
             ((rille_handler *)entry)(NULL, parameters, result);
         else
-            rille_runtime_call(plan->signature, plan->signature->field_count, entry, parameters, result);
+            rille_runtime_call(plan->signature, plan->signature->field_count, entry, parameters,
+                               result);
         rille_error *fault = rille_take_fault();
         thread_leave_fault(earlier);
         succeeded = !fault || error_pass(error, fault);
@@ -190,7 +203,7 @@ bool rille_func_call(rille_func *func, const rille_datum *captures, void **param
 void *rille_func_pointer(rille_func *func, const rille_datum *captures, rille_error **error)
 {
     struct plan *plan = plan_of(func);
-    void *entry = entry_of(func, true, error);
+    void *entry = entry_of(func, VARIANT_FULL, error);
     if (entry && passes_aggregates(plan->signature) && !func->front &&
         !(func->front = rille_callback_new(plan->signature, (rille_handler *)entry, NULL, error)))
         return NULL;
@@ -216,11 +229,13 @@ void *rille_func_pointer(rille_func *func, const rille_datum *captures, rille_er
     return !is_bound ? NULL : func->front ? rille_callback_pointer(func->front) : entry;
 }
 
-static bool launch_for_host(const struct bindings *bindings, rille_kernel *kernel, const int64_t *sizes,
-                            rille_datum *slots, rille_datum *result, rille_error **error)
+static bool launch_for_host(const struct bindings *bindings, rille_kernel *kernel,
+                            const int64_t *sizes, rille_datum *slots, rille_datum *result,
+                            rille_error **error)
 {
     if (thread_stack_room() < STACK_FOR_A_LAUNCH)
-        return fail(error, RILLE_ERROR_STACK, "stack overflow: a launch needs %d KB of stack", STACK_FOR_A_LAUNCH >> 10);
+        return fail(error, RILLE_ERROR_STACK, "stack overflow: a launch needs %d KB of stack",
+                    STACK_FOR_A_LAUNCH >> 10);
     struct device *device = context_device(bindings->context, error);
     if (!device)
         return false;
@@ -233,8 +248,8 @@ static bool launch_for_host(const struct bindings *bindings, rille_kernel *kerne
                                      (!bindings->must_wait || stream_wait(device, error)));
 }
 
-void rille_runtime_launch(void *bindings, rille_kernel *kernel, const int64_t *sizes, rille_datum *slots,
-                          rille_datum *result)
+void rille_runtime_launch(void *bindings, rille_kernel *kernel, const int64_t *sizes,
+                          rille_datum *slots, rille_datum *result)
 {
     rille_error *error = NULL;
     launch_for_host(bindings, kernel, sizes, slots, result, &error);

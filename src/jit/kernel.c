@@ -41,8 +41,8 @@ rille_builder *rille_builder_new(rille_context *context, const rille_setting *se
     return b;
 }
 
-rille_builder *rille_host_builder_new(rille_context *context, const rille_setting *settings, int count,
-                                      rille_error **error)
+rille_builder *rille_host_builder_new(rille_context *context, const rille_setting *settings,
+                                      int count, rille_error **error)
 {
     rille_builder *b = rille_builder_new(context, settings, count, error);
     if (b)
@@ -114,13 +114,14 @@ void rille_kernel_free(rille_kernel *kernel)
     free(kernel);
 }
 
-bool kernel_run(rille_kernel *kernel, struct device *device, const int64_t *sizes, rille_datum *slots,
-                rille_datum *result, rille_error **error)
+bool kernel_run(rille_kernel *kernel, struct device *device, const int64_t *sizes,
+                rille_datum *slots, rille_datum *result, rille_error **error)
 {
     struct plan *plan = kernel->module->plan;
     if (plan->kind == ENTRY_KERNEL)
         return launch_kernel(device, plan, (const rille_grid *)sizes, slots, error);
-    return launch_loop(device, plan, sizes, slots, plan->kind == ENTRY_REDUCTION ? result : NULL, error);
+    return launch_loop(device, plan, sizes, slots, plan->kind == ENTRY_REDUCTION ? result : NULL,
+                       error);
 }
 
 static bool run_as(enum entry_kind kind, rille_kernel *kernel, const int64_t *sizes,
@@ -131,7 +132,8 @@ static bool run_as(enum entry_kind kind, rille_kernel *kernel, const int64_t *si
                                           [ENTRY_REDUCTION] = "rille_reduce"};
     const struct plan *plan = kernel->module->plan;
     if (plan->kind != kind)
-        return fail(error, RILLE_ERROR_ARGUMENT, "%s: this kernel is run by %s", callers[kind], callers[plan->kind]);
+        return fail(error, RILLE_ERROR_ARGUMENT, "%s: this kernel is run by %s", callers[kind],
+                    callers[plan->kind]);
     struct device *device = context_device(kernel->context, error);
     if (!device)
         return false;
@@ -141,12 +143,14 @@ static bool run_as(enum entry_kind kind, rille_kernel *kernel, const int64_t *si
                                      kernel_run(kernel, device, sizes, slots, result, error));
 }
 
-bool rille_launch(rille_kernel *kernel, const rille_grid *grid, const rille_datum *arguments, rille_error **error)
+bool rille_launch(rille_kernel *kernel, const rille_grid *grid, const rille_datum *arguments,
+                  rille_error **error)
 {
     return run_as(ENTRY_KERNEL, kernel, (const int64_t *)grid, arguments, NULL, error);
 }
 
-bool rille_parallel_for(rille_kernel *loop, const int64_t *counts, const rille_datum *arguments, rille_error **error)
+bool rille_parallel_for(rille_kernel *loop, const int64_t *counts, const rille_datum *arguments,
+                        rille_error **error)
 {
     return run_as(ENTRY_LOOP, loop, counts, arguments, NULL, error);
 }

@@ -14,7 +14,7 @@ struct rille_kernel {
 rille_kernel *kernel_new(rille_builder *b, struct module *module, rille_error **error);
 
 /* Launches it, whatever its kind, on a locked device. `sizes` are its counts or its rille_grid. */
-bool kernel_run(rille_kernel *kernel, struct device *device, const int64_t *sizes, rille_datum *slots,
-                rille_datum *result, rille_error **error);
+bool kernel_run(rille_kernel *kernel, struct device *device, const int64_t *sizes,
+                rille_datum *slots, rille_datum *result, rille_error **error);
 
 #endif

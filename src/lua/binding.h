@@ -108,12 +108,14 @@ static inline void push_body(lua_State *L, int callable)
 }
 
 /* Pushes a callable whose function is at `body`, with the options of the table at `options`. */
-struct callable_object *push_callable(lua_State *L, const struct binding *binding, enum callable_kind kind, int body, int options);
+struct callable_object *push_callable(lua_State *L, const struct binding *binding,
+                                      enum callable_kind kind, int body, int options);
 
 /* The setting has been checked. */
 static inline void set_code_option(struct code_options *options, rille_setting setting)
 {
-    strncpy(strcmp(setting.name, "fp") == 0 ? options->fp : options->checks, setting.value, OPTION_TEXT_SIZE - 1);
+    strncpy(strcmp(setting.name, "fp") == 0 ? options->fp : options->checks, setting.value,
+            OPTION_TEXT_SIZE - 1);
 }
 
 #define OPERATORS_TEXT "\"+\", \"*\", \"min\", \"max\" or {combine, identity}"
@@ -122,7 +124,8 @@ static inline void set_code_option(struct code_options *options, rille_setting s
 rille_reduction reduction_named(const char *name);
 
 /* `base`, with what is set in `overrides`. */
-static inline struct code_options overridden(struct code_options base, const struct code_options *overrides)
+static inline struct code_options overridden(struct code_options base,
+                                             const struct code_options *overrides)
 {
     if (*overrides->checks)
         memcpy(base.checks, overrides->checks, OPTION_TEXT_SIZE);

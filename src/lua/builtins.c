@@ -4,7 +4,8 @@
 
 enum { LIST_BITS = 8 };
 
-static const struct builtin *const lists[] = {base_builtins, math_builtins, gpu_builtins, host_builtins};
+static const struct builtin *const lists[] = {base_builtins, math_builtins, gpu_builtins,
+                                              host_builtins};
 
 static const struct builtin *builtin_at(int index)
 {
@@ -48,7 +49,9 @@ void refuse_argument(struct translation *t, const struct invocation *call, int p
 {
     struct value given = argument(t, call, position);
     refuse(t, "argument %d of %s must be %s, not %s", position + 1, call->builtin->name, expected,
-           position >= call->count ? "missing" : given.kind == VALUE_STRING ? arena_format(&t->arena, "'%s'", given.string->bytes) : show(t, given));
+           position >= call->count      ? "missing"
+           : given.kind == VALUE_STRING ? arena_format(&t->arena, "'%s'", given.string->bytes)
+                                        : show(t, given));
 }
 
 struct node *number_argument(struct translation *t, const struct invocation *call, int position)
@@ -76,7 +79,8 @@ static int only_in_kernels(lua_State *L)
               lua_tostring(L, lua_upvalueindex(2)));
 }
 
-/* Pushes the function that has this name now, or nil. Those of rille that only compiled code can call are made here. */
+/* Pushes the function that has this name now, or nil. Those of rille that only compiled code can
+ * call are made here. */
 static void push_function(lua_State *L, int core, const char *name)
 {
     const char *dot = strchr(name, '.');

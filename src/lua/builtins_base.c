@@ -74,7 +74,8 @@ static const char *scalar_type_name(struct translation *t, struct value value)
     if (value.may == MAY_STRING)
         return "string";
     if (value.tag)
-        refuse(t, "only the running kernel knows the type of %s; compare it with nil, true or false",
+        refuse(t,
+               "only the running kernel knows the type of %s; compare it with nil, true or false",
                show(t, value));
     bool is_cdata = is_integer(value.node->type);
     emit(t, OP_TYPE_SEEN, value.node, NULL, NULL)->detail = is_cdata;
@@ -91,7 +92,8 @@ static void run_type(struct translation *t, const struct invocation *call)
         name = scalar_type_name(t, value);
     else if (value.kind == VALUE_STRING)
         name = "string";
-    else if (value.kind == VALUE_ARRAY || value.kind == VALUE_TYPE || value.kind == VALUE_KERNEL || value.kind == VALUE_FUNC)
+    else if (value.kind == VALUE_ARRAY || value.kind == VALUE_TYPE || value.kind == VALUE_KERNEL ||
+             value.kind == VALUE_FUNC)
         name = "userdata";
     else if (value.kind == VALUE_FOREIGN)
         name = luaL_typename(t->L, t->base + value.index);

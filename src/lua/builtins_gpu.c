@@ -19,7 +19,8 @@ static void geometry(struct translation *t, const struct invocation *call)
 static void scratch(struct translation *t, const struct invocation *call)
 {
     struct value element = argument(t, call, 0);
-    const rille_type *type = element.kind == VALUE_TYPE ? rille_array_type(element.type, call->count - 1, NULL) : NULL;
+    const rille_type *type =
+        element.kind == VALUE_TYPE ? rille_array_type(element.type, call->count - 1, NULL) : NULL;
     if (!type)
         refuse(t, "rille.scratch takes the type of its elements and 1 to %d sizes", RILLE_MAX_RANK);
     struct node *node = emit_typed(t, OP_SCRATCH, type, NULL, NULL);
@@ -31,8 +32,11 @@ static void scratch(struct translation *t, const struct invocation *call)
 }
 
 const struct builtin gpu_builtins[] = {
-    {"rille.block_dim", geometry, RILLE_BLOCK_DIM}, {"rille.block_id", geometry, RILLE_BLOCK_ID},
-    {"rille.global_id", geometry, GLOBAL_ID},       {"rille.grid_dim", geometry, RILLE_GRID_DIM},
+    {"rille.block_dim", geometry, RILLE_BLOCK_DIM},
+    {"rille.block_id", geometry, RILLE_BLOCK_ID},
+    {"rille.global_id", geometry, GLOBAL_ID},
+    {"rille.grid_dim", geometry, RILLE_GRID_DIM},
     {"rille.scratch", scratch, 0},
-    {"rille.thread_id", geometry, RILLE_THREAD_ID}, {0},
+    {"rille.thread_id", geometry, RILLE_THREAD_ID},
+    {0},
 };

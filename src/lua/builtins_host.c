@@ -27,7 +27,8 @@ static void return_to_host(struct translation *t, struct host_place place)
 static void check_in_host_code(struct translation *t, const struct invocation *call)
 {
     if (!in_host_code(t))
-        refuse(t, "a kernel cannot call %s, which runs on the host; use a plain loop here", call->builtin->name);
+        refuse(t, "a kernel cannot call %s, which runs on the host; use a plain loop here",
+               call->builtin->name);
 }
 
 static struct value field(struct translation *t, struct value table, const char *name)
@@ -39,13 +40,15 @@ static struct node *count_in(struct translation *t, struct value value, const ch
 {
     struct node *count = emit(t, OP_TO_NUMBER, number_in(t, value, "count with"), NULL, NULL);
     const char *message = arena_format(&t->arena, "%s must be a whole number, 0 or more", what);
-    struct node *whole = emit(t, OP_EQ, emit(t, OP_ABS, emit(t, OP_FLOOR, count, NULL, NULL), NULL, NULL), count, NULL);
+    struct node *whole = emit(
+        t, OP_EQ, emit(t, OP_ABS, emit(t, OP_FLOOR, count, NULL, NULL), NULL, NULL), count, NULL);
     emit_check(t, (struct test){.node = whole}, RILLE_ERROR_ARGUMENT, message);
     return count;
 }
 
 /* Reads a count, or a list of them, and gives how many there are. */
-static int counts_in(struct translation *t, struct value value, const char *what, struct node **counts)
+static int counts_in(struct translation *t, struct value value, const char *what,
+                     struct node **counts)
 {
     if (!is_table(t, usable(t, value))) {
         counts[0] = count_in(t, value, what);
@@ -60,7 +63,8 @@ static int counts_in(struct translation *t, struct value value, const char *what
     return (int)rank;
 }
 
-static struct code_options options_in(struct translation *t, const struct invocation *call, int position)
+static struct code_options options_in(struct translation *t, const struct invocation *call,
+                                      int position)
 {
     struct code_options options = t->request->signature.options;
     struct value table = argument(t, call, position), key = nil_value;
@@ -70,7 +74,10 @@ static struct code_options options_in(struct translation *t, const struct invoca
         refuse_argument(t, call, position, "a table of options");
     for (struct value value; value = next_field(t, table, &key), key.may != MAY_NIL;) {
         rille_setting setting = {key.kind == VALUE_STRING ? key.string->bytes : "?",
-                                 value.kind == VALUE_STRING ? value.string->bytes : value.may == MAY_TRUE ? "true" : value.may == MAY_FALSE ? "false" : "?"};
+                                 value.kind == VALUE_STRING ? value.string->bytes
+                                 : value.may == MAY_TRUE    ? "true"
+                                 : value.may == MAY_FALSE   ? "false"
+                                                            : "?"};
         if (!rille_check_kernel_settings(&setting, 1, NULL))
             refuse(t, "the options of a loop are checks and fp, with constant values");
         set_code_option(&options, setting);
@@ -78,7 +85,8 @@ static struct code_options options_in(struct translation *t, const struct invoca
     return options;
 }
 
-static struct node *emit_launch(struct translation *t, const struct unit *unit, struct node *const *sizes, int count)
+static struct node *emit_launch(struct translation *t, const struct unit *unit,
+                                struct node *const *sizes, int count)
 {
     struct node *launch = emit_typed(t, OP_LAUNCH, NULL, NULL, NULL);
     launch->callee = unit->body;
@@ -92,7 +100,8 @@ static struct node *emit_launch(struct translation *t, const struct unit *unit, 
 static rille_reduction operator_in(struct translation *t, const struct invocation *call)
 {
     struct value op = argument(t, call, 0);
-    rille_reduction named = op.kind == VALUE_STRING ? reduction_named(op.string->bytes) : RILLE_CUSTOM;
+    rille_reduction named =
+        op.kind == VALUE_STRING ? reduction_named(op.string->bytes) : RILLE_CUSTOM;
     if (named == RILLE_CUSTOM && !is_table(t, op))
         refuse_argument(t, call, 0, OPERATORS_TEXT);
     return named;
@@ -104,7 +113,8 @@ static void loop(struct translation *t, const struct invocation *call)
     check_in_host_code(t, call);
     int first = call->builtin->detail;
     struct node *inputs[RILLE_MAX_RANK + 1];
-    struct unit *unit = unit_new(t, first ? FORM_REDUCTION : FORM_LOOP, options_in(t, call, first + 2));
+    struct unit *unit =
+        unit_new(t, first ? FORM_REDUCTION : FORM_LOOP, options_in(t, call, first + 2));
     unit->reduction = first ? operator_in(t, call) : RILLE_SUM;
     int count = unit->rank = counts_in(t, argument(t, call, first), "the count of a loop", inputs);
     struct value body = argument(t, call, first + 1);
@@ -114,11 +124,13 @@ static void loop(struct translation *t, const struct invocation *call)
     evaluate_body(t, inputs, host.state->block);
     return_to_host(t, host);
     if (unit->reduction == RILLE_CUSTOM) {
-        struct value parts[] = {raw_get(t, call->arguments[0], constant_value(t, 1)), raw_get(t, call->arguments[0], constant_value(t, 2))};
+        struct value parts[] = {raw_get(t, call->arguments[0], constant_value(t, 1)),
+                                raw_get(t, call->arguments[0], constant_value(t, 2))};
         begin_launched_function(t, unit, parts, COUNT_OF(parts));
         evaluate_combine(t);
         return_to_host(t, host);
-        inputs[count++] = parts[1].node ? parts[1].node : emit_convert(t, TYPE(BOOL), tag_node(t, parts[1]));
+        inputs[count++] =
+            parts[1].node ? parts[1].node : emit_convert(t, TYPE(BOOL), tag_node(t, parts[1]));
     }
     struct node *launch = emit_launch(t, unit, inputs, count);
     /* As from Lua, only a 64-bit integer stays typed. */
@@ -132,15 +144,19 @@ static void launch_kernel(struct translation *t, const struct invocation *call)
 {
     check_in_host_code(t, call);
     struct value kernel = argument(t, call, 0), setup = argument(t, call, 1);
-    if (kernel.kind != VALUE_KERNEL || !is_table(t, setup) || field(t, setup, "grid").may == MAY_NIL || field(t, setup, "block").may == MAY_NIL)
+    if (kernel.kind != VALUE_KERNEL || !is_table(t, setup) ||
+        field(t, setup, "grid").may == MAY_NIL || field(t, setup, "block").may == MAY_NIL)
         refuse(t, "write k:launch({grid = g, block = b}, ...), with a colon and a table first");
     struct node *sizes[6];
     for (int i = 0; i < COUNT_OF(sizes); i++)
         sizes[i] = number_constant(&t->graph, 1);
     counts_in(t, field(t, setup, "grid"), "grid", sizes);
     counts_in(t, field(t, setup, "block"), "block", sizes + 3);
-    struct unit *unit = unit_new(t, FORM_KERNEL, overridden(t->binding->options, &captured_callable(t, kernel.index)->options));
-    struct value *values = arena_copy(&t->arena, call->arguments + 1, (size_t)(call->count - 1) * sizeof *values);
+    struct unit *unit =
+        unit_new(t, FORM_KERNEL,
+                 overridden(t->binding->options, &captured_callable(t, kernel.index)->options));
+    struct value *values =
+        arena_copy(&t->arena, call->arguments + 1, (size_t)(call->count - 1) * sizeof *values);
     values[0] = capture(t, READ_BODY, kernel.index, 0, kernel.label.name);
 
     struct host_place host = leave_host(t);

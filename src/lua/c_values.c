@@ -11,7 +11,8 @@ static struct value member_key(int field)
     return (struct value){.kind = VALUE_UPVALUE, .index = field};
 }
 
-static struct value struct_from(struct translation *t, const rille_type *type, const struct value *fields)
+static struct value struct_from(struct translation *t, const rille_type *type,
+                                const struct value *fields)
 {
     struct value value = object_new(t, OBJECT_STRUCT);
     struct object *record = object_to_change(t, value);
@@ -31,7 +32,9 @@ struct value loaded_value(struct translation *t, struct node *node)
     if (is_address(type))
         return pointer_value(node);
     if (type->kind != RILLE_STRUCT)
-        return number_value(node->has_fixed_type && is_integer(type) && type->size <= 4 ? emit(t, OP_TO_NUMBER, node, NULL, NULL) : node);
+        return number_value(node->has_fixed_type && is_integer(type) && type->size <= 4
+                                ? emit(t, OP_TO_NUMBER, node, NULL, NULL)
+                                : node);
     struct value *fields = NEW_ARRAY(&t->arena, struct value, type->field_count);
     for (int i = 0; i < type->field_count; i++) {
         struct node *field = emit_typed(t, OP_EXTRACT, type->fields[i].type, node, NULL);
@@ -43,7 +46,8 @@ struct value loaded_value(struct translation *t, struct node *node)
 
 struct value value_from_c(struct translation *t, struct node *node)
 {
-    return node->type->kind == RILLE_F64 ? number_value(emit(t, OP_TO_NUMBER, node, NULL, NULL)) : loaded_value(t, node);
+    return node->type->kind == RILLE_F64 ? number_value(emit(t, OP_TO_NUMBER, node, NULL, NULL))
+                                         : loaded_value(t, node);
 }
 
 const rille_type *struct_type_of(struct translation *t, struct value value)
@@ -52,7 +56,9 @@ const rille_type *struct_type_of(struct translation *t, struct value value)
     if (record || !(value.kind == VALUE_REFERENCE || value.may & MAY_POINTER))
         return record ? record->type : NULL;
     const rille_type *type = value.node->type;
-    return type->kind == RILLE_POINTER && type->element && type->element->kind == RILLE_STRUCT ? type->element : NULL;
+    return type->kind == RILLE_POINTER && type->element && type->element->kind == RILLE_STRUCT
+               ? type->element
+               : NULL;
 }
 
 static struct node *zero_index(struct translation *t)
@@ -60,13 +66,15 @@ static struct node *zero_index(struct translation *t)
     return number_constant(&t->graph, 0);
 }
 
-static _Noreturn void refuse_conversion(struct translation *t, struct value value, const rille_type *type, const char *use)
+static _Noreturn void refuse_conversion(struct translation *t, struct value value,
+                                        const rille_type *type, const char *use)
 {
     refuse(t, "attempt to %s %s as %s%s", use, show(t, value), type->name,
-           as_object(t, value, OBJECT_STRUCT) && is_address(type) ? "; put it in memory from rille.scratch"
-           : as_object(t, value, OBJECT_CLOSURE)                  ? "; make the function outside, with rille.func"
-           : value.may & MAY_POINTER && is_address(type)          ? "; convert it by calling that type"
-                                                                  : "");
+           as_object(t, value, OBJECT_STRUCT) && is_address(type)
+               ? "; put it in memory from rille.scratch"
+           : as_object(t, value, OBJECT_CLOSURE) ? "; make the function outside, with rille.func"
+           : value.may & MAY_POINTER && is_address(type) ? "; convert it by calling that type"
+                                                         : "");
 }
 
 static bool is_byte(const rille_type *type)
@@ -80,7 +88,8 @@ static bool converts_implicitly(const rille_type *from, const rille_type *to)
         return true;
     if (to->kind == RILLE_FUNCTION || from->kind == RILLE_FUNCTION)
         return from == to || (from->kind == RILLE_POINTER && !from->element);
-    return !from->element || from->element == to->element || (is_byte(from->element) && is_byte(to->element));
+    return !from->element || from->element == to->element ||
+           (is_byte(from->element) && is_byte(to->element));
 }
 
 /* NULL if the value has no address. */
@@ -89,7 +98,8 @@ static struct node *address_of(struct translation *t, struct value value, const 
     if (value.may == MAY_NIL)
         return typed_constant(&t->graph, type, 0);
     if (value.kind == VALUE_STRING) {
-        struct node *node = emit_typed(t, OP_STRING, rille_pointer_type(TYPE(I8), NULL), NULL, NULL);
+        struct node *node =
+            emit_typed(t, OP_STRING, rille_pointer_type(TYPE(I8), NULL), NULL, NULL);
         node->text = value.string->bytes;
         node->index = (int)value.string->length;
         return node;
@@ -103,15 +113,20 @@ static struct node *address_of(struct translation *t, struct value value, const 
 
 static struct value zero_value(struct translation *t, const rille_type *type)
 {
-    return is_scalar(type) ? constant_value(t, 0) : is_address(type) ? nil_value : object_new(t, OBJECT_TABLE);
+    return is_scalar(type)    ? constant_value(t, 0)
+           : is_address(type) ? nil_value
+                              : object_new(t, OBJECT_TABLE);
 }
 
-static struct node *struct_of(struct translation *t, const rille_type *type, const struct value *fields, int count, const char *use)
+static struct node *struct_of(struct translation *t, const rille_type *type,
+                              const struct value *fields, int count, const char *use)
 {
     struct node **parts = NEW_ARRAY(&t->arena, struct node *, type->field_count);
     for (int i = 0; i < type->field_count; i++) {
         const rille_type *field = type->fields[i].type;
-        parts[i] = value_to_c(t, i < count && fields[i].may != MAY_NIL ? fields[i] : zero_value(t, field), field, use);
+        parts[i] =
+            value_to_c(t, i < count && fields[i].may != MAY_NIL ? fields[i] : zero_value(t, field),
+                       field, use);
     }
     struct node *node = emit_typed(t, OP_STRUCT, type, NULL, NULL);
     for (int i = 0; i < type->field_count; i++)
@@ -119,7 +134,8 @@ static struct node *struct_of(struct translation *t, const rille_type *type, con
     return node;
 }
 
-static struct node *struct_to_c(struct translation *t, struct value value, const rille_type *type, const char *use)
+static struct node *struct_to_c(struct translation *t, struct value value, const rille_type *type,
+                                const char *use)
 {
     if (value.kind == VALUE_REFERENCE && struct_type_of(t, value) == type)
         return emit(t, OP_INDEX, value.node, zero_index(t), NULL);
@@ -132,12 +148,15 @@ static struct node *struct_to_c(struct translation *t, struct value value, const
     for (int i = 0; i < type->field_count; i++) {
         const char *name = type->fields[i].name;
         fields[i] = record ? record->fields.items[i].value
-                           : raw_get(t, value, is_list ? constant_value(t, i + 1) : string_value(t, name, strlen(name)));
+                           : raw_get(t, value,
+                                     is_list ? constant_value(t, i + 1)
+                                             : string_value(t, name, strlen(name)));
     }
     return struct_of(t, type, fields, type->field_count, use);
 }
 
-struct node *value_to_c(struct translation *t, struct value value, const rille_type *type, const char *use)
+struct node *value_to_c(struct translation *t, struct value value, const rille_type *type,
+                        const char *use)
 {
     usable(t, value);
     if (type->kind == RILLE_STRUCT)
@@ -165,7 +184,8 @@ static int field_named(struct translation *t, struct value container, const char
 
 static struct node *field_address(struct translation *t, struct value container, int field)
 {
-    const rille_type *type = rille_pointer_type(struct_type_of(t, container)->fields[field].type, NULL);
+    const rille_type *type =
+        rille_pointer_type(struct_type_of(t, container)->fields[field].type, NULL);
     struct node *address = emit_typed(t, OP_FIELD, type, container.node, NULL);
     address->index = field;
     address->label = container.label;
@@ -199,7 +219,8 @@ static void assign_member(struct translation *t, struct value record, int field,
 void set_member(struct translation *t, struct value container, const char *name, struct value value)
 {
     int field = field_named(t, container, name);
-    struct node *stored = value_to_c(t, value, struct_type_of(t, container)->fields[field].type, "store");
+    struct node *stored =
+        value_to_c(t, value, struct_type_of(t, container)->fields[field].type, "store");
     if (container.kind == VALUE_OBJECT)
         assign_member(t, container, field, loaded_value(t, stored));
     else
@@ -218,10 +239,14 @@ struct value pointer_arithmetic(struct translation *t, enum op op, struct value 
     if (op == OP_SUB && !(b.may & MAY_NUMBER)) {
         struct node *other = emit_convert(t, TYPE(I64), value_to_c(t, b, type, "subtract"));
         struct node *bytes = emit(t, OP_SUB, emit_convert(t, TYPE(I64), base), other, NULL);
-        return number_value(emit(t, OP_TO_NUMBER, emit(t, OP_DIV, bytes, number_constant(&t->graph, (double)from->element->size), NULL), NULL, NULL));
+        return number_value(emit(
+            t, OP_TO_NUMBER,
+            emit(t, OP_DIV, bytes, number_constant(&t->graph, (double)from->element->size), NULL),
+            NULL, NULL));
     }
     struct node *offset = number_in(t, b, "move a pointer by");
-    struct node *moved = emit_typed(t, OP_ELEMENT, type, base, op == OP_SUB ? emit(t, OP_NEGATE, offset, NULL, NULL) : offset);
+    struct node *moved = emit_typed(t, OP_ELEMENT, type, base,
+                                    op == OP_SUB ? emit(t, OP_NEGATE, offset, NULL, NULL) : offset);
     moved->label = a.label;
     return pointer_value(moved);
 }
@@ -237,11 +262,15 @@ static void give(struct translation *t, int floor, struct value result)
 static struct value cast(struct translation *t, const rille_type *type, struct value value)
 {
     if (is_scalar(type)) {
-        struct node *from = value.may == MAY_POINTER && is_integer(type) ? value.node : number_or_boolean_in(t, value, "convert");
+        struct node *from = value.may == MAY_POINTER && is_integer(type)
+                                ? value.node
+                                : number_or_boolean_in(t, value, "convert");
         struct node *converted = emit_convert(t, type, from);
         return type->kind == RILLE_BOOL ? loaded_value(t, converted) : number_value(converted);
     }
-    struct node *address = value.may & MAY_NUMBER ? emit_convert(t, TYPE(I64), number_in(t, value, "convert")) : address_of(t, value, type);
+    struct node *address = value.may & MAY_NUMBER
+                               ? emit_convert(t, TYPE(I64), number_in(t, value, "convert"))
+                               : address_of(t, value, type);
     if (!address)
         refuse_conversion(t, value, type, "use");
     struct value pointer = pointer_value(emit_convert(t, type, address));
@@ -252,10 +281,15 @@ static struct value cast(struct translation *t, const rille_type *type, struct v
 void call_type(struct translation *t, const rille_type *type, int floor)
 {
     int count = t->state->stack.count - floor - 1;
-    const struct value *arguments = arena_copy(&t->arena, stack_at(t, floor + 1), (size_t)count * sizeof *arguments);
+    const struct value *arguments =
+        arena_copy(&t->arena, stack_at(t, floor + 1), (size_t)count * sizeof *arguments);
     if (type->kind == RILLE_STRUCT && count <= type->field_count) {
-        bool is_whole = count == 1 && (is_table(t, arguments[0]) || (!arguments[0].may && struct_type_of(t, arguments[0]) == type));
-        give(t, floor, loaded_value(t, is_whole ? value_to_c(t, arguments[0], type, "use") : struct_of(t, type, arguments, count, "use")));
+        bool is_whole =
+            count == 1 && (is_table(t, arguments[0]) ||
+                           (!arguments[0].may && struct_type_of(t, arguments[0]) == type));
+        give(t, floor,
+             loaded_value(t, is_whole ? value_to_c(t, arguments[0], type, "use")
+                                      : struct_of(t, type, arguments, count, "use")));
     } else if (is_address(type) && count == 0) {
         give(t, floor, cast(t, type, nil_value));
     } else if (!is_aggregate(type) && count == 1) {
@@ -269,9 +303,11 @@ static void check_argument_count(struct translation *t, const rille_type *type, 
 {
     int count = t->state->stack.count - floor - 1;
     const char *name = stack_at(t, floor)->label.name;
-    if (count < type->field_count || count > (type->is_variadic ? MOST_PARAMETERS : type->field_count))
-        refuse(t, "'%s' takes %d argument%s, but was given %d; its type is %s", name ? name : "the function",
-               type->field_count, type->field_count == 1 ? "" : "s", count, type->name);
+    if (count < type->field_count ||
+        count > (type->is_variadic ? MOST_PARAMETERS : type->field_count))
+        refuse(t, "'%s' takes %d argument%s, but was given %d; its type is %s",
+               name ? name : "the function", type->field_count, type->field_count == 1 ? "" : "s",
+               count, type->name);
 }
 
 /* The type in which the FFI would pass a variadic argument. A Lua number is a double. */
@@ -280,7 +316,11 @@ static struct node *variadic_argument(struct translation *t, struct value value)
     if (usable(t, value).may & MAY_NUMBER)
         return number_in(t, value, "pass");
     const struct object *record = as_object(t, value, OBJECT_STRUCT);
-    return value_to_c(t, value, record ? record->type : is_only(value, MAY_BOOLEAN) ? TYPE(I32) : rille_pointer_type(NULL, NULL), "pass");
+    return value_to_c(t, value,
+                      record                        ? record->type
+                      : is_only(value, MAY_BOOLEAN) ? TYPE(I32)
+                                                    : rille_pointer_type(NULL, NULL),
+                      "pass");
 }
 
 /* A struct in registers that is passed by address spends the call in memory. */
@@ -288,14 +328,16 @@ static struct node *spill(struct translation *t, struct value record)
 {
     const rille_type *type = struct_type_of(t, record);
     struct node *whole = value_to_c(t, record, type, "pass");
-    struct node *memory = emit_typed(t, OP_SCRATCH, rille_array_type(type, 1, NULL), number_constant(&t->graph, 1), NULL);
+    struct node *memory = emit_typed(t, OP_SCRATCH, rille_array_type(type, 1, NULL),
+                                     number_constant(&t->graph, 1), NULL);
     emit(t, OP_STORE, memory, zero_index(t), whole);
     return memory;
 }
 
 static void unspill(struct translation *t, struct value record, struct node *memory)
 {
-    const struct object *changed = as_object(t, loaded_value(t, emit(t, OP_INDEX, memory, zero_index(t), NULL)), OBJECT_STRUCT);
+    const struct object *changed = as_object(
+        t, loaded_value(t, emit(t, OP_INDEX, memory, zero_index(t), NULL)), OBJECT_STRUCT);
     for (int i = 0; i < changed->fields.count; i++)
         assign_member(t, record, i, changed->fields.items[i].value);
 }
@@ -304,7 +346,8 @@ static void call_nil(struct translation *t, struct value function)
 {
     emit_fault(t, RILLE_ERROR_NULL_CALL,
                function.text         ? function.text
-               : function.label.name ? arena_format(&t->arena, "attempt to call '%s', which is nil", function.label.name)
+               : function.label.name ? arena_format(&t->arena, "attempt to call '%s', which is nil",
+                                                    function.label.name)
                                      : "attempt to call nil");
 }
 
@@ -317,15 +360,19 @@ void call_pointer(struct translation *t, int floor)
     }
     const rille_type *type = function.node->type;
     if (type->kind != RILLE_FUNCTION || !in_host_code(t))
-        refuse(t, "%s cannot call %s", in_host_code(t) ? "host code" : "a kernel", show(t, function));
+        refuse(t, "%s cannot call %s", in_host_code(t) ? "host code" : "a kernel",
+               show(t, function));
     check_argument_count(t, type, floor);
     int count = t->state->stack.count - floor - 1;
-    struct node **arguments = NEW_ARRAY(&t->arena, struct node *, count), **spilled = NEW_ARRAY(&t->arena, struct node *, count);
+    struct node **arguments = NEW_ARRAY(&t->arena, struct node *, count),
+                **spilled = NEW_ARRAY(&t->arena, struct node *, count);
     for (int i = 0; i < count; i++) {
         struct value value = *stack_at(t, floor + 1 + i);
-        if (i < type->field_count && is_address(type->fields[i].type) && as_object(t, value, OBJECT_STRUCT))
+        if (i < type->field_count && is_address(type->fields[i].type) &&
+            as_object(t, value, OBJECT_STRUCT))
             value = (struct value){.kind = VALUE_ARRAY, .node = spilled[i] = spill(t, value)};
-        arguments[i] = i < type->field_count ? value_to_c(t, value, type->fields[i].type, "pass") : variadic_argument(t, value);
+        arguments[i] = i < type->field_count ? value_to_c(t, value, type->fields[i].type, "pass")
+                                             : variadic_argument(t, value);
     }
     struct node *node = emit_typed(t, OP_CALL_POINTER, type->element, function.node, NULL);
     node->label = function.label;
@@ -342,7 +389,8 @@ void call_pointer(struct translation *t, int floor)
 /* A struct in registers is as good as a pointer to one, for a function that is inlined. */
 static bool passes_as_it_is(struct translation *t, struct value value, const rille_type *type)
 {
-    return type->kind == RILLE_POINTER && type->element && as_object(t, value, OBJECT_STRUCT) && struct_type_of(t, value) == type->element;
+    return type->kind == RILLE_POINTER && type->element && as_object(t, value, OBJECT_STRUCT) &&
+           struct_type_of(t, value) == type->element;
 }
 
 void convert_arguments(struct translation *t, const rille_type *type, int floor)
@@ -352,7 +400,8 @@ void convert_arguments(struct translation *t, const rille_type *type, int floor)
         struct value given = *stack_at(t, floor + 1 + i);
         if (passes_as_it_is(t, given, type->fields[i].type))
             continue;
-        struct value converted = value_from_c(t, value_to_c(t, given, type->fields[i].type, "pass"));
+        struct value converted =
+            value_from_c(t, value_to_c(t, given, type->fields[i].type, "pass"));
         *stack_at(t, floor + 1 + i) = converted;
     }
 }

@@ -96,7 +96,8 @@ static bool expect_cdata(struct translation *t, int index, struct read *read)
     lua_call(L, 1, 3);
     if ((read->type = to_type(L, -3))) {
         read->expect = EXPECT_CDATA;
-        read->cdata = (struct cdata_form){id, (enum cdata_kind)lua_tointeger(L, -2), (int)lua_tointeger(L, -1)};
+        read->cdata = (struct cdata_form){id, (enum cdata_kind)lua_tointeger(L, -2),
+                                          (int)lua_tointeger(L, -1)};
     }
     lua_pop(L, 3);
     return read->type;
@@ -128,7 +129,7 @@ static void expect_what_is_there(struct translation *t, int number)
         bool is_value = array || (t->request->types_stand_for_values && read->op == READ_GIVEN);
         read->type = type;
         is_value &= is_scalar(type) || type->kind == RILLE_ARRAY;
-        read->expect = !is_value ? EXPECT_TYPE
+        read->expect = !is_value               ? EXPECT_TYPE
                        : is_scalar(read->type) ? EXPECT_SCALAR
                                                : EXPECT_ARRAY;
         read->bounds = (struct bounds){0, 0x1p53};
@@ -174,7 +175,8 @@ static struct value value_of_extern(struct translation *t, int number)
 {
     const struct callable_object *callable = read_at(t, number)->callable;
     if (callable->address)
-        return pointer_value(typed_constant(&t->graph, callable->type, (intptr_t)callable->address));
+        return pointer_value(
+            typed_constant(&t->graph, callable->type, (intptr_t)callable->address));
     push_hook(t->L, t->binding, "absence");
     lua_pushvalue(t->L, t->base + number);
     lua_call(t->L, 1, 2);
@@ -194,7 +196,8 @@ static struct value value_of_cdata(struct translation *t, int number)
     struct node *node = floating_node(&t->graph, OP_ARGUMENT, read->type, number, 0);
     if (read->cdata.kind == CDATA_POINTER)
         return pointer_value(node);
-    return (struct value){.kind = read->cdata.kind == CDATA_ARRAY ? VALUE_ARRAY : VALUE_REFERENCE, .node = node};
+    return (struct value){.kind = read->cdata.kind == CDATA_ARRAY ? VALUE_ARRAY : VALUE_REFERENCE,
+                          .node = node};
 }
 
 static struct value value_of_read(struct translation *t, int number)
@@ -220,8 +223,10 @@ static struct value value_of_read(struct translation *t, int number)
     case EXPECT_CALLABLE:
         if (read->callable->kind == CALLABLE_EXTERN)
             return value_of_extern(t, number);
-        return (struct value){.kind = read->callable->kind == CALLABLE_FUNC ? VALUE_FUNC : VALUE_KERNEL,
-                              .index = number, .type = read->callable->type};
+        return (struct value){.kind =
+                                  read->callable->kind == CALLABLE_FUNC ? VALUE_FUNC : VALUE_KERNEL,
+                              .index = number,
+                              .type = read->callable->type};
     case EXPECT_CDATA:
         return value_of_cdata(t, number);
     case EXPECT_TYPE:
@@ -308,7 +313,8 @@ struct value capture_address(struct translation *t, int read, const rille_type *
     void **slot = path_slot(t, READ_ADDRESS, read, (intptr_t)type);
     if (!*slot) {
         push_type(t->L, t->binding, type);
-        remember(slot, add_read(t, (struct read){.op = READ_ADDRESS, .source = read, .key = anchor(t)}));
+        remember(slot,
+                 add_read(t, (struct read){.op = READ_ADDRESS, .source = read, .key = anchor(t)}));
     }
     return value_of_read(t, remembered(slot));
 }

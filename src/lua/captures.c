@@ -121,7 +121,8 @@ static inline bool is_expected(lua_State *L, const struct binding *binding, int 
         return to_type(L, index) == read->type;
     case EXPECT_CALLABLE:
         value->pointer = to_object(L, index, &callable_mark);
-        return value->pointer && memcmp(value->pointer, read->callable, sizeof *read->callable) == 0;
+        return value->pointer &&
+               memcmp(value->pointer, read->callable, sizeof *read->callable) == 0;
     case EXPECT_CDATA:
         value->pointer = (void *)lua_topointer(L, index);
         return lua_type(L, index) == LUA_TCDATA && luajit_ctype(value->pointer) == read->cdata.id;
@@ -138,13 +139,18 @@ static inline bool is_expected(lua_State *L, const struct binding *binding, int 
 static rille_datum pass_cdata(const struct read *read, void *payload, rille_array *view)
 {
     if (read->cdata.kind != CDATA_ARRAY)
-        return (rille_datum){.pointer = read->cdata.kind == CDATA_STRUCT ? payload : *(void **)payload};
-    size_t length = read->cdata.length < 0 ? luajit_variable_size(payload) / read->type->element->size : (size_t)read->cdata.length;
-    *view = (rille_array){.type = read->type, .shape = {(int64_t)length}, .offset = (uintptr_t)payload};
+        return (rille_datum){.pointer =
+                                 read->cdata.kind == CDATA_STRUCT ? payload : *(void **)payload};
+    size_t length = read->cdata.length < 0
+                        ? luajit_variable_size(payload) / read->type->element->size
+                        : (size_t)read->cdata.length;
+    *view =
+        (rille_array){.type = read->type, .shape = {(int64_t)length}, .offset = (uintptr_t)payload};
     return (rille_datum){.array = view};
 }
 
-static inline rille_datum pass(const struct passed *passed, const struct read *read, rille_datum value)
+static inline rille_datum pass(const struct passed *passed, const struct read *read,
+                               rille_datum value)
 {
     if (read->expect == EXPECT_ARRAY || read->expect == EXPECT_SCALAR)
         return value;
@@ -211,8 +217,9 @@ bool captures_gather(lua_State *L, struct binding *binding, const struct capture
     }
     EACH (passed, captures->arguments) {
         const struct read *read = &captures->reads.items[passed->read];
-        *arguments++ = read->expect == EXPECT_CDATA ? pass_cdata(read, values[passed->read].pointer, views++)
-                                                    : pass(passed, read, values[passed->read]);
+        *arguments++ = read->expect == EXPECT_CDATA
+                           ? pass_cdata(read, values[passed->read].pointer, views++)
+                           : pass(passed, read, values[passed->read]);
     }
     return true;
 }

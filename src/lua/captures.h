@@ -2,7 +2,8 @@
  *
  * Translation makes the list; each launch runs it again, to learn whether the code still fits and
  * to gather its arguments. Read number n leaves its value at `base + n` on the Lua stack, where the
- * first few, the function and its arguments, are given. Only READ_GLOBAL and READ_ADDRESS run Lua code. */
+ * first few, the function and its arguments, are given. Only READ_GLOBAL and READ_ADDRESS run Lua
+ * code. */
 #ifndef RILLE_LUA_CAPTURES_H
 #define RILLE_LUA_CAPTURES_H
 
@@ -21,8 +22,8 @@ enum read_op {
     READ_ITEM,        /* `key` is the key */
     READ_METATABLE,
     READ_LENGTH,
-    READ_BODY,    /* the Lua function of a kernel or host function */
-    READ_ADDRESS, /* a C pointer to a function, of the type that `key` is a reference to */
+    READ_BODY,      /* the Lua function of a kernel or host function */
+    READ_ADDRESS,   /* a C pointer to a function, of the type that `key` is a reference to */
     READ_NEXT_KEY,  /* the one after the value of read `key`, or the first if that is -1 */
     READ_NEXT_ITEM, /* the source at the key that read `key` gave */
     READ_EQUAL,     /* whether the source is the value of read `key` */
@@ -99,10 +100,10 @@ void read_perform(lua_State *L, struct binding *binding, int base, const struct 
 void captures_seal(struct captures *captures);
 
 /* Runs the reads, on a stack that ends with the given values. If each finds what it expects, fills
- * in the arguments and leaves the values on the stack; otherwise leaves the stack as it was. `views`
- * has room for one array for each argument, and may be NULL for a kernel. */
-bool captures_gather(lua_State *L, struct binding *binding, const struct captures *captures, int base,
-                     rille_datum *arguments, rille_array *views);
+ * in the arguments and leaves the values on the stack; otherwise leaves the stack as it was.
+ * `views` has room for one array for each argument, and may be NULL for a kernel. */
+bool captures_gather(lua_State *L, struct binding *binding, const struct captures *captures,
+                     int base, rille_datum *arguments, rille_array *views);
 
 void captures_release(lua_State *L, const struct captures *captures);
 

@@ -17,7 +17,8 @@ static void push_chain(lua_State *L, const rille_location *where)
     }
 }
 
-static _Noreturn void raise_with(lua_State *L, const struct binding *binding, rille_error *error, bool continues)
+static _Noreturn void raise_with(lua_State *L, const struct binding *binding, rille_error *error,
+                                 bool continues)
 {
     lua_settop(L, 0);
     push_hook(L, binding, "raise");

@@ -4,7 +4,6 @@
  * A loop is a region with arrivals of its own. It is evaluated again until going round teaches
  * nothing new, or is unrolled if a table needs its index. A goto into the middle of a loop just
  * runs a copy of the rest of it, so the graph is always reducible. */
-#include <stdlib.h> //TEMP
 #include "base/map.h"
 #include "lua/translation.h"
 
@@ -15,7 +14,7 @@ enum {
     DEEPEST_CALLS = 1000,
     DEEPEST_RECURSION = 100,
     NESTED_CLOSURES = 3,
-    SELF_INLINING = 1,
+    SELF_INLINING = 2,
     SMALL_FUNCTION = 40, /* instructions */
     DEEPEST_STATIC_EXPRESSION = 16,
 };
@@ -232,7 +231,8 @@ static void run_loop(struct translation *t, int head)
 void try_unrolling(struct translation *t)
 {
     for (const struct frame *frame = t->frame; frame; frame = frame->caller) {
-        for (const struct region *region = frame->region; region->head >= 0; region = region->outer) {
+        for (const struct region *region = frame->region; region->head >= 0;
+             region = region->outer) {
             const struct instruction *loop = &frame->prototype->code[region->head];
             if (loop->op == BC_FORI && !*unrolling_of(t, loop)) {
                 *unrolling_of(t, loop) = t;
@@ -297,7 +297,10 @@ static void check_depth(struct translation *t, const struct frame *frame)
     for (const struct frame *caller = frame->caller; caller; caller = caller->caller)
         recursion += caller->prototype == frame->prototype;
     if (recursion > DEEPEST_RECURSION)
-        refuse(t, "a kernel can recurse only to a depth that is a constant, and at most %d; write '%s' as a loop", DEEPEST_RECURSION, frame->name ? frame->name : "?");
+        refuse(t,
+               "a kernel can recurse only to a depth that is a constant, and at most %d; write "
+               "'%s' as a loop",
+               DEEPEST_RECURSION, frame->name ? frame->name : "?");
     if (frame->depth > DEEPEST_CALLS)
         refuse(t, "helpers nest more than %d deep; use a loop", DEEPEST_CALLS);
 }
@@ -321,11 +324,14 @@ static struct state *merge_returns(struct translation *t, const struct region *r
 const struct prototype *prototype_of(struct translation *t, struct value function)
 {
     const struct object *closure = as_object(t, function, OBJECT_CLOSURE);
-    return closure ? closure->prototype : function.kind == VALUE_FUNCTION ? captured_prototype(t, function.index) : NULL;
+    return closure                           ? closure->prototype
+           : function.kind == VALUE_FUNCTION ? captured_prototype(t, function.index)
+                                             : NULL;
 }
 
 /* Whether host code calls this function as a function, having found that it calls itself. */
-static bool is_outlined(struct translation *t, const struct prototype *prototype, int read, bool is_tail)
+static bool is_outlined(struct translation *t, const struct prototype *prototype, int read,
+                        bool is_tail)
 {
     uintptr_t key[] = {(uintptr_t)prototype, (uintptr_t)read};
     void **is_recursive = map_slot(&t->arena, &t->recursive, key, sizeof key);
@@ -336,7 +342,8 @@ static bool is_outlined(struct translation *t, const struct prototype *prototype
         repeats += frame->prototype == prototype && frame->function == read;
     /* A small one is inlined into itself, which spares the calls that would return at once. */
     if (*is_recursive)
-        return is_tail || repeats < 1 || repeats > (getenv("SELF") ? atoi(getenv("SELF")) : SELF_INLINING) || prototype->count > SMALL_FUNCTION;
+        return is_tail || repeats < 1 || repeats > SELF_INLINING ||
+               prototype->count > SMALL_FUNCTION;
     /* Closures of one prototype may nest without recursing, as composed functions do. */
     if (repeats <= (read < 0 ? NESTED_CLOSURES : 0))
         return false;
@@ -382,7 +389,8 @@ void call(struct translation *t, int floor)
     bool is_tail = t->calls_in_tail;
     t->calls_in_tail = false;
     if (prototype) {
-        bool outlined = is_outlined(t, prototype, function.kind == VALUE_FUNCTION ? function.index : -1, is_tail);
+        bool outlined = is_outlined(t, prototype,
+                                    function.kind == VALUE_FUNCTION ? function.index : -1, is_tail);
         (outlined ? call_outlined : run_function)(t, floor, is_tail);
     } else if (function.kind == VALUE_BUILTIN) {
         call_builtin(t, function.index, floor);
@@ -396,8 +404,12 @@ void call(struct translation *t, int floor)
     } else {
         struct value method = metamethod(t, function, "__call");
         if (is_only(method, MAY_NIL) || is_table(t, method))
-            refuse(t, "%s cannot call %s%s", in_host_code(t) ? "host code" : "a kernel", show(t, function),
-                   function.kind != VALUE_FOREIGN ? "" : in_host_code(t) ? "; call it outside, or through rille.extern or rille.callback" : "; call it outside, and use its result");
+            refuse(t, "%s cannot call %s%s", in_host_code(t) ? "host code" : "a kernel",
+                   show(t, function),
+                   function.kind != VALUE_FOREIGN ? ""
+                   : in_host_code(t)
+                       ? "; call it outside, or through rille.extern or rille.callback"
+                       : "; call it outside, and use its result");
         push(t, dead_value);
         memmove(stack_at(t, floor + 1), stack_at(t, floor),
                 (size_t)(t->state->stack.count - floor - 1) * sizeof function);

@@ -25,12 +25,14 @@ static int extern_new(lua_State *L)
     return 1;
 }
 
-/* Takes an extern, its symbol and any library. Gives its address, or nil and what the loader said. */
+/* Takes an extern, its symbol and any library. Gives its address, or nil and what the loader said.
+ */
 static int extern_find(lua_State *L)
 {
     struct callable_object *callable = lua_touserdata(L, 1);
     /* The library stays open for good, since compiled code has its addresses. */
-    void *library = lua_isstring(L, 3) ? dlopen(lua_tostring(L, 3), RTLD_NOW | RTLD_LOCAL) : RTLD_DEFAULT;
+    void *library =
+        lua_isstring(L, 3) ? dlopen(lua_tostring(L, 3), RTLD_NOW | RTLD_LOCAL) : RTLD_DEFAULT;
     bool is_open = library || !lua_isstring(L, 3);
     callable->address = is_open ? dlsym(library, lua_tostring(L, 2)) : NULL;
     if (callable->address)
@@ -82,11 +84,13 @@ enum { FUNC = 1, SECOND, FIRST_GIVEN = 4 };
 static struct signature signature_of(lua_State *L, const struct binding *binding)
 {
     const struct callable_object *func = lua_touserdata(L, FUNC);
-    return (struct signature){.form = FORM_HOST, .given = lua_gettop(L) - FIRST_GIVEN + 1,
+    return (struct signature){.form = FORM_HOST,
+                              .given = lua_gettop(L) - FIRST_GIVEN + 1,
                               .options = overridden(binding->options, &func->options)};
 }
 
-/* (func, type, is_for_c, f, ...) gives the code, its C type, what it returns and if it is a leaf. */
+/* (func, type, is_for_c, f, ...) gives the code, its C type, what it returns and if it is a leaf.
+ */
 static int compile(lua_State *L)
 {
     struct binding *binding = binding_of(L);
@@ -158,7 +162,8 @@ static int call(lua_State *L)
     return 1;
 }
 
-/* (func, code, whether to bind, f) gives the C pointer and what it has captured, if the code fits. */
+/* (func, code, whether to bind, f) gives the C pointer and what it has captured, if the code fits.
+ */
 static int pointer(lua_State *L)
 {
     struct binding *binding = binding_of(L);
@@ -181,8 +186,8 @@ static int pointer(lua_State *L)
     return 2;
 }
 
-/* The code's reads as {op, source, key}, or nothing if Lua could not repeat one quickly. A source is
- * a position in the list that `pointer` gave. */
+/* The code's reads as {op, source, key}, or nothing if Lua could not repeat one quickly. A source
+ * is a position in the list that `pointer` gave. */
 static int reads(lua_State *L)
 {
     static const char *const ops[READ_EQUAL + 1] = {
@@ -261,15 +266,18 @@ static void handle_callback(void *data, void **parameters, void *result)
     const struct binding *binding = call.object->binding;
     lua_State *L = pthread_equal(binding->caller_thread, pthread_self()) ? binding->caller : NULL;
     if (!L) {
-        rille_raise(RILLE_ERROR_NULL_CALL, "a Lua callback can run only under a host function that Lua "
-                                           "has called, on the same thread; use rille.func instead");
+        rille_raise(RILLE_ERROR_NULL_CALL,
+                    "a Lua callback can run only under a host function that Lua "
+                    "has called, on the same thread; use rille.func instead");
     } else if (lua_cpcall(L, run_callback, &call)) {
-        rille_raise(RILLE_ERROR_STACK, lua_isstring(L, -1) ? lua_tostring(L, -1) : "a Lua callback failed");
+        rille_raise(RILLE_ERROR_STACK,
+                    lua_isstring(L, -1) ? lua_tostring(L, -1) : "a Lua callback failed");
         lua_pop(L, 1);
     }
 }
 
-/* Gives an object that owns a callback of this type, the key that its hook will get, and its address. */
+/* Gives an object that owns a callback of this type, the key that its hook will get, and its
+ * address. */
 static int callback_new(lua_State *L)
 {
     struct binding *binding = binding_of(L);
@@ -305,9 +313,16 @@ static void define_finalizer(lua_State *L, const char *metatable, lua_CFunction 
 void open_funcs(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"func_new", func_new},   {"func_compile", compile},  {"func_call", call},
-        {"func_pointer", pointer}, {"func_reads", reads}, {"func_ir", ir},     {"raise_left_fault", raise_left_fault},
-        {"extern_new", extern_new}, {"extern_find", extern_find}, {"callback_new", callback_new},
+        {"func_new", func_new},
+        {"func_compile", compile},
+        {"func_call", call},
+        {"func_pointer", pointer},
+        {"func_reads", reads},
+        {"func_ir", ir},
+        {"raise_left_fault", raise_left_fault},
+        {"extern_new", extern_new},
+        {"extern_find", extern_find},
+        {"callback_new", callback_new},
         {0},
     };
     binding_register(L, functions);

@@ -41,7 +41,8 @@ struct node *node_new(struct graph *graph, enum op op, struct node *a, struct no
     return node;
 }
 
-void add_distant_input(struct graph *graph, struct node *node, struct node *input, struct block *source)
+void add_distant_input(struct graph *graph, struct node *node, struct node *input,
+                       struct block *source)
 {
     *APPEND(graph->arena, node->inputs) = input;
     *APPEND(graph->arena, node->sources) = source;
@@ -125,8 +126,11 @@ static void link_function(struct graph *graph, struct function *function)
         EACH (each, (*block)->nodes) {
             struct node *node = *each;
             link_function(graph, node->callee);
-            for (int i = 0; i < node->inputs.count && (node->op == OP_CALL || node->op == OP_RETURN); i++)
-                add_distant_input(graph, node->op == OP_CALL ? node->callee->parameters.items[i] : function->outcomes.items[i],
+            for (int i = 0;
+                 i < node->inputs.count && (node->op == OP_CALL || node->op == OP_RETURN); i++)
+                add_distant_input(graph,
+                                  node->op == OP_CALL ? node->callee->parameters.items[i]
+                                                      : function->outcomes.items[i],
                                   input(node, i), *block);
         }
     }

@@ -15,8 +15,8 @@ extern const rille_type lua_number;
 enum op {
     /* These belong to no block, and each exists once. */
     OP_CONSTANT,
-    OP_ARGUMENT,  /* the value of read `index` */
-    OP_GEOMETRY,  /* `detail` along axis `index` */
+    OP_ARGUMENT, /* the value of read `index` */
+    OP_GEOMETRY, /* `detail` along axis `index` */
 
     OP_PHI, /* an input is NULL where the value is not a number, and so not used */
 
@@ -63,8 +63,8 @@ enum op {
     OP_SCRATCH, /* its inputs are constant extents */
     OP_STRING,  /* the address of the `index` bytes of `text` */
 
-    OP_CALL,         /* of `callee`; with `detail`, as a tail call */
-    OP_RESULT,       /* number `index` of the call that is its first input; the second is the outcome */
+    OP_CALL,   /* of `callee`; with `detail`, as a tail call */
+    OP_RESULT, /* number `index` of the call that is its first input; the second is the outcome */
     OP_CALL_POINTER, /* of its first input */
     OP_LAUNCH,       /* of `callee`, with its sizes and then any identity */
     OP_SYNC,
@@ -145,7 +145,7 @@ struct unit {
     struct function *body, *combine;
     struct node *iterations[RILLE_MAX_RANK];
     rille_builder *builder;
-    struct map *positions;               /* of the arguments, by node and type */
+    struct map *positions; /* of the arguments, by node and type */
     VECTOR(struct unit_argument) arguments;
     rille_kernel *kernel; /* once compiled */
 };
@@ -201,7 +201,8 @@ struct node *floating_node(struct graph *graph, enum op op, const rille_type *ty
                            int detail);
 
 /* Adds an input that another function gives, in `source`. */
-void add_distant_input(struct graph *graph, struct node *node, struct node *input, struct block *source);
+void add_distant_input(struct graph *graph, struct node *node, struct node *input,
+                       struct block *source);
 
 static inline struct node *input(const struct node *node, int position)
 {

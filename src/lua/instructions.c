@@ -351,7 +351,8 @@ void prepare_numeric_loop(struct translation *t, const struct instruction *i, bo
             refuse(t,
                    "this loop indexes a Lua table, so its bounds must be known at launch; use an "
                    "array from rille.array, which is indexed from 0");
-        node = is_unrolled ? number_constant(&t->graph, number) : emit(t, OP_TO_NUMBER, node, NULL, NULL);
+        node = is_unrolled ? number_constant(&t->graph, number)
+                           : emit(t, OP_TO_NUMBER, node, NULL, NULL);
         node->detail = node->op == OP_TO_NUMBER;
         set(t, i->a + part, number_value(node));
     }

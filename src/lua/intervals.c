@@ -218,7 +218,8 @@ struct range range_of_operation(const struct node *node, const struct range *inp
                                                 : whole_range(INT32_MIN, INT32_MAX);
     case OP_TO_NUMBER:
         return node->detail && is_integer(input(node, 0)->type)
- ? whole_range(fmax(a.low, 1 - exact_limit), fmin(a.high, exact_limit - 1)) : a;
+                   ? whole_range(fmax(a.low, 1 - exact_limit), fmin(a.high, exact_limit - 1))
+                   : a;
     case OP_MATH:
         if (strcmp(node->text, "sqrt") != 0 || a.low < 0)
             return any_number;

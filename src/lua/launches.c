@@ -88,7 +88,8 @@ static int parallel_for(lua_State *L)
 
 rille_reduction reduction_named(const char *name)
 {
-    static const char *const names[] = {[RILLE_SUM] = "+", [RILLE_PRODUCT] = "*", [RILLE_MINIMUM] = "min", [RILLE_MAXIMUM] = "max"};
+    static const char *const names[] = {
+        [RILLE_SUM] = "+", [RILLE_PRODUCT] = "*", [RILLE_MINIMUM] = "min", [RILLE_MAXIMUM] = "max"};
     rille_reduction op = 0;
     while (op < RILLE_CUSTOM && strcmp(name, names[op]) != 0)
         op++;
@@ -98,7 +99,8 @@ rille_reduction reduction_named(const char *name)
 /* For an operator of the user's, pushes its function and its identity. */
 static rille_reduction check_operator(lua_State *L, const struct binding *binding, int index)
 {
-    if (lua_type(L, index) == LUA_TSTRING && reduction_named(lua_tostring(L, index)) != RILLE_CUSTOM)
+    if (lua_type(L, index) == LUA_TSTRING &&
+        reduction_named(lua_tostring(L, index)) != RILLE_CUSTOM)
         return reduction_named(lua_tostring(L, index));
     if (lua_istable(L, index)) {
         lua_rawgeti(L, index, 1);
@@ -107,20 +109,24 @@ static rille_reduction check_operator(lua_State *L, const struct binding *bindin
             return RILLE_CUSTOM;
     }
     raise_new(L, binding, RILLE_ERROR_ARGUMENT,
-              "the operator of reduce must be " OPERATORS_TEXT ", not %s",
-              describe(L, index));
+              "the operator of reduce must be " OPERATORS_TEXT ", not %s", describe(L, index));
 }
 
-static rille_datum identity_as(lua_State *L, const struct binding *binding, int index, const rille_type *type)
+static rille_datum identity_as(lua_State *L, const struct binding *binding, int index,
+                               const rille_type *type)
 {
     rille_datum datum = {0};
     const rille_type *own = to_scalar(L, binding, index, &datum);
     if (own && is_integer(own) && own->size == 8 && is_integer(type))
         return datum;
-    double number = own ? datum_to_number(own, datum) : lua_isnumber(L, index) ? lua_tonumber(L, index) : lua_toboolean(L, index);
+    double number = own                      ? datum_to_number(own, datum)
+                    : lua_isnumber(L, index) ? lua_tonumber(L, index)
+                                             : lua_toboolean(L, index);
     datum = datum_from_number(type, number);
     if (is_integer(type) && !own && !isinf(number) && datum_to_number(type, datum) != number)
-        raise_new(L, binding, RILLE_ERROR_ARGUMENT, "the identity %s does not fit %s, the type of the values; use math.huge for an extreme, or rille.%s",
+        raise_new(L, binding, RILLE_ERROR_ARGUMENT,
+                  "the identity %s does not fit %s, the type of the values; use math.huge for an "
+                  "extreme, or rille.%s",
                   describe(L, index), type->name, type->name);
     return datum;
 }
@@ -163,7 +169,8 @@ static int reduce(lua_State *L)
     return 1;
 }
 
-struct callable_object *push_callable(lua_State *L, const struct binding *binding, enum callable_kind kind, int body, int options)
+struct callable_object *push_callable(lua_State *L, const struct binding *binding,
+                                      enum callable_kind kind, int body, int options)
 {
     struct callable_object made = {.mark = &callable_mark, .kind = kind};
     override_options(L, binding, options, &made.options);
@@ -190,7 +197,7 @@ static int kernel_new(lua_State *L)
 enum { KERNEL = 1, SETUP };
 
 static const struct callable_object *check_kernel(lua_State *L, const struct binding *binding,
-                                                const char *usage)
+                                                  const char *usage)
 {
     const struct callable_object *kernel = to_object(L, KERNEL, &callable_mark);
     if (!kernel || kernel->kind != CALLABLE_KERNEL || !lua_istable(L, SETUP))
@@ -259,7 +266,9 @@ static int kernel_text(lua_State *L, const char *usage,
     rille_setting settings[4];
     for (int i = read_settings(L, binding, SETUP, settings, COUNT_OF(settings)) - 1; i >= 0; i--) {
         if (strcmp(settings[i].name, "target") != 0)
-            raise_new(L, binding, RILLE_ERROR_ARGUMENT, "k:%s has no option '%s'; give options to rille.kernel(f, options)", usage, settings[i].name);
+            raise_new(L, binding, RILLE_ERROR_ARGUMENT,
+                      "k:%s has no option '%s'; give options to rille.kernel(f, options)", usage,
+                      settings[i].name);
         strncpy(target, settings[i].value, sizeof target - 1);
     }
 

@@ -21,7 +21,9 @@ static rille_value *read_argument(struct lowering *l, struct node *node, const r
     struct translation *t = l->t;
     struct unit *unit = l->function->unit;
     if (unit->form != FORM_HOST && is_address(type))
-        refuse_at(t, l->where, "a kernel cannot use '%s', which is in the host's own memory; use an array from rille.array or rille.wrap",
+        refuse_at(t, l->where,
+                  "a kernel cannot use '%s', which is in the host's own memory; use an array from "
+                  "rille.array or rille.wrap",
                   node->label.name ? node->label.name : "?");
     uintptr_t key[] = {(uintptr_t)node, (uintptr_t)type};
     void **position = map_slot(&t->arena, &unit->positions, key, sizeof key);
@@ -81,9 +83,9 @@ static rille_value *lower_constant(struct lowering *l, const struct node *node,
 
 rille_value *lower_as(struct lowering *l, struct node *node, const rille_type *type)
 {
-    rille_value *value = node->op == OP_CONSTANT ? lower_constant(l, node, type)
+    rille_value *value = node->op == OP_CONSTANT                ? lower_constant(l, node, type)
                          : node->block && node->op != OP_PASSED ? node->value
-                                                 : read_in_prologue(l, node, type);
+                                                                : read_in_prologue(l, node, type);
     if (!value || !is_number(node) || !is_integer(type))
         return rille_convert(l->b, type, value);
     struct range range = range_at(node, l->block);
@@ -116,14 +118,21 @@ rille_value *lower_unchanged(struct lowering *l, struct node *node, const rille_
     struct range range = range_at(node, l->block), room = range_of_type(type);
     if (!integer_type_for(range) || range.low > room.high || range.high < room.low) {
         if (range.low <= range.high || range.nan)
-            refuse_at(l->t, l->where, "a value of type %s meets a number that it may not be able to hold; convert one with tonumber or rille.%s",
+            refuse_at(l->t, l->where,
+                      "a value of type %s meets a number that it may not be able to hold; convert "
+                      "one with tonumber or rille.%s",
                       type->name, type->name);
     } else if (range.low < room.low || range.high > room.high) {
         rille_value *wide = lower_as(l, node, TYPE(I64));
-        rille_value *fits = type->kind == RILLE_U64 ? rille_binary(l->b, RILLE_LE, rille_integer(l->b, TYPE(I64), 0), wide)
-                                                    : rille_binary(l->b, RILLE_EQ, wide, rille_convert(l->b, TYPE(I64), rille_convert(l->b, type, wide)));
+        rille_value *fits =
+            type->kind == RILLE_U64
+                ? rille_binary(l->b, RILLE_LE, rille_integer(l->b, TYPE(I64), 0), wide)
+                : rille_binary(l->b, RILLE_EQ, wide,
+                               rille_convert(l->b, TYPE(I64), rille_convert(l->b, type, wide)));
         rille_check(l->b, fits, RILLE_ERROR_CONVERT,
-                    arena_format(&l->t->arena, "a value of type %s meets a number that it cannot hold", type->name));
+                    arena_format(&l->t->arena,
+                                 "a value of type %s meets a number that it cannot hold",
+                                 type->name));
     }
     return lower_as(l, node, type);
 }
@@ -150,14 +159,16 @@ static void lower_store(struct lowering *l, const struct node *node)
 static rille_value *lower_load(struct lowering *l, const struct node *node)
 {
     rille_value *array = lower_array(l, node);
-    return (node->op == OP_INDEX ? rille_index : rille_element_address)(l->b, array, lower_index(l, input(node, 1)), node->label);
+    return (node->op == OP_INDEX ? rille_index : rille_element_address)(
+        l->b, array, lower_index(l, input(node, 1)), node->label);
 }
 
 rille_value **lower_inputs(struct lowering *l, const struct node *node)
 {
     rille_value **values = NEW_ARRAY(&l->t->arena, rille_value *, node->inputs.count);
     for (int i = 0; i < node->inputs.count; i++)
-        values[i] = lower_as(l, input(node, i), is_number(input(node, i)) ? TYPE(F64) : input(node, i)->type);
+        values[i] = lower_as(l, input(node, i),
+                             is_number(input(node, i)) ? TYPE(F64) : input(node, i)->type);
     return values;
 }
 
@@ -171,7 +182,9 @@ static rille_value *lower_scratch(struct lowering *l, const struct node *node)
 
 static rille_value *zero_of(struct lowering *l, const rille_type *type)
 {
-    return is_address(type) ? rille_address(l->b, type, NULL) : is_float(type) ? rille_float(l->b, type, 0) : rille_integer(l->b, type, 0);
+    return is_address(type) ? rille_address(l->b, type, NULL)
+           : is_float(type) ? rille_float(l->b, type, 0)
+                            : rille_integer(l->b, type, 0);
 }
 
 rille_value *lower_merging(struct lowering *l, struct node *node, const struct node *merge)
@@ -186,7 +199,8 @@ static void lower_jump(struct lowering *l, const struct block *to)
         path++;
     EACH (each, to->phis) {
         struct node *phi = *each, *source = input(phi, path);
-        rille_set(l->b, phi->variable, source ? lower_merging(l, source, phi) : zero_of(l, stored_type(phi)));
+        rille_set(l->b, phi->variable,
+                  source ? lower_merging(l, source, phi) : zero_of(l, stored_type(phi)));
     }
     rille_jump(l->b, to->lowered);
 }
@@ -240,7 +254,9 @@ static rille_value *lower_node(struct lowering *l, struct node *node)
         rille_fault(b, node->detail, node->text);
         return NULL;
     default:
-        return node->op >= OP_CALL ? lower_call(l, node) : node->op >= OP_LT ? lower_test(l, node) : lower_arithmetic(l, node);
+        return node->op >= OP_CALL ? lower_call(l, node)
+               : node->op >= OP_LT ? lower_test(l, node)
+                                   : lower_arithmetic(l, node);
     }
 }
 
@@ -268,8 +284,10 @@ static void declare_function(struct translation *t, struct function *function)
     int count = function == unit->body && unit->rank ? unit->rank : function->parameters.count;
     const rille_type **parameters = NEW_ARRAY(&t->arena, const rille_type *, count);
     for (int i = 0; i < count; i++)
-        parameters[i] = function->parameters.count ? stored_type(function->parameters.items[i]) : index;
-    function->lowered = rille_function_new(unit->builder, function->name, result_type(t, function), parameters, count);
+        parameters[i] =
+            function->parameters.count ? stored_type(function->parameters.items[i]) : index;
+    function->lowered = rille_function_new(unit->builder, function->name, result_type(t, function),
+                                           parameters, count);
     function->prologue = rille_current_block(unit->builder);
 }
 
@@ -304,9 +322,11 @@ static void compile_unit(struct translation *t, struct unit *unit)
     if (unit->form == FORM_HOST)
         t->result->func = rille_func_compile(b, body, &t->error);
     else if (unit->form == FORM_REDUCTION)
-        unit->kernel = rille_reduction_compile(b, body, unit->reduction, unit->combine ? unit->combine->lowered : NULL, &t->error);
+        unit->kernel = rille_reduction_compile(
+            b, body, unit->reduction, unit->combine ? unit->combine->lowered : NULL, &t->error);
     else
-        unit->kernel = (unit->form == FORM_LOOP ? rille_loop_compile : rille_kernel_compile)(b, body, &t->error);
+        unit->kernel = (unit->form == FORM_LOOP ? rille_loop_compile
+                                                : rille_kernel_compile)(b, body, &t->error);
     if (t->error)
         longjmp(t->escape, ESCAPE_REFUSED);
 }
@@ -319,7 +339,8 @@ void lower_graph(struct translation *t)
             compile_unit(t, functions[i]->unit);
     struct unit *top = functions[0]->unit;
     EACH (argument, top->arguments)
-        *APPEND(&t->result->arena, t->result->captures.arguments) = (struct passed){argument->node->index, argument->type};
+        *APPEND(&t->result->arena, t->result->captures.arguments) =
+            (struct passed){argument->node->index, argument->type};
     t->result->result = result_type(t, top->body);
     t->result->kernel = top->kernel;
     top->kernel = NULL;

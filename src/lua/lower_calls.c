@@ -8,7 +8,8 @@ const rille_type *result_type(struct translation *t, const struct function *func
         return count ? stored_type(function->outcomes.items[0]) : NULL;
     rille_field *fields = NEW_ARRAY(&t->arena, rille_field, count);
     for (int i = 0; i < count; i++)
-        fields[i] = (rille_field){arena_format(&t->arena, "result%d", i + 1), stored_type(function->outcomes.items[i]), 0};
+        fields[i] = (rille_field){arena_format(&t->arena, "result%d", i + 1),
+                                  stored_type(function->outcomes.items[i]), 0};
     const rille_type *type = rille_struct_type(fields, count, &t->error);
     if (!type)
         longjmp(t->escape, ESCAPE_REFUSED);
@@ -16,7 +17,8 @@ const rille_type *result_type(struct translation *t, const struct function *func
 }
 
 /* The node's inputs, as those of the parameters or outcomes in `merges`. */
-static rille_value **lower_for(struct lowering *l, const struct node *node, struct node *const *merges)
+static rille_value **lower_for(struct lowering *l, const struct node *node,
+                               struct node *const *merges)
 {
     rille_value **values = NEW_ARRAY(&l->t->arena, rille_value *, node->inputs.count + 1);
     for (int i = 0; i < node->inputs.count; i++)
@@ -27,17 +29,21 @@ static rille_value **lower_for(struct lowering *l, const struct node *node, stru
 static void lower_return(struct lowering *l, const struct node *node)
 {
     rille_value **values = lower_for(l, node, l->function->outcomes.items);
-    rille_return(l->b, node->inputs.count < 2 ? values[0] : rille_struct(l->b, result_type(l->t, l->function), values));
+    rille_return(l->b, node->inputs.count < 2
+                           ? values[0]
+                           : rille_struct(l->b, result_type(l->t, l->function), values));
 }
 
 /* Whether the block goes on to return just what the call gives, or the call never returns. */
 static bool can_jump(struct lowering *l, const struct node *call)
 {
     const struct node *end = l->block->nodes.items[l->block->nodes.count - 1];
-    if (!call->detail || end->op < OP_RETURN || result_type(l->t, call->callee) != result_type(l->t, l->function))
+    if (!call->detail || end->op < OP_RETURN ||
+        result_type(l->t, call->callee) != result_type(l->t, l->function))
         return false;
     for (int i = 0; i < end->inputs.count; i++)
-        if (input(end, i)->op != OP_RESULT || input(input(end, i), 0) != call || input(end, i)->index != i)
+        if (input(end, i)->op != OP_RESULT || input(input(end, i), 0) != call ||
+            input(end, i)->index != i)
             return false;
     return true;
 }
@@ -54,16 +60,20 @@ static rille_value *lower_own_call(struct lowering *l, const struct node *node)
 static rille_value *lower_launch(struct lowering *l, const struct node *node)
 {
     const struct unit *unit = node->callee->unit;
-    rille_value **arguments = NEW_ARRAY(&l->t->arena, rille_value *, unit->arguments.count), *sizes[6];
+    rille_value **arguments = NEW_ARRAY(&l->t->arena, rille_value *, unit->arguments.count),
+                *sizes[6];
     for (int i = 0; i < unit->arguments.count; i++) {
         struct node *passed = unit->arguments.items[i].node;
-        arguments[i] = lower_as(l, passed->op == OP_PASSED ? input(passed, 0) : passed, unit->arguments.items[i].type);
+        arguments[i] = lower_as(l, passed->op == OP_PASSED ? input(passed, 0) : passed,
+                                unit->arguments.items[i].type);
     }
     l->t->result->launches = true;
     int count = node->inputs.count - (unit->combine != NULL);
     for (int i = 0; i < count; i++)
         sizes[i] = lower_as(l, input(node, i), TYPE(I64));
-    rille_value *identity = unit->combine ? lower_unchanged(l, input(node, count), result_type(l->t, unit->body)) : NULL;
+    rille_value *identity =
+        unit->combine ? lower_unchanged(l, input(node, count), result_type(l->t, unit->body))
+                      : NULL;
     return rille_call_kernel(l->b, unit->kernel, sizes, arguments, identity);
 }
 
@@ -74,8 +84,9 @@ rille_value *lower_call(struct lowering *l, struct node *node)
     case OP_CALL:
         return lower_own_call(l, node);
     case OP_RESULT:
-        return input(node, 0)->callee->outcomes.count < 2 ? input(node, 0)->value
-                                                          : rille_field_value(l->b, input(node, 0)->value, node->index);
+        return input(node, 0)->callee->outcomes.count < 2
+                   ? input(node, 0)->value
+                   : rille_field_value(l->b, input(node, 0)->value, node->index);
     case OP_CALL_POINTER:
         values = lower_inputs(l, node);
         return rille_call_pointer(l->b, values[0], values + 1, node->inputs.count - 1, node->label);

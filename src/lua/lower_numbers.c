@@ -222,7 +222,8 @@ static rille_value *lower_bits(struct lowering *l, const struct node *node)
 
 /* Where a fixed-width integer meets a Lua number in math.min or math.max, a number beyond the type
  * on the losing side is as good as the type's extreme. Any other must fit. */
-static rille_value *extreme_operand(struct lowering *l, const struct node *node, struct node *operand)
+static rille_value *extreme_operand(struct lowering *l, const struct node *node,
+                                    struct node *operand)
 {
     rille_builder *b = l->b;
     const rille_type *type = node->type;
@@ -233,20 +234,26 @@ static rille_value *extreme_operand(struct lowering *l, const struct node *node,
     if (integer_type_for(range) && range.low >= room.low && range.high <= room.high)
         return lower_as(l, operand, type);
     rille_value *number = lower_as(l, operand, TYPE(F64));
-    rille_value *loses = is_min ? rille_binary(b, RILLE_LE, constant(l, TYPE(F64), room.high), number)
-                                : with_constant(l, RILLE_LE, number, room.low);
+    rille_value *loses = is_min
+                             ? rille_binary(b, RILLE_LE, constant(l, TYPE(F64), room.high), number)
+                             : with_constant(l, RILLE_LE, number, room.low);
     number = rille_select(b, loses, constant(l, TYPE(F64), 0), number);
     rille_value *converted = rille_convert(b, type, number);
-    rille_check(b, rille_binary(b, RILLE_EQ, rille_convert(b, TYPE(F64), converted), number), RILLE_ERROR_CONVERT,
-                arena_format(&l->t->arena, "a value of type %s meets a number that it cannot hold", type->name));
-    return rille_select(b, loses, rille_integer(b, type, (int64_t)(is_min ? greatest_of(type) : least_of(type))), converted);
+    rille_check(b, rille_binary(b, RILLE_EQ, rille_convert(b, TYPE(F64), converted), number),
+                RILLE_ERROR_CONVERT,
+                arena_format(&l->t->arena, "a value of type %s meets a number that it cannot hold",
+                             type->name));
+    return rille_select(
+        b, loses, rille_integer(b, type, (int64_t)(is_min ? greatest_of(type) : least_of(type))),
+        converted);
 }
 
 static rille_value *lower_to_number(struct lowering *l, const struct node *node)
 {
     struct node *source = input(node, 0);
     if (node->detail && is_integer(source->type) && source->type->size == 8) {
-        rille_value *size = rille_convert(l->b, TYPE(U64), rille_unary(l->b, RILLE_ABS, lower_as(l, source, source->type)));
+        rille_value *size = rille_convert(
+            l->b, TYPE(U64), rille_unary(l->b, RILLE_ABS, lower_as(l, source, source->type)));
         rille_check(l->b, with_constant(l, RILLE_LT, size, 0x1p53), RILLE_ERROR_CONVERT,
                     "a 'for' loop counts in Lua numbers, so its bounds must be below 2^53");
         return lower_as(l, source, TYPE(I64));
@@ -276,7 +283,8 @@ rille_value *lower_arithmetic(struct lowering *l, struct node *node)
     case OP_MIN:
     case OP_MAX:
         if (is_integer(type))
-            return rille_binary(l->b, ops[node->op], extreme_operand(l, node, first), extreme_operand(l, node, input(node, 1)));
+            return rille_binary(l->b, ops[node->op], extreme_operand(l, node, first),
+                                extreme_operand(l, node, input(node, 1)));
         return plain_binary(l, node, ops[node->op], working_type(l, node));
     case OP_MUL:
         return plain_binary(l, node, ops[node->op], working_type(l, node));

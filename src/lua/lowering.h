@@ -1,6 +1,6 @@
-/* Hands the typed graph to the builder: lower.c its flow and its memory, lower_calls.c its calls, lower_numbers.c its
- * arithmetic. A Lua number is held in whatever type it was computed in, and converted at each use,
- * where its range shows that nothing is lost. */
+/* Hands the typed graph to the builder: lower.c its flow and its memory, lower_calls.c its calls,
+ * lower_numbers.c its arithmetic. A Lua number is held in whatever type it was computed in, and
+ * converted at each use, where its range shows that nothing is lost. */
 #ifndef RILLE_LUA_LOWERING_H
 #define RILLE_LUA_LOWERING_H
 

@@ -13,8 +13,8 @@ static bool upvalues_can_be_read(lua_State *L)
     uint64_t a = luajit_upvalue(lua_topointer(L, -1), 0),
              b = luajit_upvalue(lua_topointer(L, -1), 1);
     const void *const *environment = luajit_environment_field(lua_topointer(L, -1));
-    return *environment == lua_topointer(L, LUA_GLOBALSINDEX) && luajit_is_number(a) && !luajit_is_number(b) && luajit_userdata(b, 24) == bytes &&
-           !luajit_userdata(b, 25);
+    return *environment == lua_topointer(L, LUA_GLOBALSINDEX) && luajit_is_number(a) &&
+           !luajit_is_number(b) && luajit_userdata(b, 24) == bytes && !luajit_userdata(b, 25);
 }
 
 void luajit_check_layout(lua_State *L)
@@ -30,7 +30,8 @@ void luajit_check_layout(lua_State *L)
     luajit_ceil_drops_sign = lua_toboolean(L, -5);
     if (luajit_prototype(L, -4) != luajit_prototype(L, -3) ||
         luajit_prototype(L, -3) == luajit_prototype(L, -2) ||
-        luajit_ctype(lua_topointer(L, cdata)) != lua_tointeger(L, cdata + 1) || luajit_variable_size(lua_topointer(L, cdata)) != 24 ||
+        luajit_ctype(lua_topointer(L, cdata)) != lua_tointeger(L, cdata + 1) ||
+        luajit_variable_size(lua_topointer(L, cdata)) != 24 ||
         (is_gc64 && !upvalues_can_be_read(L)))
         luaL_error(L, "rille does not know this version of LuaJIT; it needs LuaJIT 2.1");
     lua_settop(L, cdata - 1);

@@ -36,7 +36,8 @@ void collect_everything(lua_State *L)
 static void report_unraised_fault(const struct binding *binding)
 {
     rille_error *error = NULL;
-    if (binding->process != getpid() || (!(error = rille_take_fault()) && rille_sync(binding->context, &error)))
+    if (binding->process != getpid() ||
+        (!(error = rille_take_fault()) && rille_sync(binding->context, &error)))
         return;
     if (error->where)
         fprintf(stderr, "rille: %s:%d: %s\n", error->where->file, error->where->line,

@@ -41,7 +41,10 @@ struct value numbered_string(struct translation *t, struct value value)
         text.bytes = arena_copy(&t->result->arena, text.bytes, text.length);
         *APPEND(&t->result->arena, t->result->strings) = text;
     }
-    return (struct value){.kind = VALUE_SCALAR, .may = MAY_STRING, .node = number_constant(&t->graph, *(int *)*slot), .label = value.label};
+    return (struct value){.kind = VALUE_SCALAR,
+                          .may = MAY_STRING,
+                          .node = number_constant(&t->graph, *(int *)*slot),
+                          .label = value.label};
 }
 
 bool is_only(struct value value, unsigned may)
@@ -80,8 +83,10 @@ static const char *show_kind(struct translation *t, struct value value)
     switch (value.kind) {
     case VALUE_SCALAR:
         if (value.may & MAY_POINTER)
-            return arena_format(&t->arena, "a %s%s", value.node->type->name, value.tag ? " or nil" : "");
-        return value.may & MAY_STRING ? "a string that is chosen as the code runs" : show_scalar(value.may);
+            return arena_format(&t->arena, "a %s%s", value.node->type->name,
+                                value.tag ? " or nil" : "");
+        return value.may & MAY_STRING ? "a string that is chosen as the code runs"
+                                      : show_scalar(value.may);
     case VALUE_KERNEL:
         return "a kernel";
     case VALUE_ARRAY:
@@ -105,7 +110,10 @@ const char *show(struct translation *t, struct value value)
     const char *kind = show_kind(t, value);
     if (!value.label.name)
         return kind;
-    return arena_format(&t->arena, "%s'%s' (%s)", !value.label.depth ? "" : value.kind == VALUE_ARRAY ? "a row of " : "an element of ",
+    return arena_format(&t->arena, "%s'%s' (%s)",
+                        !value.label.depth          ? ""
+                        : value.kind == VALUE_ARRAY ? "a row of "
+                                                    : "an element of ",
                         value.label.name, kind);
 }
 
@@ -113,7 +121,9 @@ struct value usable(struct translation *t, struct value value)
 {
     if (value.kind == VALUE_CONFLICT)
         refuse(t,
-               "cannot use %s: as code runs, a variable can choose among numbers, strings or pointers of one type, with booleans and nil; or among arrays of one type; or among tables; move this use into each branch",
+               "cannot use %s: as code runs, a variable can choose among numbers, strings or "
+               "pointers of one type, with booleans and nil; or among arrays of one type; or among "
+               "tables; move this use into each branch",
                show(t, value));
     if (value.kind == VALUE_DEAD)
         refuse(t, "this bytecode reads a variable before setting it");
@@ -154,7 +164,8 @@ struct node *emit(struct translation *t, enum op op, struct node *a, struct node
     return node;
 }
 
-struct node *emit_typed(struct translation *t, enum op op, const rille_type *type, struct node *a, struct node *b)
+struct node *emit_typed(struct translation *t, enum op op, const rille_type *type, struct node *a,
+                        struct node *b)
 {
     struct node *node = node_new(&t->graph, op, a, b, NULL);
     node->where = location(t);
@@ -217,7 +228,8 @@ struct node *number_in(struct translation *t, struct value value, const char *us
 {
     if (usable(t, value).kind != VALUE_SCALAR || !(value.may & MAY_NUMBER)) {
         const char *way_out = value.kind == VALUE_ARRAY    ? "; index it to get an element"
-                              : value.kind == VALUE_STRING ? "; convert it before the launch" : value.may == MAY_NIL ? "; set it, or test it first"
+                              : value.kind == VALUE_STRING ? "; convert it before the launch"
+                              : value.may == MAY_NIL       ? "; set it, or test it first"
                               : value.kind == VALUE_FOREIGN
                                   ? "; pass a number, or a typed value such as rille.i32(n)"
                                   : "";
@@ -297,11 +309,14 @@ static struct test test_by_call(struct translation *t, struct value method, stru
     return test;
 }
 
-static struct test compare_addresses(struct translation *t, enum op op, struct value a, struct value b)
+static struct test compare_addresses(struct translation *t, enum op op, struct value a,
+                                     struct value b)
 {
     const rille_type *any_pointer = rille_pointer_type(NULL, NULL);
     struct node *x = emit_convert(t, TYPE(U64), value_to_c(t, a, any_pointer, "compare"));
-    return (struct test){.node = emit(t, op, x, emit_convert(t, TYPE(U64), value_to_c(t, b, any_pointer, "compare")), NULL)};
+    return (struct test){
+        .node = emit(t, op, x, emit_convert(t, TYPE(U64), value_to_c(t, b, any_pointer, "compare")),
+                     NULL)};
 }
 
 struct test test_order(struct translation *t, enum op op, struct value a, struct value b)
@@ -326,13 +341,15 @@ static struct test test_scalars_equal(struct translation *t, struct value a, str
 {
     if (!(a.may & b.may))
         return constant_test(t, false);
-    struct node *numbers = a.may & b.may & MAY_PAYLOAD ? emit(t, OP_EQ, a.node, b.node, NULL) : NULL;
+    struct node *numbers =
+        a.may & b.may & MAY_PAYLOAD ? emit(t, OP_EQ, a.node, b.node, NULL) : NULL;
     if (numbers && !a.tag && !b.tag)
         return (struct test){.node = numbers};
     struct node *tags = emit(t, OP_EQ, tag_node(t, a), tag_node(t, b), NULL);
     if (!numbers)
         return (struct test){.node = tags};
-    struct test not_number = {test_tag(t, a, a.may & MAY_NUMBER ? TAG_NUMBER : TAG_STRING).node, true};
+    struct test not_number = {test_tag(t, a, a.may & MAY_NUMBER ? TAG_NUMBER : TAG_STRING).node,
+                              true};
     return (struct test){
         .node = emit_logic(t, RILLE_AND, tags,
                            emit_logic(t, RILLE_OR, node_of_test(t, not_number), numbers))};
@@ -354,8 +371,10 @@ static bool are_identical(struct translation *t, struct value a, struct value b)
 struct test test_equality(struct translation *t, struct value a, struct value b)
 {
     /* As for the FFI, a null pointer equals nil. */
-    bool a_is_address = a.may & MAY_POINTER || a.kind == VALUE_REFERENCE, b_is_address = b.may & MAY_POINTER || b.kind == VALUE_REFERENCE;
-    if ((a_is_address || b_is_address) && (a_is_address || a.may == MAY_NIL) && (b_is_address || b.may == MAY_NIL))
+    bool a_is_address = a.may & MAY_POINTER || a.kind == VALUE_REFERENCE,
+         b_is_address = b.may & MAY_POINTER || b.kind == VALUE_REFERENCE;
+    if ((a_is_address || b_is_address) && (a_is_address || a.may == MAY_NIL) &&
+        (b_is_address || b.may == MAY_NIL))
         return compare_addresses(t, OP_EQ, a, b);
     if ((a.may | b.may) & MAY_STRING) {
         a = numbered_string(t, a);
@@ -368,7 +387,8 @@ struct test test_equality(struct translation *t, struct value a, struct value b)
         refuse(t, "a kernel cannot compare %s with %s; compare them before the launch", show(t, a),
                show(t, b));
     if (a.kind == b.kind && (a.kind == VALUE_FUNC || a.kind == VALUE_KERNEL))
-        return test_equality(t, capture(t, READ_BODY, a.index, 0, NULL), capture(t, READ_BODY, b.index, 0, NULL));
+        return test_equality(t, capture(t, READ_BODY, a.index, 0, NULL),
+                             capture(t, READ_BODY, b.index, 0, NULL));
     if (a.kind == b.kind && are_identical(t, a, b))
         return constant_test(t, true);
     struct value method = shared_metamethod(t, a, b, "__eq");

@@ -13,10 +13,10 @@ struct transfer {
     struct translation *t;
     bool is_launch;
     struct state *from, *to;
-    int *copies;                     /* for each of the caller's objects, its copy plus one */
-    VECTOR(int64_t) key;             /* all that is structural */
+    int *copies;         /* for each of the caller's objects, its copy plus one */
+    VECTOR(int64_t) key; /* all that is structural */
     VECTOR(struct node *) arguments, parameters;
-    VECTOR(int) shared;              /* the caller's cells, whose variables begin the callee's stack */
+    VECTOR(int) shared; /* the caller's cells, whose variables begin the callee's stack */
 };
 
 /* What a recursive function is taken to return. The nodes in it only stand for their types. */
@@ -42,7 +42,8 @@ static struct node *transfer_node(struct transfer *x, struct node *node, rille_l
     if (!node || (x->is_launch && !node->block))
         return node;
     note(x, is_numeric(node->type) ? 0 : (intptr_t)node->type);
-    struct node *parameter = node_new(&x->t->graph, x->is_launch ? OP_PASSED : OP_PARAMETER, NULL, NULL, NULL);
+    struct node *parameter =
+        node_new(&x->t->graph, x->is_launch ? OP_PASSED : OP_PARAMETER, NULL, NULL, NULL);
     parameter->type = node->type;
     parameter->has_fixed_type = !is_numeric(node->type);
     parameter->label = label;
@@ -65,8 +66,10 @@ static int transfer_object(struct transfer *x, int index)
     note(x, original->kind | original->origin << 8 | (int64_t)original->fields.count << 32);
     note(x, (intptr_t)original->prototype ^ (intptr_t)original->type);
 
-    struct value extra = original->open_slot < 0 ? original->extra : x->from->stack.items[original->open_slot];
-    bool is_shared = original->kind == OBJECT_CELL && !x->is_launch && !original->is_copy && extra.kind == VALUE_SCALAR;
+    struct value extra =
+        original->open_slot < 0 ? original->extra : x->from->stack.items[original->open_slot];
+    bool is_shared = original->kind == OBJECT_CELL && !x->is_launch && !original->is_copy &&
+                     extra.kind == VALUE_SCALAR;
     note(x, is_shared);
     copy->owner = NULL;
     copy->is_copy = !is_shared;
@@ -79,7 +82,8 @@ static int transfer_object(struct transfer *x, int index)
     }
     copy->fields = (__typeof__(copy->fields)){0};
     EACH (field, original->fields) {
-        note(x, field->key.node ? field->key.node->bits : (intptr_t)field->key.string + field->key.may);
+        note(x, field->key.node ? field->key.node->bits
+                                : (intptr_t)field->key.string + field->key.may);
         struct field moved = {field->key, transfer_value(x, field->value)};
         *APPEND(arena, copy->fields) = moved;
     }
@@ -98,9 +102,13 @@ static struct value transfer_value(struct transfer *x, struct value value)
     return value;
 }
 
-static struct transfer transfer_values(struct translation *t, const struct value *values, int count, bool is_launch)
+static struct transfer transfer_values(struct translation *t, const struct value *values, int count,
+                                       bool is_launch)
 {
-    struct transfer x = {.t = t, .is_launch = is_launch, .from = t->state, .to = NEW(&t->arena, struct state),
+    struct transfer x = {.t = t,
+                         .is_launch = is_launch,
+                         .from = t->state,
+                         .to = NEW(&t->arena, struct state),
                          .copies = NEW_ARRAY(&t->arena, int, t->state->objects.count)};
     struct value *moved = NEW_ARRAY(&t->arena, struct value, count);
     for (int i = 0; i < count; i++)
@@ -120,14 +128,16 @@ static struct function *enter_callee(struct transfer *x, const char *name)
         (*parameter)->block = x->to->block;
         *APPEND(&t->arena, x->to->block->nodes) = *parameter;
         if (x->is_launch)
-            add_distant_input(&t->graph, *parameter, x->arguments.items[(*parameter)->index], x->from->block);
+            add_distant_input(&t->graph, *parameter, x->arguments.items[(*parameter)->index],
+                              x->from->block);
         else
             *APPEND(&t->arena, function->parameters) = *parameter;
     }
     return function;
 }
 
-void begin_launched_function(struct translation *t, struct unit *unit, const struct value *values, int count)
+void begin_launched_function(struct translation *t, struct unit *unit, const struct value *values,
+                             int count)
 {
     const char *name = name_for(t, values[0]);
     struct transfer x = transfer_values(t, values, count, true);
@@ -147,9 +157,13 @@ static struct value leaving(struct translation *t, struct value value)
 {
     const struct object *record = as_object(t, usable(t, value), OBJECT_STRUCT);
     if (record)
-        return (struct value){.kind = VALUE_OBJECT, .node = value_to_c(t, value, record->type, "return")};
+        return (struct value){.kind = VALUE_OBJECT,
+                              .node = value_to_c(t, value, record->type, "return")};
     if (value.kind == VALUE_OBJECT || value.kind == VALUE_ARRAY)
-        refuse(t, "an entry point or a recursive function cannot return %s; return numbers, pointers or a struct", show(t, value));
+        refuse(t,
+               "an entry point or a recursive function cannot return %s; return numbers, pointers "
+               "or a struct",
+               show(t, value));
     return numbered_string(t, value);
 }
 
@@ -157,8 +171,11 @@ static struct value leaving(struct translation *t, struct value value)
 static bool widen_result(struct translation *t, struct value *assumed, struct value actual)
 {
     bool is_structural = actual.kind != VALUE_SCALAR && !actual.node;
-    if (assumed->kind != actual.kind || !payloads_can_share(*assumed, actual) || (is_structural && !same_key(*assumed, actual)))
-        refuse(t, "a recursive function must return the same kind of value on every path, and here it returns %s",
+    if (assumed->kind != actual.kind || !payloads_can_share(*assumed, actual) ||
+        (is_structural && !same_key(*assumed, actual)))
+        refuse(t,
+               "a recursive function must return the same kind of value on every path, and here it "
+               "returns %s",
                actual.kind == VALUE_OBJECT ? "a struct" : show(t, actual));
     bool grows = actual.may & ~assumed->may || actual.may_be_absent > assumed->may_be_absent;
     assumed->may |= actual.may;
@@ -167,13 +184,15 @@ static bool widen_result(struct translation *t, struct value *assumed, struct va
     return grows;
 }
 
-static void add_outcomes(struct translation *t, struct function *function, const struct shape *shape)
+static void add_outcomes(struct translation *t, struct function *function,
+                         const struct shape *shape)
 {
     EACH (result, shape->results) {
         if (has_tag(*result))
             outcome_new(t, function, &lua_number);
         if (result->node)
-            outcome_new(t, function, result->node->type)->has_fixed_type = !is_numeric(result->node->type);
+            outcome_new(t, function, result->node->type)->has_fixed_type =
+                !is_numeric(result->node->type);
     }
 }
 
@@ -186,7 +205,11 @@ static void emit_return(struct translation *t, const struct shape *shape)
             *APPEND(&t->arena, node->inputs) = tag_node(t, actual);
         if (assumed.node)
             *APPEND(&t->arena, node->inputs) =
-                actual.node ? actual.node : typed_constant(&t->graph, is_address(assumed.node->type) ? assumed.node->type : &lua_number, 0);
+                actual.node
+                    ? actual.node
+                    : typed_constant(
+                          &t->graph,
+                          is_address(assumed.node->type) ? assumed.node->type : &lua_number, 0);
     }
     t->state = NULL;
 }
@@ -209,7 +232,8 @@ static void return_from_outline(struct translation *t, int shared, int first)
     for (int i = 0; i < t->state->stack.count; i++) {
         if (i == shape->results.count)
             *APPEND(&t->arena, shape->results) = shape->returns ? absent : *stack_at(t, i);
-        grows |= widen_result(t, &shape->results.items[i], *stack_at(t, i)) || i >= t->outline->assumed_count;
+        grows |= widen_result(t, &shape->results.items[i], *stack_at(t, i)) ||
+                 i >= t->outline->assumed_count;
     }
     shape->returns = true;
     if (grows)
@@ -224,13 +248,15 @@ void return_to_lua(struct translation *t)
     for (int i = 0; t->state && i < t->state->stack.count; i++) {
         struct value value = leaving(t, *stack_at(t, i));
         if (value.kind != VALUE_SCALAR && !value.node)
-            refuse(t, "an entry point cannot return %s; return numbers, pointers or a struct", show(t, value));
+            refuse(t, "an entry point cannot return %s; return numbers, pointers or a struct",
+                   show(t, value));
         *APPEND(&t->arena, shape.results) = *stack_at(t, i) = value;
         struct returned *returned = APPEND(&t->result->arena, t->result->returned);
-        *returned = (struct returned){.tag = value.may ? TAG_NIL + __builtin_ctz(value.may) : TAG_POINTER,
-                                      .has_tag = has_tag(value),
-                                      .has_payload = value.node,
-                                      .is_reference = value.kind == VALUE_REFERENCE};
+        *returned =
+            (struct returned){.tag = value.may ? TAG_NIL + __builtin_ctz(value.may) : TAG_POINTER,
+                              .has_tag = has_tag(value),
+                              .has_payload = value.node,
+                              .is_reference = value.kind == VALUE_REFERENCE};
     }
     add_outcomes(t, t->unit->body, &shape);
     if (t->state)
@@ -251,7 +277,8 @@ static struct outline *outline_for(struct translation *t, struct transfer *x, co
     struct outline *outline = *known = NEW(&t->arena, struct outline), *outer = t->outline;
     outline->depth = outer ? outer->depth + 1 : 0;
     if (outline->depth > DEEPEST_OUTLINES || x->arguments.count > MOST_PARAMETERS)
-        refuse(t, "the arguments of this recursive function keep growing; pass numbers, pointers and arrays");
+        refuse(t, "the arguments of this recursive function keep growing; pass numbers, pointers "
+                  "and arrays");
 
     struct frame *frame = t->frame;
     const rille_location *where = t->where;
@@ -278,7 +305,8 @@ static struct node *next_result(struct translation *t, struct node *call, int *p
     return result;
 }
 
-static void take_results(struct translation *t, const struct transfer *x, struct node *call, const struct shape *shape)
+static void take_results(struct translation *t, const struct transfer *x, struct node *call,
+                         const struct shape *shape)
 {
     int position = 0;
     for (int i = 0; i < shape->results.count; i++) {
@@ -298,7 +326,8 @@ void call_outlined(struct translation *t, int floor, bool is_tail)
 {
     struct value function = *stack_at(t, floor);
     const char *name = function.label.name ? function.label.name : name_for(t, function);
-    struct transfer x = transfer_values(t, stack_at(t, floor), t->state->stack.count - floor, false);
+    struct transfer x =
+        transfer_values(t, stack_at(t, floor), t->state->stack.count - floor, false);
     const struct outline *outline = outline_for(t, &x, name);
 
     struct node *call = emit(t, OP_CALL, NULL, NULL, NULL);

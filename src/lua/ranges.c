@@ -164,7 +164,8 @@ static bool uses_as_float(const struct node *user, int position)
 {
     if (user->op == OP_STORE)
         return position == 2 && is_float(input(user, 0)->type->element);
-    if (user->op == OP_LDEXP || user->op == OP_RETURN || (user->op <= OP_OUTCOME && user->op != OP_PHI && is_seen_outside(user)))
+    if (user->op == OP_LDEXP || user->op == OP_RETURN ||
+        (user->op <= OP_OUTCOME && user->op != OP_PHI && is_seen_outside(user)))
         return true;
     const rille_type *type =
         user->op >= OP_LT && user->op <= OP_EQ ? input(user, !position)->type : user->type;
@@ -222,11 +223,13 @@ static struct range constant_range(double number)
 
 static struct range merged_range(const struct node *node)
 {
-    struct block *const *sources = node->op == OP_PHI ? node->block->predecessors.items : node->sources.items;
+    struct block *const *sources =
+        node->op == OP_PHI ? node->block->predecessors.items : node->sources.items;
     struct range x = no_number;
     for (int i = 0; i < node->inputs.count; i++)
         if (input(node, i))
-            x = range_union(x, is_number(node) ? range_at(input(node, i), sources[i]) : input(node, i)->range);
+            x = range_union(x, is_number(node) ? range_at(input(node, i), sources[i])
+                                               : input(node, i)->range);
     return x;
 }
 
@@ -310,7 +313,8 @@ static bool update_ranges(struct graph *graph, bool widening)
         if (!has_range(node))
             continue;
         struct range range = node_range(graph, node);
-        if (node->op == OP_PHI ? node->block->loop != NULL : node->op == OP_PARAMETER || node->op == OP_OUTCOME) {
+        if (node->op == OP_PHI ? node->block->loop != NULL
+                               : node->op == OP_PARAMETER || node->op == OP_OUTCOME) {
             range = widening ? widen(node->range, range) : range;
             loop_changed |= !same_range(range, node->range);
         }

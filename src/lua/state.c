@@ -56,7 +56,10 @@ struct object *object_to_change(struct translation *t, struct value value)
 {
     struct object **object = &t->state->objects.items[value.index];
     if ((*object)->is_copy)
-        refuse(t, "cannot change %s from inside a kernel or a recursive function that did not make it; store into an array", show(t, value));
+        refuse(t,
+               "cannot change %s from inside a kernel or a recursive function that did not make "
+               "it; store into an array",
+               show(t, value));
     if ((*object)->is_ambiguous && (*object)->open_slot < 0)
         refuse(t,
                "cannot change %s, because only the running kernel knows whether another variable "
@@ -165,7 +168,8 @@ bool payloads_can_share(struct value a, struct value b)
 {
     if (!a.node || !b.node)
         return true;
-    return (a.may & MAY_PAYLOAD) == (b.may & MAY_PAYLOAD) && (a.may & MAY_NUMBER || a.node->type == b.node->type);
+    return (a.may & MAY_PAYLOAD) == (b.may & MAY_PAYLOAD) &&
+           (a.may & MAY_NUMBER || a.node->type == b.node->type);
 }
 
 static bool can_join(const struct joining *j, struct value a, struct value b)
@@ -177,8 +181,8 @@ static bool can_join(const struct joining *j, struct value a, struct value b)
     if (a.kind != VALUE_OBJECT)
         return a.kind == VALUE_SCALAR || same_key(a, b);
     const struct object *x = j->into->objects.items[a.index], *y = j->from->objects.items[b.index];
-    return x->kind == y->kind && x->prototype == y->prototype && x->type == y->type && x->origin == y->origin &&
-           x->open_slot == y->open_slot;
+    return x->kind == y->kind && x->prototype == y->prototype && x->type == y->type &&
+           x->origin == y->origin && x->open_slot == y->open_slot;
 }
 
 static const char *show_in(struct translation *t, struct state *state, struct value value)

@@ -101,7 +101,9 @@ static _Noreturn void refuse_to_index(struct translation *t, struct value contai
     bool is_cdata =
         container.kind == VALUE_FOREIGN && lua_type(t->L, t->base + container.index) == LUA_TCDATA;
     refuse(t, "attempt to index %s%s", show(t, container),
-           is_cdata ? "; a kernel needs an array from rille.array or rille.wrap" : container.kind == VALUE_STRING ? "; work on strings before the launch" : "");
+           is_cdata ? "; a kernel needs an array from rille.array or rille.wrap"
+           : container.kind == VALUE_STRING ? "; work on strings before the launch"
+                                            : "");
 }
 
 static struct node *array_index(struct translation *t, struct value array, struct value key)
@@ -121,14 +123,16 @@ static struct node *elements_of(struct translation *t, struct value container)
 {
     const rille_type *type = container.node->type;
     if (!type->element || type->kind == RILLE_FUNCTION)
-        refuse(t, "attempt to index %s; convert it to a pointer to what it holds", show(t, container));
+        refuse(t, "attempt to index %s; convert it to a pointer to what it holds",
+               show(t, container));
     /* A pointer that may be nil is null where it is, so the usual check catches both. */
     return container.node;
 }
 
 static struct value get_element(struct translation *t, struct value container, struct value key)
 {
-    struct node *elements = elements_of(t, container), *index = array_index(t, container, key), *node;
+    struct node *elements = elements_of(t, container), *index = array_index(t, container, key),
+                *node;
     const rille_type *element = elements->type->element;
     struct value value;
     if (element->kind == RILLE_STRUCT && elements->type->rank <= 1) {
@@ -152,7 +156,8 @@ struct value get_index(struct translation *t, struct value container, struct val
     for (int links = 0; links < LONGEST_CHAIN; links++) {
         if (is_member(t, usable(t, container), key))
             return get_member(t, container, key.string->bytes);
-        if (container.kind == VALUE_KERNEL && key.kind == VALUE_STRING && strcmp(key.string->bytes, "launch") == 0)
+        if (container.kind == VALUE_KERNEL && key.kind == VALUE_STRING &&
+            strcmp(key.string->bytes, "launch") == 0)
             return builtin_value("k:launch");
         if (has_elements(container))
             return get_element(t, container, key);
@@ -177,7 +182,8 @@ struct value get_global(struct translation *t, struct value environment, struct 
         return value;
     value = capture_field(t, READ_GLOBAL, environment.index, name);
     if (value.kind == VALUE_FOREIGN && lua_touserdata(t->L, t->base + value.index) == t->binding)
-        refuse(t, "the environment raises an error when the global '%s' is read; declare it", name.string->bytes);
+        refuse(t, "the environment raises an error when the global '%s' is read; declare it",
+               name.string->bytes);
     return value;
 }
 
@@ -189,7 +195,8 @@ static void set_element(struct translation *t, struct value array, struct value 
                show(t, array));
     struct node *elements = elements_of(t, array), *index = array_index(t, array, key);
     const rille_type *element = elements->type->element;
-    struct node *stored = is_scalar(element) ? number_or_boolean_in(t, value, "store") : value_to_c(t, value, element, "store");
+    struct node *stored = is_scalar(element) ? number_or_boolean_in(t, value, "store")
+                                             : value_to_c(t, value, element, "store");
     emit(t, OP_STORE, elements, index, stored)->label = array.label;
 }
 
@@ -267,7 +274,9 @@ static int sequence_length(struct translation *t, struct value table)
     if (!is_certain)
         try_unrolling(t);
     if (!is_certain || count != last)
-        refuse(t, "the length of %s is not fixed: it has holes, or grows as the kernel runs; count its items yourself, or use an array",
+        refuse(t,
+               "the length of %s is not fixed: it has holes, or grows as the kernel runs; count "
+               "its items yourself, or use an array",
                show(t, table));
     return (int)count;
 }

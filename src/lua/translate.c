@@ -14,8 +14,8 @@ const rille_location *location(struct translation *t)
         return t->where;
     int line = frame->prototype->code[frame->pc].line;
     if (!frame->where || frame->where->line != line)
-        frame->where =
-            rille_location_new(t->unit->builder, frame->file, line, 0, frame->name, frame->call_site);
+        frame->where = rille_location_new(t->unit->builder, frame->file, line, 0, frame->name,
+                                          frame->call_site);
     return frame->where;
 }
 
@@ -24,7 +24,8 @@ void refuse_at(struct translation *t, const rille_location *where, const char *f
     va_list arguments;
     va_start(arguments, format);
     /* With no line of the function to blame, it is the call that is wrong. */
-    error_set(&t->error, where ? RILLE_ERROR_REFUSED : RILLE_ERROR_ARGUMENT, where, format, arguments);
+    error_set(&t->error, where ? RILLE_ERROR_REFUSED : RILLE_ERROR_ARGUMENT, where, format,
+              arguments);
     va_end(arguments);
     longjmp(t->escape, ESCAPE_REFUSED);
 }
@@ -34,7 +35,8 @@ static struct bounds actual_bounds(struct translation *t, int index)
     static const struct bounds not_whole = {1, 0}, any_extent = {0, 0x1p48};
     const struct read *read = &t->result->captures.reads.items[index];
     if (read->expect == EXPECT_CDATA)
-        return (struct bounds){0, INT32_MAX / (read->type->rank ? (double)read->type->element->size : 1)};
+        return (struct bounds){0, INT32_MAX /
+                                      (read->type->rank ? (double)read->type->element->size : 1)};
     if (read->expect == EXPECT_ARRAY) {
         const rille_array *array = to_array(t->L, t->base + index);
         if (!array)

@@ -22,14 +22,15 @@ struct request {
     struct signature signature;
     double extents[RILLE_MAX_RANK]; /* iterations or threads along each axis */
     bool types_stand_for_values;    /* among a kernel's arguments, when only its code is wanted */
-    const rille_type *declared; /* the type of a host function, or NULL */
-    bool is_for_c; /* its arguments come from a C caller, and are not given */
+    const rille_type *declared;     /* the type of a host function, or NULL */
+    bool is_for_c;                  /* its arguments come from a C caller, and are not given */
     bool again;                     /* this signature has been translated before */
 };
 
-/* One result of a host function. Its C result is a struct of each one's tag and then its payload. */
+/* One result of a host function. Its C result is a struct of each one's tag and then its payload.
+ */
 struct returned {
-    int tag;      /* unless that varies */
+    int tag; /* unless that varies */
     bool has_tag, has_payload, is_reference;
 };
 
@@ -39,11 +40,11 @@ struct specialization {
     double most_extents[RILLE_MAX_RANK];
     struct captures captures;
     rille_kernel *kernel;
-    const rille_type *result; /* of a reduction */
-    bool launches; /* host code does */
-    rille_func *func;         /* instead of a kernel */
+    const rille_type *result;         /* of a reduction */
+    bool launches;                    /* host code does */
+    rille_func *func;                 /* instead of a kernel */
     VECTOR(struct returned) returned; /* by a host function with no declared type */
-    VECTOR(struct text) strings; /* that it chooses among as it runs, by number */
+    VECTOR(struct text) strings;      /* that it chooses among as it runs, by number */
     struct arena arena;
 
     struct specialization *next; /* in the cache */

@@ -8,7 +8,8 @@
  *   instructions.c  what each instruction does         operators.c  arithmetic, tests and truth
  *   tables.c        indexing and metatables            captured.c   values read from Lua
  *   builtins.c      math, bit and the rest             c_values.c   pointers, structs and C calls
- *   units.c         the shapes of kernels and entries  outlines.c   functions that are not inlined */
+ *   units.c         the shapes of kernels and entries  outlines.c   functions that are not inlined
+ */
 #ifndef RILLE_LUA_TRANSLATION_H
 #define RILLE_LUA_TRANSLATION_H
 
@@ -36,8 +37,19 @@ enum value_kind {
 
 /* Which kind a scalar is, as a Lua number. Those above 0 are true. */
 enum tag { TAG_NIL = -1, TAG_FALSE, TAG_TRUE, TAG_NUMBER, TAG_POINTER, TAG_STRING };
-enum { MAY_NIL = 1, MAY_FALSE = 2, MAY_TRUE = 4, MAY_NUMBER = 8, MAY_POINTER = 16, MAY_STRING = 32 };
-enum { MAY_BOOLEAN = MAY_FALSE | MAY_TRUE, MAY_PAYLOAD = MAY_NUMBER | MAY_POINTER | MAY_STRING, MAY_TRUTHY = MAY_TRUE | MAY_PAYLOAD };
+enum {
+    MAY_NIL = 1,
+    MAY_FALSE = 2,
+    MAY_TRUE = 4,
+    MAY_NUMBER = 8,
+    MAY_POINTER = 16,
+    MAY_STRING = 32
+};
+enum {
+    MAY_BOOLEAN = MAY_FALSE | MAY_TRUE,
+    MAY_PAYLOAD = MAY_NUMBER | MAY_POINTER | MAY_STRING,
+    MAY_TRUTHY = MAY_TRUE | MAY_PAYLOAD
+};
 
 struct value {
     enum value_kind kind;
@@ -60,7 +72,8 @@ struct field {
     struct value key, value;
 };
 
-/* A table; a closure, whose fields are its upvalues; a variable that closures share; or a struct in registers. */
+/* A table; a closure, whose fields are its upvalues; a variable that closures share; or a struct in
+ * registers. */
 struct object {
     enum object_kind kind;
     const struct prototype *prototype; /* of a closure */
@@ -70,8 +83,8 @@ struct object {
     bool is_ambiguous;
     bool is_copy; /* of one outside this kernel or recursive function, so it cannot change either */
     const rille_type *type; /* of a struct */
-    const void *owner;  /* the state that may change it in place */
-    struct value extra; /* a table's metatable, or a closed cell's value */
+    const void *owner;      /* the state that may change it in place */
+    struct value extra;     /* a table's metatable, or a closed cell's value */
     VECTOR(struct field) fields;
 };
 
@@ -110,7 +123,8 @@ struct translation {
     jmp_buf escape;
 
     struct arena arena;
-    struct map *strings, *string_numbers, *prototypes, *reads_by_path, *reads_by_identity, *unrolled_loops;
+    struct map *strings, *string_numbers, *prototypes, *reads_by_path, *reads_by_identity,
+        *unrolled_loops;
     struct map *recursive, *shapes; /* what earlier tries have learnt of recursion */
     struct map *instances;          /* the graph function for each shape of call */
     struct outline *outline;        /* the recursive function that is being evaluated */
@@ -121,7 +135,7 @@ struct translation {
     struct unit *unit;
     struct state *state; /* NULL where no path leads */
     struct frame *frame;
-    const rille_location *where; /* when there is no frame */
+    const rille_location *where;       /* when there is no frame */
     const rille_location *launch_site; /* in host code, of the unit that is being evaluated */
 };
 
@@ -151,7 +165,8 @@ void evaluate_request(struct translation *t);
 /* outlines.c */
 /* Copies values of the current state to the stack of a new function of `unit`, which becomes the
  * current one. What is not structural is passed. */
-void begin_launched_function(struct translation *t, struct unit *unit, const struct value *values, int count);
+void begin_launched_function(struct translation *t, struct unit *unit, const struct value *values,
+                             int count);
 /* Like `call`, for a Lua function that calls itself. */
 void call_outlined(struct translation *t, int floor, bool is_tail);
 /* Returns the whole stack from an entry point, and notes for Lua what that holds. */
@@ -159,15 +174,18 @@ void return_to_lua(struct translation *t);
 
 /* c_values.c */
 struct value pointer_value(struct node *node);
-/* What a load of this node gives; and what the FFI would give, for which a double is a Lua number. */
+/* What a load of this node gives; and what the FFI would give, for which a double is a Lua number.
+ */
 struct value loaded_value(struct translation *t, struct node *node);
 struct value value_from_c(struct translation *t, struct node *node);
 /* The value as `type`. `use` completes "attempt to ...". */
-struct node *value_to_c(struct translation *t, struct value value, const rille_type *type, const char *use);
+struct node *value_to_c(struct translation *t, struct value value, const rille_type *type,
+                        const char *use);
 /* The struct that the value is or points to, or NULL. */
 const rille_type *struct_type_of(struct translation *t, struct value value);
 struct value get_member(struct translation *t, struct value container, const char *name);
-void set_member(struct translation *t, struct value container, const char *name, struct value value);
+void set_member(struct translation *t, struct value container, const char *name,
+                struct value value);
 struct value pointer_arithmetic(struct translation *t, enum op op, struct value a, struct value b);
 /* These are like `call`. */
 void call_type(struct translation *t, const rille_type *type, int floor);
@@ -235,7 +253,8 @@ struct value boolean_value(bool truth);
 struct value number_value(struct node *node);
 struct value constant_value(struct translation *t, double number);
 struct value string_value(struct translation *t, const char *bytes, size_t length);
-/* A constant string as a scalar, whose payload is a number that stands for it. Other values stay. */
+/* A constant string as a scalar, whose payload is a number that stands for it. Other values stay.
+ */
 struct value numbered_string(struct translation *t, struct value value);
 struct value value_of_test(struct translation *t, struct test test);
 /* Whether the value is certainly one of the kinds in `may`. */
@@ -250,7 +269,8 @@ struct value usable(struct translation *t, struct value value);
 struct node *emit(struct translation *t, enum op op, struct node *a, struct node *b,
                   struct node *c);
 /* A node whose type does not depend on its inputs. */
-struct node *emit_typed(struct translation *t, enum op op, const rille_type *type, struct node *a, struct node *b);
+struct node *emit_typed(struct translation *t, enum op op, const rille_type *type, struct node *a,
+                        struct node *b);
 /* Ends the current path. */
 void emit_fault(struct translation *t, rille_error_kind kind, const char *message);
 struct node *emit_convert(struct translation *t, const rille_type *type, struct node *node);

@@ -17,7 +17,8 @@ struct unit *unit_new(struct translation *t, enum form form, struct code_options
 /* A name that tells kernels apart in a profiler, and does not depend on the folder. */
 const char *name_for(struct translation *t, struct value function)
 {
-    const struct prototype *prototype = t->state || function.kind == VALUE_FUNCTION ? prototype_of(t, function) : NULL;
+    const struct prototype *prototype =
+        t->state || function.kind == VALUE_FUNCTION ? prototype_of(t, function) : NULL;
     if (!prototype)
         return "kernel";
     const char *file = prototype->chunk && *prototype->chunk == '@' ? prototype->chunk + 1 : "line";
@@ -42,11 +43,14 @@ static void check_parameter_count(struct translation *t, int given)
     if (count == given || (count < given && (prototype->is_vararg || t->unit->rank)))
         return;
     if (t->unit->rank)
-        refuse_at(t, t->launch_site,
-                  "the function takes %d indices, but the loop has %d; give one count for each index, "
-                  "as in {rows, columns}",
-                  count, given);
-    refuse_at(t, t->launch_site, "the kernel takes %d argument%s, but was given %d; pass one for each parameter", count, count == 1 ? "" : "s", given);
+        refuse_at(
+            t, t->launch_site,
+            "the function takes %d indices, but the loop has %d; give one count for each index, "
+            "as in {rows, columns}",
+            count, given);
+    refuse_at(t, t->launch_site,
+              "the kernel takes %d argument%s, but was given %d; pass one for each parameter",
+              count, count == 1 ? "" : "s", given);
 }
 
 struct node *outcome_new(struct translation *t, struct function *function, const rille_type *guess)
@@ -56,7 +60,8 @@ struct node *outcome_new(struct translation *t, struct function *function, const
     outcome->type = guess;
     /* It goes first, since the block may have ended by now. */
     *APPEND(&t->arena, entry->nodes) = outcome;
-    memmove((void *)(entry->nodes.items + 1), (const void *)entry->nodes.items, (size_t)(entry->nodes.count - 1) * sizeof(struct node *));
+    memmove((void *)(entry->nodes.items + 1), (const void *)entry->nodes.items,
+            (size_t)(entry->nodes.count - 1) * sizeof(struct node *));
     return entry->nodes.items[0] = *APPEND(&t->arena, function->outcomes) = outcome;
 }
 
@@ -74,7 +79,8 @@ static void return_result(struct translation *t, struct function *function, cons
         refuse(t, "%s must return a number, but returns %s", who, show(t, value));
     if (is_boolean && t->unit->reduction != RILLE_CUSTOM)
         refuse(t, "%s returns a boolean, which cannot be reduced; write 'test and 1 or 0'", who);
-    struct node *result = is_boolean ? emit_convert(t, TYPE(BOOL), tag_node(t, value)) : number_in(t, value, "reduce");
+    struct node *result = is_boolean ? emit_convert(t, TYPE(BOOL), tag_node(t, value))
+                                     : number_in(t, value, "reduce");
     outcome_new(t, function, result->type);
     emit(t, OP_RETURN, result, NULL, NULL);
 }
@@ -98,7 +104,8 @@ void evaluate_body(struct translation *t, struct node *const *counts, struct blo
         emit(t, OP_RETURN, NULL, NULL, NULL);
 }
 
-static struct node *parameter_new(struct translation *t, struct function *function, const rille_type *type)
+static struct node *parameter_new(struct translation *t, struct function *function,
+                                  const rille_type *type)
 {
     struct node *parameter = emit_typed(t, OP_PARAMETER, type, NULL, NULL);
     parameter->index = function->parameters.count;
@@ -127,7 +134,8 @@ void evaluate_combine(struct translation *t)
     return_result(t, combine, "the operator of reduce");
     struct node *combined = combine->outcomes.items[0];
     if (returns && (combined->type == TYPE(BOOL)) != is_boolean)
-        refuse(t, "the operator of reduce must return what it takes, a %s", is_boolean ? "boolean" : "number");
+        refuse(t, "the operator of reduce must return what it takes, a %s",
+               is_boolean ? "boolean" : "number");
     /* The body's result, the identity and the operator's result all meet in one type. */
     add_distant_input(&t->graph, combined, partial, entry);
     add_distant_input(&t->graph, partial, combined, entry);
@@ -155,7 +163,9 @@ static void evaluate_host_function(struct translation *t)
     if (!t->state)
         return;
     stack_resize(t, 1, nil_value);
-    emit(t, OP_RETURN, declared->element ? value_to_c(t, *stack_at(t, 0), declared->element, "return") : NULL, NULL, NULL);
+    emit(t, OP_RETURN,
+         declared->element ? value_to_c(t, *stack_at(t, 0), declared->element, "return") : NULL,
+         NULL, NULL);
 }
 
 void evaluate_request(struct translation *t)

@@ -8,7 +8,8 @@
 const char array_mark, type_mark, callable_mark;
 
 static const char type_metatable[] = "rille.type";
-static const char name_characters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+static const char name_characters[] =
+    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
 
 rille_datum datum_from_number(const rille_type *type, double number)
 {
@@ -212,7 +213,8 @@ static int pointer_to(lua_State *L)
 {
     rille_error *error = NULL;
     bool is_self = lua_type(L, 1) == LUA_TSTRING && strcmp(lua_tostring(L, 1), "self") == 0;
-    const rille_type *type = is_self ? rille_self_pointer() : rille_pointer_type(optional_type(L, 1), &error);
+    const rille_type *type =
+        is_self ? rille_self_pointer() : rille_pointer_type(optional_type(L, 1), &error);
     return return_type(L, type, error);
 }
 
@@ -220,7 +222,9 @@ static int function_of(lua_State *L)
 {
     struct binding *binding = binding_of(L);
     if (!lua_istable(L, 2) || lua_objlen(L, 2) > MOST_PARAMETERS)
-        raise_new(L, binding, RILLE_ERROR_ARGUMENT, "rille.fn takes a result type or nil, and a list of at most %d parameter types", MOST_PARAMETERS);
+        raise_new(L, binding, RILLE_ERROR_ARGUMENT,
+                  "rille.fn takes a result type or nil, and a list of at most %d parameter types",
+                  MOST_PARAMETERS);
     const rille_type *parameters[MOST_PARAMETERS];
     int count = (int)lua_objlen(L, 2);
     lua_rawgeti(L, 2, count);
@@ -231,7 +235,8 @@ static int function_of(lua_State *L)
         lua_pop(L, 1);
     }
     rille_error *error = NULL;
-    const rille_type *type = rille_function_type(optional_type(L, 1), parameters, count - is_variadic, is_variadic, &error);
+    const rille_type *type = rille_function_type(optional_type(L, 1), parameters,
+                                                 count - is_variadic, is_variadic, &error);
     return return_type(L, type, error);
 }
 
@@ -250,11 +255,14 @@ static int struct_of(lua_State *L)
         }
         if (lua_gettop(L) != top + 3 || lua_type(L, -1) != LUA_TSTRING)
             raise_new(L, binding, RILLE_ERROR_ARGUMENT,
-                      "rille.struct takes a list of fields in order, as in {{\"x\", rille.f32}, {\"y\", rille.f32}}");
+                      "rille.struct takes a list of fields in order, as in {{\"x\", rille.f32}, "
+                      "{\"y\", rille.f32}}");
         const char *name = lua_tostring(L, -1);
         /* The name goes into a C declaration, for the FFI. */
-        if (!*name || isdigit((unsigned char)*name) || strspn(name, name_characters) != lua_objlen(L, -1))
-            raise_new(L, binding, RILLE_ERROR_ARGUMENT, "the name of a field must be one that C allows, not '%s'", name);
+        if (!*name || isdigit((unsigned char)*name) ||
+            strspn(name, name_characters) != lua_objlen(L, -1))
+            raise_new(L, binding, RILLE_ERROR_ARGUMENT,
+                      "the name of a field must be one that C allows, not '%s'", name);
         fields[i] = (rille_field){name, check_type(L, binding, -2), 0};
         lua_settop(L, top);
     }
@@ -279,7 +287,8 @@ static int add_scalar_ctype(lua_State *L)
 {
     struct binding *binding = binding_of(L);
     luaL_argcheck(L, binding->scalar_ctype_count < MOST_SCALAR_CTYPES, 1, "too many");
-    binding->scalar_ctypes[binding->scalar_ctype_count++] = (struct scalar_ctype){(int)lua_tointeger(L, 1), to_type(L, 2)};
+    binding->scalar_ctypes[binding->scalar_ctype_count++] =
+        (struct scalar_ctype){(int)lua_tointeger(L, 1), to_type(L, 2)};
     return 0;
 }
 
@@ -292,7 +301,11 @@ static int check_layout(lua_State *L)
 void open_types(lua_State *L)
 {
     static const luaL_Reg functions[] = {{"type_fields", type_fields},
-                                         {"array_of", array_of}, {"ptr", pointer_to}, {"fn", function_of}, {"struct", struct_of}, {"check_layout", check_layout},
+                                         {"array_of", array_of},
+                                         {"ptr", pointer_to},
+                                         {"fn", function_of},
+                                         {"struct", struct_of},
+                                         {"check_layout", check_layout},
                                          {"add_scalar_ctype", add_scalar_ctype},
                                          {0}};
     struct binding *binding = lua_touserdata(L, -2);

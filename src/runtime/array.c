@@ -208,6 +208,7 @@ void *rille_array_access(rille_array *array, int64_t first, int64_t count, rille
     if (access == RILLE_OVERWRITE && !has_mirror(buffer) && device->stream.busy)
         stream_settle(device);
     bool is_ready = (access == RILLE_OVERWRITE || stream_wait(device, error)) &&
-                    (!has_mirror(buffer) || fill_mirror(buffer, start, (size_t)count * element_size, access, error));
+                    (!has_mirror(buffer) ||
+                     fill_mirror(buffer, start, (size_t)count * element_size, access, error));
     return device_unlock(device, is_ready) ? buffer->window.bytes + start : NULL;
 }

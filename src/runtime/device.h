@@ -58,7 +58,8 @@ struct device {
     bool host_addressable; /* the host can always address what is allocated */
     /* In iterations: how much work repays the full compile, what a launch itself counts as, and
      * from what size a launch gains by knowing that its arrays are aligned. */
-    int64_t full_work, launch_work, aligned_from;
+    double full_work, launch_work;
+    int64_t aligned_from;
     _Atomic int64_t live_buffers;
     uint64_t launches, ready_launches;
     struct stream stream;

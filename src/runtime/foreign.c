@@ -29,10 +29,12 @@ static struct {
 static ffi_type *describe_type(const rille_type *type)
 {
     static ffi_type *const scalars[] = {
-        [RILLE_BOOL] = &ffi_type_uint8, [RILLE_I8] = &ffi_type_sint8,   [RILLE_U8] = &ffi_type_uint8,
-        [RILLE_I16] = &ffi_type_sint16, [RILLE_U16] = &ffi_type_uint16, [RILLE_I32] = &ffi_type_sint32,
-        [RILLE_U32] = &ffi_type_uint32, [RILLE_I64] = &ffi_type_sint64, [RILLE_U64] = &ffi_type_uint64,
-        [RILLE_F32] = &ffi_type_float,  [RILLE_F64] = &ffi_type_double,
+        [RILLE_BOOL] = &ffi_type_uint8, [RILLE_I8] = &ffi_type_sint8,
+        [RILLE_U8] = &ffi_type_uint8,   [RILLE_I16] = &ffi_type_sint16,
+        [RILLE_U16] = &ffi_type_uint16, [RILLE_I32] = &ffi_type_sint32,
+        [RILLE_U32] = &ffi_type_uint32, [RILLE_I64] = &ffi_type_sint64,
+        [RILLE_U64] = &ffi_type_uint64, [RILLE_F32] = &ffi_type_float,
+        [RILLE_F64] = &ffi_type_double,
     };
     if (!type || !is_aggregate(type))
         return !type ? &ffi_type_void : is_address(type) ? &ffi_type_pointer : scalars[type->kind];
@@ -50,7 +52,9 @@ static ffi_type *describe_type(const rille_type *type)
 /* Sets bit n if the nth eight bytes of a small value hold anything but floats. */
 static unsigned integer_words(const rille_type *type, size_t offset)
 {
-    unsigned words = type->kind == RILLE_ARRAY ? 3 : type->kind == RILLE_STRUCT || is_float(type) ? 0 : 1U << offset / 8;
+    unsigned words = type->kind == RILLE_ARRAY                      ? 3
+                     : type->kind == RILLE_STRUCT || is_float(type) ? 0
+                                                                    : 1U << offset / 8;
     for (int i = 0; type->kind == RILLE_STRUCT && i < type->field_count; i++)
         words |= integer_words(type->fields[i].type, offset + type->fields[i].offset);
     return words;
@@ -68,8 +72,10 @@ static int struct_to_split(const rille_type *type)
         if (parameter->size > LARGEST_IN_REGISTERS)
             continue;
         unsigned words = integer_words(parameter, 0);
-        int needs_integers = __builtin_popcount(words), needs_floats = 1 + (parameter->size > 8) - needs_integers;
-        if (integers + needs_integers > INTEGER_REGISTERS || floats + needs_floats > FLOAT_REGISTERS)
+        int needs_integers = __builtin_popcount(words),
+            needs_floats = 1 + (parameter->size > 8) - needs_integers;
+        if (integers + needs_integers > INTEGER_REGISTERS ||
+            floats + needs_floats > FLOAT_REGISTERS)
             continue;
         if (words == 1 && needs_floats && integers == INTEGER_REGISTERS - 1)
             return i;
@@ -95,7 +101,8 @@ static ffi_cif *find_description(const rille_type *type, int fixed, int split)
     }
     fixed += split >= 0 && split < fixed;
     if (type->is_variadic)
-        ffi_prep_cif_var(cif, FFI_DEFAULT_ABI, (unsigned)fixed, count, describe_type(type->element), parameters);
+        ffi_prep_cif_var(cif, FFI_DEFAULT_ABI, (unsigned)fixed, count, describe_type(type->element),
+                         parameters);
     else
         ffi_prep_cif(cif, FFI_DEFAULT_ABI, count, describe_type(type->element), parameters);
     return *known = cif;
@@ -113,7 +120,8 @@ static ffi_cif *describe_call(const rille_type *type, int fixed, int split)
     return cif;
 }
 
-void rille_runtime_call(const rille_type *type, int fixed, void *function, void **arguments, void *result)
+void rille_runtime_call(const rille_type *type, int fixed, void *function, void **arguments,
+                        void *result)
 {
     int split = struct_to_split(type);
     ffi_cif *cif = describe_call(type, fixed, split);
@@ -126,7 +134,8 @@ void rille_runtime_call(const rille_type *type, int fixed, void *function, void 
     void *copy[MOST_PARAMETERS + 1];
     uint64_t halves[2] = {0, 0};
     for (int i = 0, count = 0; i < type->field_count; i++) {
-        copy[count++] = i == split ? memcpy(halves, arguments[i], type->fields[i].type->size) : arguments[i];
+        copy[count++] =
+            i == split ? memcpy(halves, arguments[i], type->fields[i].type->size) : arguments[i];
         if (i == split)
             copy[count++] = &halves[1];
     }
@@ -145,7 +154,8 @@ static void run_handler(ffi_cif *cif, void *result, void **parameters, void *dat
     callback->handler(callback->data, parameters, result);
 }
 
-rille_callback *rille_callback_new(const rille_type *type, rille_handler *handler, void *data, rille_error **error)
+rille_callback *rille_callback_new(const rille_type *type, rille_handler *handler, void *data,
+                                   rille_error **error)
 {
     if (!type || type->kind != RILLE_FUNCTION || type->is_variadic) {
         fail(error, RILLE_ERROR_ARGUMENT, "a callback needs a function type that is not variadic");

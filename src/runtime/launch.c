@@ -12,21 +12,22 @@ enum { MOST_BLOCK_THREADS = 1024 };
 /* Beyond this an index is no longer exact in a double. */
 static const double most_iterations = 0x1p53;
 
-static bool place_array(struct device *device, const struct argument *argument, const rille_array *array,
-                        rille_datum *slots, rille_error **error)
+static bool place_array(struct device *device, const struct argument *argument,
+                        const rille_array *array, rille_datum *slots, rille_error **error)
 {
     if (!array || array->type != argument->type)
-        return fail(error, RILLE_ERROR_ARGUMENT, "argument '%s' must be an %s, not %s", argument->name,
-                    argument->type->name, array ? array->type->name : "NULL");
+        return fail(error, RILLE_ERROR_ARGUMENT, "argument '%s' must be an %s, not %s",
+                    argument->name, argument->type->name, array ? array->type->name : "NULL");
     struct rille_buffer *buffer = array->buffer;
     if (device && !buffer)
         return fail(error, RILLE_ERROR_MISMATCH,
                     "argument '%s' is in the host's own memory, but a launch needs an array from "
-                    "rille.array or rille.wrap", argument->name);
+                    "rille.array or rille.wrap",
+                    argument->name);
     if (device && buffer->device != device)
         return fail(error, RILLE_ERROR_MISMATCH,
-                    "argument '%s' is on %s of another context, but this launch runs on %s", argument->name,
-                    device_word(buffer->device), device_word(device));
+                    "argument '%s' is on %s of another context, but this launch runs on %s",
+                    argument->name, device_word(buffer->device), device_word(device));
     if (device && buffer->mirrored && !buffer_hand_to_device(buffer, error))
         return false;
     slots[0].u64 = (buffer ? (uintptr_t)buffer->memory : 0) + array->offset;
@@ -43,7 +44,8 @@ bool place_arguments(struct device *device, const struct plan *plan, const rille
         bool is_for_device = plan->kind != ENTRY_FUNCTION || argument->is_launched;
         if (argument->type->kind != RILLE_ARRAY)
             slots[argument->slot] = datum;
-        else if (!place_array(is_for_device ? device : NULL, argument, datum.array, slots + argument->slot, error))
+        else if (!place_array(is_for_device ? device : NULL, argument, datum.array,
+                              slots + argument->slot, error))
             return false;
     }
     return true;
@@ -94,9 +96,8 @@ static bool queue(struct device *device, struct launch *launch, rille_error **er
     unsigned key = classify_arrays(plan, launch->slots);
     launch->slots[plan->argument_slots + SLOT_PLAN].u64 = (uintptr_t)plan;
 
-    if (plan->work < device->full_work)
-        plan->work += launch->iterations + device->launch_work;
-    if (plan->heavy || plan->work >= device->full_work)
+    if (plan_is_hot(plan, launch->slots, (double)launch->iterations, device->launch_work,
+                    device->full_work))
         key |= VARIANT_FULL;
     if (!(key & VARIANT_FULL) || launch->iterations < device->aligned_from || launch->grid)
         key &= ~(unsigned)VARIANT_ALIGNED;

@@ -65,7 +65,9 @@ static void measure_stack(struct thread *self)
     /* With no limit set, runaway recursion would take all the memory there is. */
     self->stack_size = size < LARGEST_STACK ? size : LARGEST_STACK;
     self->stack_low = (uintptr_t)low + size - self->stack_size;
-    self->margin = size / 4 < LEAST_MARGIN ? LEAST_MARGIN : size / 4 < MOST_MARGIN ? size / 4 : MOST_MARGIN;
+    self->margin = size / 4 < LEAST_MARGIN  ? LEAST_MARGIN
+                   : size / 4 < MOST_MARGIN ? size / 4
+                                            : MOST_MARGIN;
 }
 
 static size_t stack_room(struct thread *self)
@@ -85,7 +87,8 @@ void rille_runtime_enter(struct activation *activation, const struct plan *plan)
 {
     struct thread *self = &thread;
     bool is_own_stack = stack_room(self) != SIZE_MAX;
-    activation->stack_limit = is_own_stack ? self->stack_low + self->margin + plan->scratch_bytes : 0;
+    activation->stack_limit =
+        is_own_stack ? self->stack_low + self->margin + plan->scratch_bytes : 0;
     activation->left_fault = &self->left;
     activation->earlier_fault = self->left;
     self->left = NULL;
