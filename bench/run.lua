@@ -1,4 +1,4 @@
--- rille bench/run.lua [NAME...]: runs the named benchmarks, or all, and prints a table for each.
+-- rille bench/run.lua [NAME...]: prints a table for each benchmark named, or for each on the GPU.
 local folder = arg[0]:match "^(.*)/" or "."
 package.path = folder .. "/?.lua;" .. package.path
 package.cpath = folder .. "/?.so;" .. folder .. "/../build/bench/?.so;" .. package.cpath

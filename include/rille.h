@@ -397,7 +397,8 @@ rille_value *rille_field_value(rille_builder *b, rille_value *value, int field);
 /* An array of zeros that belongs to the running thread until its function returns. */
 rille_value *rille_scratch(rille_builder *b, const rille_type *array, const int64_t *shape);
 
-/* A pointer or function pointer with this address, and a pointer to i8 to a copy of the text. */
+/* A pointer or function pointer with this address; and, in host code, a pointer to i8 to a copy of
+ * the text, with a final zero, that lasts as long as the process and must not be changed. */
 rille_value *rille_address(rille_builder *b, const rille_type *type, const void *address);
 rille_value *rille_string(rille_builder *b, const char *bytes, size_t length);
 

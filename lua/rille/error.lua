@@ -28,7 +28,8 @@ function Error.__tostring(self)
         local name = callee.name and "'" .. callee.name .. "'" or "a function"
         -- Both ends of a long chain say more than its middle does.
         if math.min(depth, #chain + 2 - depth) <= LONGEST_CHAIN_SHOWN / 2 + 1 then
-            lines[#lines + 1] = ("\tin %s, called from %s:%d"):format(name, caller.file, caller.line)
+            local place = caller.file .. ":" .. caller.line
+            lines[#lines + 1] = ("\tin %s, called from %s"):format(name, place)
         else
             hidden = hidden + 1
         end
@@ -67,6 +68,11 @@ end
 ---@param omitted_calls? integer
 function errors.raise(kind, message, chain, continues, omitted_calls)
     chain = chain or {}
+    for depth = #chain, 1, -1 do
+        if ("@" .. chain[depth].file):sub(1, #own_folder) == own_folder then
+            table.remove(chain, depth)
+        end
+    end
     add_lua_callers(chain, continues and #chain + LONGEST_CHAIN_SHOWN or 1)
     chain[1] = chain[1] or { file = "?", line = 0 }
     local value = { kind = kind, message = message, file = chain[1].file, line = chain[1].line }
@@ -79,7 +85,8 @@ end
 ---@return string
 function errors.with_source(failure)
     local text, number = tostring(failure), 0
-    local file = getmetatable(failure) == Error and core.is_file(failure.file) and io.open(failure.file)
+    local has_file = getmetatable(failure) == Error and core.is_file(failure.file)
+    local file = has_file and io.open(failure.file)
     for line in file and file:lines() or function() end do
         number = number + 1
         if number == failure.line then

@@ -102,14 +102,14 @@ end
 ---@return ffi.cdata*?
 function externs.address(extern)
     if getmetatable(extern) == Extern then
-        return ffi.cast(extern.type.ctype, resolve(extern) and debug.getfenv(extern).address or nil)
+        local about = debug.getfenv(extern)
+        return ffi.cast(about.type.ctype, resolve(extern) and about.address or nil)
     end
 end
 
 -- A callback lives as long as its function does, so nothing here may keep that alive.
 local callbacks_of = setmetatable({}, { __mode = "k" })
 local functions, signatures = setmetatable({}, { __mode = "v" }), setmetatable({}, { __mode = "v" })
-local owners = setmetatable({}, { __mode = "k" })
 
 local pointer_types = setmetatable({}, {
     __index = function(known, T)
@@ -122,7 +122,8 @@ local function run(f, T, parameters, result)
     local arguments, addresses = {}, ffi.cast("void **", parameters)
     for position, parameter in ipairs(T.parameters) do
         local value = ffi.cast(pointer_types[parameter], addresses[position - 1])[0]
-        arguments[position] = (parameter.fields or parameter.rank) and parameter.ctype(value) or value
+        local is_aggregate = parameter.fields or parameter.rank
+        arguments[position] = is_aggregate and parameter.ctype(value) or value
     end
     local value = f(unpack(arguments, 1, #T.parameters))
     if T.result then
@@ -131,9 +132,17 @@ local function run(f, T, parameters, result)
 end
 
 ---@return string? complaint
+---@return boolean? is_gone
 function core.hooks.callback(key, parameters, result)
-    local ran, failure = pcall(run, functions[key], signatures[key].type, parameters, result)
-    return not ran and "a Lua callback failed: " .. tostring(failure) or nil
+    local f, callback = functions[key], signatures[key]
+    if not (f and callback) then
+        return "attempt to call a callback that has been collected; keep a reference to it", true
+    end
+    local ran, failure = pcall(run, f, callback.type, parameters, result)
+    if not ran then
+        local text, prefix = tostring(failure), "a Lua callback failed: "
+        return text:find(prefix, 1, true) and text:match(prefix .. ".*") or prefix .. text
+    end
 end
 
 ---@param f function
@@ -143,7 +152,8 @@ function externs.borrowed_callback(f, T)
     local callbacks = callbacks_of[f] or {}
     callbacks_of[f] = callbacks
     if not callbacks[T] then
-        local object, key, address = core.callback_new(T)
+        local forwarder, address = core.forwarder_new(T)
+        local object, key = core.callback_new(T, forwarder)
         callbacks[T] = { object = object, type = T, address = address }
         functions[key], signatures[key] = f, callbacks[T]
     end
@@ -159,9 +169,7 @@ function externs.callback(f, T)
         errors.raise("argument", "rille.callback needs a function, not " .. errors.show(f))
     end
     externs.check_function_type(T, "rille.callback")
-    local pointer = externs.borrowed_callback(f, T)
-    owners[pointer] = f
-    return pointer
+    return types.holding(f, externs.borrowed_callback(f, T))
 end
 
 return externs

@@ -4,6 +4,7 @@ local core = require "rille.core"
 local errors = require "rille.error"
 local externs = require "rille.extern"
 local ffi = require "ffi"
+local types = require "rille.types"
 
 ---@class rille.Func
 ---@field type rille.Type?
@@ -29,7 +30,8 @@ local NIL, FALSE, TRUE, STRING = -1, 0, 1, 4 -- enum tag
 
 ---@return rille.Code
 local function compile(func, T, is_for_c, ...)
-    local object, signature, returned, is_leaf, has_faulted = core.func_compile(func, T, is_for_c, ...)
+    local object, signature, returned, is_leaf, has_faulted =
+        core.func_compile(func, T, is_for_c, ...)
     local parts = 0
     for _, result in ipairs(returned) do
         parts = parts + (result.tag and 0 or 1) + (result.has_payload and 1 or 0)
@@ -50,9 +52,21 @@ local function copied(value, T)
     return T.fields and T.ctype(value) or value
 end
 
+---A struct that came from Lua goes back as the same object, which keeps its memory alive.
+local function referred_to(pointer, captured)
+    for _, value in pairs(captured) do
+        if type(value) == "cdata" and ffi.istype(pointer[0], value) then
+            if ffi.cast("void *", value) == pointer and not ffi.istype(pointer, value) then
+                return value
+            end
+        end
+    end
+    return pointer[0]
+end
+
 ---The results of a function with no declared type, from their tags and payloads.
 ---@param code rille.Code
-local function decode(code, room)
+local function decode(code, room, captured)
     local T, values, part = code.signature.result, {}, 0
     local function take()
         part = part + 1
@@ -68,7 +82,7 @@ local function decode(code, room)
         if tag == STRING then
             values[position] = code.returned.strings[value + 1]
         elseif tag > TRUE then
-            values[position] = returned.is_reference and value[0] or value
+            values[position] = returned.is_reference and referred_to(value, captured) or value
         elseif tag ~= NIL then
             values[position] = tag ~= FALSE
         end
@@ -76,34 +90,33 @@ local function decode(code, room)
     return unpack(values, 1, #code.returned)
 end
 
-local function results(state, code, room)
+local function results(state, code, room, captured)
     if not state.type then
-        return decode(code, room)
+        return decode(code, room, captured)
     elseif room then
         return copied(room[0], state.type.result)
     end
 end
 
----A C pointer of type `T` to the function, with what it captures now.
----@return ffi.cdata* pointer
+---Makes the function's C pointer of type `T` run with what it captures now.
+---@return lightuserdata address
 ---@return rille.Code? code
 local function bind(func, T)
     local state = debug.getfenv(func)
-    local codes = state.for_c[T] or {}
-    state.for_c[T] = codes
-    -- A function that takes its own address comes back here.
-    if codes.binding ~= nil then
-        local address = codes.binding and core.func_pointer(func, codes.binding.object, false)
-        return ffi.cast(T.ctype, address or nil)
+    local codes = state.for_c[T]
+    if not codes then
+        codes = {}
+        codes.forwarder, codes.address = core.forwarder_new(T)
+        state.for_c[T] = codes
+    elseif codes.is_binding then -- the function takes its own address
+        return codes.address
     end
     local function fitting_code()
         for position = #codes, 0, -1 do
-            codes.binding = false
             local code = codes[position] or compile(func, T, true, state[1])
-            codes.binding = code
-            local address, captured = core.func_pointer(func, code.object, true, state[1])
-            if address then
-                -- C may have kept a pointer to older code, so none is dropped.
+            local captured, address = core.func_bind(func, code.object, codes.forwarder, state[1])
+            if captured then
+                -- A thread may be running older code, so none is dropped.
                 codes[#codes + 1] = position == 0 and code or nil
                 code.pointer, code.captured = code.pointer or ffi.cast(T.ctype, address), captured
                 return code
@@ -111,12 +124,13 @@ local function bind(func, T)
         end
         errors.raise("refused", "what the function reads changed while it was being compiled")
     end
+    codes.is_binding = true
     local bound, code = pcall(fitting_code)
-    codes.binding = nil
+    codes.is_binding = false
     if not bound then
         error(code, 0)
     end
-    return code.pointer, code
+    return codes.address, code
 end
 
 local call
@@ -148,28 +162,26 @@ function call(func, ...)
             codes[#codes + 1] = code
         end
         local room = code.Result and code.Result()
-        if core.func_call(func, code.object, room, state[1], ...) then
+        local captured = core.func_call(func, code.object, room, state[1], ...)
+        if captured then
             code.calls = code.calls + 1
             if code.is_leaf and code.calls == CALLS_BEFORE_SHORTCUT then
                 try_shortcut(func, code, ...)
             end
-            return results(state, code, room)
+            return results(state, code, room, captured)
         end
     end
     errors.raise("refused", "what the function reads changed while it was being compiled")
 end
 
-local owners = setmetatable({}, { __mode = "k" })
-
 ---A plain C function pointer. It is good while it, or the function, is referenced from Lua.
 ---@return ffi.cdata*
 function methods:pointer()
     if not self.type then
-        errors.raise("argument", "a C pointer needs a type: write rille.func(f, rille.fn(R, {...}))")
+        local way_out = "write rille.func(f, rille.fn(R, {...}))"
+        errors.raise("argument", "a C pointer needs a type: " .. way_out)
     end
-    local pointer = ffi.cast(self.type.ctype, (bind(self, self.type)))
-    owners[pointer] = self
-    return pointer
+    return types.holding(self, ffi.cast(self.type.ctype, (bind(self, self.type))))
 end
 
 ---The LLVM IR for these arguments, which are not used otherwise.
@@ -197,7 +209,7 @@ function funcs.new(f, T, options)
     if type(f) ~= "function" then
         errors.raise("argument", "rille.func needs a function, not " .. errors.show(f))
     elseif type(T) == "table" and options == nil then
-        return funcs.new(f, nil, T)
+        return funcs.new(f, nil, T --[[@as rille.KernelOptions]])
     elseif T ~= nil then
         externs.check_function_type(T, "rille.func")
     end
@@ -220,7 +232,8 @@ function core.hooks.address(value, T)
     end
     local metatable = getmetatable(value)
     if metatable and metatable.__index == index then
-        return (bind(value, debug.getfenv(value).type or T))
+        T = debug.getfenv(value).type or T
+        return ffi.cast(T.ctype, (bind(value, T)))
     end
     return externs.address(value) or value
 end

@@ -111,7 +111,7 @@ end
 -- A kernel that calls one of these is refused by name, and not somewhere inside it.
 for name, host_function in pairs(rille) do
     core.builtins[host_function] = core.builtins[host_function]
-        or "rille." .. name .. ", which only ordinary Lua can call"
+        or ("rille." .. name .. ", which only ordinary Lua can call")
 end
 
 for _, names in ipairs { types.scalars, core.intrinsics } do

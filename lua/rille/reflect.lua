@@ -30,7 +30,9 @@ local function members(entry)
     return function()
         local member = id and typeinfo(id)
         id = member and member.sib
-        return member and bit.rshift(member.info, 28), member and bit.band(member.info, 0xffff), member
+        if member then
+            return bit.rshift(member.info, 28), bit.band(member.info, 0xffff), member
+        end
     end
 end
 

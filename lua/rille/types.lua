@@ -32,6 +32,26 @@ function types.storable(T, value)
     return value
 end
 
+local held = setmetatable({}, { __mode = "k" })
+
+---Gives `cdata`, which from now on keeps `value` alive.
+---@param value any
+---@param cdata ffi.cdata*
+---@return ffi.cdata*
+function types.holding(value, cdata)
+    held[cdata] = value
+    return cdata
+end
+
+local function has_functions(T)
+    for _, field in ipairs(T.fields or {}) do
+        if has_functions(field.type) then
+            return true
+        end
+    end
+    return T.parameters ~= nil
+end
+
 function core.type_metatable.__call(T, ...)
     if types.scalars[T.name] then
         return scalar.convert(T, (...))
@@ -48,7 +68,8 @@ function core.type_metatable.__call(T, ...)
     if not made then
         errors.raise("argument", ("%s cannot be made from %s"):format(T.name, errors.show(value)))
     end
-    return result
+    return has_functions(T) and not rawequal(result, value) and types.holding(value, result)
+        or result
 end
 
 local Bytes = ffi.typeof "char[?]"

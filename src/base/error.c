@@ -1,5 +1,6 @@
 #include "base/error.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { LONGEST_CHAIN = 200 };
@@ -63,4 +64,14 @@ bool error_pass(rille_error **error, rille_error *made)
     else
         rille_error_free(made);
     return false;
+}
+
+void error_report(rille_error *error)
+{
+    if (error && error->where)
+        fprintf(stderr, "rille: %s:%d: %s\n", error->where->file, error->where->line,
+                error->message);
+    else if (error)
+        fprintf(stderr, "rille: %s\n", error->message);
+    rille_error_free(error);
 }

@@ -27,4 +27,7 @@ bool error_extend(rille_error *error, const rille_location *where);
 /* Hands `made` on to `error`, or frees it if nobody asked. Returns false. */
 bool error_pass(rille_error **error, rille_error *made);
 
+/* Prints and frees an error, if there is one, that nobody is left to raise. */
+void error_report(rille_error *error);
+
 #endif

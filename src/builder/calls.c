@@ -102,11 +102,12 @@ static LLVMValueRef local_words(struct ir *ir, size_t bytes)
 }
 
 static LLVMValueRef call_through_libffi(rille_builder *b, const rille_value *function,
-                                        const rille_type *actual, rille_value *const *arguments)
+                                        const rille_type *actual, rille_value *const *arguments,
+                                        int count)
 {
     struct ir *ir = &b->ir;
-    LLVMValueRef addresses = local_words(ir, (size_t)actual->field_count * sizeof(void *));
-    for (int i = 0; i < actual->field_count; i++) {
+    LLVMValueRef addresses = local_words(ir, (size_t)count * sizeof(void *));
+    for (int i = 0; i < count; i++) {
         LLVMValueRef copy = local_words(ir, arguments[i]->type->size);
         store_value(b, copy, arguments[i]);
         LLVMBuildStore(ir->at, copy, ir_offset(ir, addresses, (size_t)i * sizeof(void *)));
@@ -164,7 +165,7 @@ rille_value *rille_call_pointer(rille_builder *b, rille_value *function,
     check_not_null(b, function, RILLE_ERROR_NULL_CALL, "attempt to call ", label,
                    ", which is a null function pointer");
     LLVMValueRef result = passes_aggregates(actual)
-                              ? call_through_libffi(b, function, actual, promoted)
+                              ? call_through_libffi(b, function, actual, promoted, count)
                               : call_directly(b, function, promoted, count);
     check_for_left_fault(b);
     return declared->element ? scalar_value(b, declared->element, result) : NULL;

@@ -234,14 +234,3 @@ rille_value *rille_address(rille_builder *b, const rille_type *type, const void 
         return reject(b, "%s: the type is not a pointer", __func__);
     return b->error ? NULL : scalar_value(b, type, ir_address(&b->ir, address));
 }
-
-rille_value *rille_string(rille_builder *b, const char *bytes, size_t length)
-{
-    if (!can_build(b, __func__, bytes))
-        return NULL;
-    LLVMValueRef text = LLVMConstStringInContext2(b->ir.context, bytes, length, false);
-    LLVMValueRef global = LLVMAddGlobal(b->ir.module, LLVMTypeOf(text), "");
-    LLVMSetInitializer(global, text);
-    LLVMSetLinkage(global, LLVMPrivateLinkage);
-    return checked_pointer(b, TYPE(I8), global);
-}

@@ -124,6 +124,9 @@ static void *entry_of(rille_func *func, unsigned key, rille_error **error)
 static bool collect_buffers(const struct plan *plan, const rille_datum *captures,
                             struct bindings *bindings, rille_error **error)
 {
+    if (!captures)
+        return !plan->arguments.count ||
+               fail(error, RILLE_ERROR_ARGUMENT, "this function has captures, but none were given");
     EACH (argument, plan->arguments) {
         const rille_array *array = argument->type->kind == RILLE_ARRAY ? captures->array : NULL;
         captures++;

@@ -305,9 +305,9 @@ static void check_argument_count(struct translation *t, const rille_type *type, 
     const char *name = stack_at(t, floor)->label.name;
     if (count < type->field_count ||
         count > (type->is_variadic ? MOST_PARAMETERS : type->field_count))
-        refuse(t, "'%s' takes %d argument%s, but was given %d; its type is %s",
-               name ? name : "the function", type->field_count, type->field_count == 1 ? "" : "s",
-               count, type->name);
+        refuse(t, "%s takes %d argument%s, but was given %d; its type is %s",
+               name ? arena_format(&t->arena, "'%s'", name) : "the function", type->field_count,
+               type->field_count == 1 ? "" : "s", count, type->name);
 }
 
 /* The type in which the FFI would pass a variadic argument. A Lua number is a double. */

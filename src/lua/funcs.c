@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/types.h"
+#include "lua/forwarders.h"
 #include "lua/translate.h"
 
 static const char code_metatable[] = "rille.code", callback_metatable[] = "rille.callback";
@@ -51,6 +52,8 @@ static struct specialization *code_at(lua_State *L, int index)
 static int code_finalize(lua_State *L)
 {
     struct specialization **code = lua_touserdata(L, 1);
+    if (*code)
+        forwarder_aim((*code)->forwarder, NULL);
     specialization_free(L, *code);
     *code = NULL;
     return 0;
@@ -131,6 +134,17 @@ static bool gather(lua_State *L, struct binding *binding, struct call *call)
            captures_gather(L, binding, &code->captures, FIRST_GIVEN, call->captures, call->views);
 }
 
+/* A list of all that `gather` has read. */
+static void push_captured(lua_State *L)
+{
+    int count = lua_gettop(L) - FIRST_GIVEN + 1;
+    lua_createtable(L, count, 0);
+    for (int i = 0; i < count; i++) {
+        lua_pushvalue(L, FIRST_GIVEN + i);
+        lua_rawseti(L, -2, i + 1);
+    }
+}
+
 static int run_call(lua_State *L)
 {
     struct call *call = lua_touserdata(L, 1);
@@ -138,7 +152,8 @@ static int run_call(lua_State *L)
     return 0;
 }
 
-/* (func, code, room for the result, f, ...) gives whether the code fitted, and so was run. */
+/* (func, code, room for the result, f, ...) gives nothing unless the code fitted, and so was run.
+ * Then it gives what was read, if a result may be one of those, or else true. */
 static int call(lua_State *L)
 {
     struct binding *binding = binding_of(L);
@@ -158,36 +173,50 @@ static int call(lua_State *L)
         announce_device(binding);
     if (call.error)
         raise_from_call(L, binding, call.error);
-    lua_pushboolean(L, true);
+    bool returns_reference = false;
+    EACH (returned, code_at(L, SECOND)->returned)
+        returns_reference |= returned->is_reference;
+    if (returns_reference)
+        push_captured(L);
+    else
+        lua_pushboolean(L, true);
     return 1;
 }
 
-/* (func, code, whether to bind, f) gives the C pointer and what it has captured, if the code fits.
- */
-static int pointer(lua_State *L)
+/* Gives a forwarder for a type, and its C pointer. */
+static int forwarder_for(lua_State *L)
+{
+    rille_error *error = NULL;
+    struct forwarder *forwarder = forwarder_new(check_type(L, binding_of(L), 1), &error);
+    if (!forwarder)
+        raise_error(L, binding_of(L), error);
+    lua_pushlightuserdata(L, forwarder);
+    lua_pushlightuserdata(L, forwarder_pointer(forwarder));
+    return 2;
+}
+
+/* (func, code, forwarder, f) binds the code, if it fits, and aims the forwarder at it. Gives what
+ * it has captured, and its own address. */
+static int bind(lua_State *L)
 {
     struct binding *binding = binding_of(L);
-    struct call call = {.func = code_at(L, SECOND)->func};
-    bool binds = lua_toboolean(L, 3);
-    if (binds && !gather(L, binding, &call))
+    struct specialization *code = code_at(L, SECOND);
+    struct call call;
+    if (!gather(L, binding, &call))
         return 0;
-    void *address = rille_func_pointer(call.func, binds ? call.captures : NULL, &call.error);
-    if (!binding->device_announced && binds && code_at(L, SECOND)->launches)
+    void *address = rille_func_pointer(call.func, call.captures, &call.error);
+    if (!binding->device_announced && code->launches)
         announce_device(binding);
     if (!address)
         raise_from_call(L, binding, call.error);
-    int count = lua_gettop(L) - FIRST_GIVEN + 1;
+    forwarder_aim(code->forwarder = lua_touserdata(L, 3), address);
+    push_captured(L);
     lua_pushlightuserdata(L, address);
-    lua_createtable(L, count, 0);
-    for (int i = 0; i < count; i++) {
-        lua_pushvalue(L, FIRST_GIVEN + i);
-        lua_rawseti(L, -2, i + 1);
-    }
     return 2;
 }
 
 /* The code's reads as {op, source, key}, or nothing if Lua could not repeat one quickly. A source
- * is a position in the list that `pointer` gave. */
+ * is a position in the list that `bind` gave. */
 static int reads(lua_State *L)
 {
     static const char *const ops[READ_EQUAL + 1] = {
@@ -240,6 +269,7 @@ static int raise_left_fault(lua_State *L)
 struct callback_object {
     struct binding *binding;
     rille_callback *callback;
+    struct forwarder *forwarder;
 };
 
 struct lua_call {
@@ -254,9 +284,10 @@ static int run_callback(lua_State *L)
     lua_pushlightuserdata(L, (void *)call->object);
     lua_pushlightuserdata(L, (void *)call->parameters);
     lua_pushlightuserdata(L, call->result);
-    lua_call(L, 3, 1);
-    if (lua_isstring(L, -1))
-        rille_raise(RILLE_ERROR_ASSERT, lua_tostring(L, -1));
+    lua_call(L, 3, 2);
+    if (lua_isstring(L, -2))
+        rille_raise(lua_toboolean(L, -1) ? RILLE_ERROR_NULL_CALL : RILLE_ERROR_ASSERT,
+                    lua_tostring(L, -2));
     return 0;
 }
 
@@ -276,27 +307,27 @@ static void handle_callback(void *data, void **parameters, void *result)
     }
 }
 
-/* Gives an object that owns a callback of this type, the key that its hook will get, and its
- * address. */
+/* (type, forwarder) gives an object that owns a callback, and the key that its hook will get. */
 static int callback_new(lua_State *L)
 {
     struct binding *binding = binding_of(L);
     const rille_type *type = check_type(L, binding, 1);
     struct callback_object *object = lua_newuserdata(L, sizeof *object);
-    *object = (struct callback_object){.binding = binding};
+    *object = (struct callback_object){.binding = binding, .forwarder = lua_touserdata(L, 2)};
     luaL_getmetatable(L, callback_metatable);
     lua_setmetatable(L, -2);
     rille_error *error = NULL;
     if (!(object->callback = rille_callback_new(type, handle_callback, object, &error)))
         raise_error(L, binding, error);
     lua_pushlightuserdata(L, object);
-    lua_pushlightuserdata(L, rille_callback_pointer(object->callback));
-    return 3;
+    forwarder_aim(object->forwarder, rille_callback_pointer(object->callback));
+    return 2;
 }
 
 static int callback_finalize(lua_State *L)
 {
     struct callback_object *object = lua_touserdata(L, 1);
+    forwarder_aim(object->forwarder, NULL);
     rille_callback_free(object->callback);
     object->callback = NULL;
     return 0;
@@ -316,7 +347,8 @@ void open_funcs(lua_State *L)
         {"func_new", func_new},
         {"func_compile", compile},
         {"func_call", call},
-        {"func_pointer", pointer},
+        {"func_bind", bind},
+        {"forwarder_new", forwarder_for},
         {"func_reads", reads},
         {"func_ir", ir},
         {"raise_left_fault", raise_left_fault},

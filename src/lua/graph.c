@@ -139,10 +139,10 @@ static void link_function(struct graph *graph, struct function *function)
 void graph_link(struct graph *graph)
 {
     link_function(graph, graph->functions.items[0]);
-    int kept = 0;
-    EACH (function, graph->functions)
-        if ((*function)->is_reached)
-            graph->functions.items[kept++] = *function;
+    int kept = 1;
+    for (int i = 1; i < graph->functions.count; i++)
+        if (graph->functions.items[i]->is_reached)
+            graph->functions.items[kept++] = graph->functions.items[i];
     graph->functions.count = kept;
 }
 

@@ -115,7 +115,8 @@ struct node {
     const char *text;
     rille_label label;
 
-    struct node *replacement; /* what it turned out to be a copy of */
+    struct node *replacement;      /* what it turned out to be a copy of */
+    const struct node *traced_for; /* see lifetimes.c */
     int uses;
     bool sign_of_zero_matters;
     struct range range;

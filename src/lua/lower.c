@@ -23,7 +23,7 @@ static rille_value *read_argument(struct lowering *l, struct node *node, const r
     if (unit->form != FORM_HOST && is_address(type))
         refuse_at(t, l->where,
                   "a kernel cannot use '%s', which is in the host's own memory; use an array from "
-                  "rille.array or rille.wrap",
+                  "rille.array",
                   node->label.name ? node->label.name : "?");
     uintptr_t key[] = {(uintptr_t)node, (uintptr_t)type};
     void **position = map_slot(&t->arena, &unit->positions, key, sizeof key);

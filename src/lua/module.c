@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/error.h"
 #include "lua/cache.h"
 #include "rille_lua.h"
 
@@ -36,15 +37,9 @@ void collect_everything(lua_State *L)
 static void report_unraised_fault(const struct binding *binding)
 {
     rille_error *error = NULL;
-    if (binding->process != getpid() ||
-        (!(error = rille_take_fault()) && rille_sync(binding->context, &error)))
-        return;
-    if (error->where)
-        fprintf(stderr, "rille: %s:%d: %s\n", error->where->file, error->where->line,
-                error->message);
-    else
-        fprintf(stderr, "rille: %s\n", error->message);
-    rille_error_free(error);
+    if (binding->process == getpid() && !(error = rille_take_fault()))
+        rille_sync(binding->context, &error);
+    error_report(error);
 }
 
 static void report_at_exit(void)

@@ -101,6 +101,8 @@ static const char *show_kind(struct translation *t, struct value value)
     default:
         if (struct_type_of(t, value))
             return arena_format(&t->arena, "a %s", struct_type_of(t, value)->name);
+        if (value.kind == VALUE_REFERENCE)
+            return "a struct whose fields host code cannot see";
         return is_table(t, value) ? "a table" : "a function";
     }
 }
@@ -331,7 +333,7 @@ struct test test_order(struct translation *t, enum op op, struct value a, struct
         return test_by_call(t, method, a, b, false);
     if (op == OP_LE && !is_only(method = shared_metamethod(t, a, b, "__lt"), MAY_NIL))
         return test_by_call(t, method, b, a, true);
-    if (a.may & b.may & MAY_POINTER)
+    if (in_host_code(t) && is_pointer_like(a) && is_pointer_like(b))
         return compare_addresses(t, op, a, b);
     struct node *x = number_in(t, a, "compare");
     return (struct test){.node = emit(t, op, x, number_in(t, b, "compare"), NULL)};
@@ -373,8 +375,8 @@ struct test test_equality(struct translation *t, struct value a, struct value b)
     /* As for the FFI, a null pointer equals nil. */
     bool a_is_address = a.may & MAY_POINTER || a.kind == VALUE_REFERENCE,
          b_is_address = b.may & MAY_POINTER || b.kind == VALUE_REFERENCE;
-    if ((a_is_address || b_is_address) && (a_is_address || a.may == MAY_NIL) &&
-        (b_is_address || b.may == MAY_NIL))
+    if ((a_is_address || b_is_address) && (is_pointer_like(a) || a.may == MAY_NIL) &&
+        (is_pointer_like(b) || b.may == MAY_NIL))
         return compare_addresses(t, OP_EQ, a, b);
     if ((a.may | b.may) & MAY_STRING) {
         a = numbered_string(t, a);
@@ -384,7 +386,7 @@ struct test test_equality(struct translation *t, struct value a, struct value b)
         return test_scalars_equal(t, a, b);
     if (a.kind == VALUE_FOREIGN || usable(t, b).kind == VALUE_FOREIGN ||
         (a.kind == VALUE_ARRAY && b.kind == VALUE_ARRAY))
-        refuse(t, "a kernel cannot compare %s with %s; compare them before the launch", show(t, a),
+        refuse(t, "compiled code cannot compare %s with %s; compare them outside", show(t, a),
                show(t, b));
     if (a.kind == b.kind && (a.kind == VALUE_FUNC || a.kind == VALUE_KERNEL))
         return test_equality(t, capture(t, READ_BODY, a.index, 0, NULL),

@@ -156,6 +156,11 @@ static bool has_tag(struct value value)
 static struct value leaving(struct translation *t, struct value value)
 {
     const struct object *record = as_object(t, usable(t, value), OBJECT_STRUCT);
+    if (record && record->is_copy)
+        refuse(t,
+               "a recursive function cannot return %s, which it did not make; return a copy, by "
+               "calling its type",
+               show(t, value));
     if (record)
         return (struct value){.kind = VALUE_OBJECT,
                               .node = value_to_c(t, value, record->type, "return")};

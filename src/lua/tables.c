@@ -101,7 +101,8 @@ static _Noreturn void refuse_to_index(struct translation *t, struct value contai
     bool is_cdata =
         container.kind == VALUE_FOREIGN && lua_type(t->L, t->base + container.index) == LUA_TCDATA;
     refuse(t, "attempt to index %s%s", show(t, container),
-           is_cdata ? "; a kernel needs an array from rille.array or rille.wrap"
+           is_cdata && in_host_code(t) ? "; cast it to a pointer to numbers or to a plain struct"
+           : is_cdata                  ? "; a kernel needs an array from rille.array"
            : container.kind == VALUE_STRING ? "; work on strings before the launch"
                                             : "");
 }
@@ -151,6 +152,28 @@ static bool is_member(struct translation *t, struct value container, struct valu
     return key.kind == VALUE_STRING && struct_type_of(t, container);
 }
 
+/* Such as ffi.C. */
+static bool is_library(struct translation *t, struct value value)
+{
+    return in_host_code(t) && value.kind == VALUE_FOREIGN &&
+           lua_type(t->L, t->base + value.index) == LUA_TUSERDATA;
+}
+
+static bool lookup_failed(struct translation *t, struct value value)
+{
+    return value.kind == VALUE_FOREIGN && lua_touserdata(t->L, t->base + value.index) == t->binding;
+}
+
+static struct value get_symbol(struct translation *t, struct value library, struct value name)
+{
+    struct value value = capture_field(t, READ_GLOBAL, library.index, name);
+    if (lookup_failed(t, value))
+        refuse(t,
+               "%s has no '%s'; declare it with ffi.cdef, or use rille.extern if it may be missing",
+               show(t, library), name.string->bytes);
+    return value;
+}
+
 struct value get_index(struct translation *t, struct value container, struct value key)
 {
     for (int links = 0; links < LONGEST_CHAIN; links++) {
@@ -159,6 +182,11 @@ struct value get_index(struct translation *t, struct value container, struct val
         if (container.kind == VALUE_KERNEL && key.kind == VALUE_STRING &&
             strcmp(key.string->bytes, "launch") == 0)
             return builtin_value("k:launch");
+        if (key.kind == VALUE_STRING && container.kind == VALUE_TYPE &&
+            strcmp(key.string->bytes, "size") == 0)
+            return constant_value(t, (double)container.type->size);
+        if (key.kind == VALUE_STRING && is_library(t, container))
+            return get_symbol(t, container, key);
         if (has_elements(container))
             return get_element(t, container, key);
         if (!is_table(t, container))
@@ -181,7 +209,7 @@ struct value get_global(struct translation *t, struct value environment, struct 
     if (is_only(fallback(t, environment, value, "__index"), MAY_NIL))
         return value;
     value = capture_field(t, READ_GLOBAL, environment.index, name);
-    if (value.kind == VALUE_FOREIGN && lua_touserdata(t->L, t->base + value.index) == t->binding)
+    if (lookup_failed(t, value))
         refuse(t, "the environment raises an error when the global '%s' is read; declare it",
                name.string->bytes);
     return value;

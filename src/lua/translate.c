@@ -106,6 +106,7 @@ static int run_stages(lua_State *L)
     graph_clean(&t->graph);
     infer_types(&t->graph);
     graph_clean(&t->graph);
+    check_lifetimes(t);
     specialize(t);
     lower_graph(t);
     return 0;

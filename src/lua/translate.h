@@ -43,6 +43,7 @@ struct specialization {
     const rille_type *result;         /* of a reduction */
     bool launches;                    /* host code does */
     rille_func *func;                 /* instead of a kernel */
+    struct forwarder *forwarder;      /* that C calls it through */
     VECTOR(struct returned) returned; /* by a host function with no declared type */
     VECTOR(struct text) strings;      /* that it chooses among as it runs, by number */
     struct arena arena;

@@ -320,6 +320,9 @@ void call_builtin(struct translation *t, int index, int floor);
 struct value builtin_value(const char *name);
 struct value bit_operation(struct translation *t, rille_op op, struct value a, struct value b);
 
+/* lifetimes.c */
+void check_lifetimes(struct translation *t);
+
 /* lower.c */
 /* Lowers and compiles each unit, the launched ones first. */
 void lower_graph(struct translation *t);

@@ -106,11 +106,12 @@ int read_settings(lua_State *L, const struct binding *binding, int table, rille_
         if (lua_type(L, -2) != LUA_TSTRING || count == most)
             raise_new(L, binding, RILLE_ERROR_ARGUMENT, "there is no option %s here",
                       describe(L, -2));
+        const char *name = lua_tostring(L, -2);
         if (lua_type(L, -1) != LUA_TSTRING && !lua_isboolean(L, -1))
-            raise_new(L, binding, RILLE_ERROR_ARGUMENT, "the option %s cannot be %s",
-                      lua_tostring(L, -2), describe(L, -1));
-        settings[count++] = (rille_setting){
-            lua_tostring(L, -2), lua_isboolean(L, -1) ? describe(L, -1) : lua_tostring(L, -1)};
+            raise_new(L, binding, RILLE_ERROR_ARGUMENT, "the option %s cannot be %s", name,
+                      describe(L, -1));
+        settings[count++] =
+            (rille_setting){name, lua_isboolean(L, -1) ? describe(L, -1) : lua_tostring(L, -1)};
     }
     return count;
 }

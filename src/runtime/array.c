@@ -22,10 +22,8 @@ static bool has_mirror(const struct rille_buffer *buffer)
     return buffer->window.bytes != buffer->memory;
 }
 
-void buffer_release(struct rille_buffer *buffer)
+static void buffer_free(struct rille_buffer *buffer)
 {
-    if (--buffer->references)
-        return;
     struct device *device = buffer->device;
     if (has_mirror(buffer))
         free(buffer->window.bytes);
@@ -37,6 +35,12 @@ void buffer_release(struct rille_buffer *buffer)
     device_release(device);
 }
 
+void buffer_release(struct rille_buffer *buffer)
+{
+    if (!--buffer->references)
+        buffer_free(buffer);
+}
+
 static struct rille_buffer *buffer_new(struct device *device, size_t size, rille_error **error)
 {
     struct rille_buffer *buffer = calloc(1, sizeof *buffer);
@@ -44,7 +48,6 @@ static struct rille_buffer *buffer_new(struct device *device, size_t size, rille
         fail_memory(error);
         return NULL;
     }
-    buffer->references = 1;
     buffer->device = device;
     buffer->size = size ? size : 1;
     buffer->window.busy = &device->stream.busy;
@@ -57,7 +60,7 @@ static struct rille_buffer *buffer_new(struct device *device, size_t size, rille
     if (buffer->memory && !(buffer->window.pages = calloc(page_count(buffer), 1)))
         fail_memory(error);
     if (!buffer->window.pages) {
-        buffer_release(buffer);
+        buffer_free(buffer);
         return NULL;
     }
     if (device->host_addressable || device->unified) {
@@ -108,7 +111,8 @@ rille_array *array_new(struct device *device, const rille_type *element, int ran
     if (!measure(&view, &size, error) || !(view.buffer = buffer_new(device, size, error)))
         return NULL;
     rille_array *array = view_new(view, error);
-    buffer_release(view.buffer);
+    if (!array)
+        buffer_free(view.buffer);
     return array;
 }
 

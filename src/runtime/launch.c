@@ -22,7 +22,7 @@ static bool place_array(struct device *device, const struct argument *argument,
     if (device && !buffer)
         return fail(error, RILLE_ERROR_MISMATCH,
                     "argument '%s' is in the host's own memory, but a launch needs an array from "
-                    "rille.array or rille.wrap",
+                    "rille.array",
                     argument->name);
     if (device && buffer->device != device)
         return fail(error, RILLE_ERROR_MISMATCH,

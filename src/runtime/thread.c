@@ -17,15 +17,15 @@ static _Thread_local struct thread {
 
 static pthread_key_t cleanup;
 
-static void free_untaken_fault(void *data)
+static void report_untaken_fault(void *data)
 {
     (void)data;
-    rille_error_free(rille_take_fault());
+    error_report(rille_take_fault());
 }
 
 static void make_cleanup_key(void)
 {
-    pthread_key_create(&cleanup, free_untaken_fault);
+    pthread_key_create(&cleanup, report_untaken_fault);
 }
 
 void thread_leave_fault(rille_error *error)

@@ -116,10 +116,12 @@ static void a_launch_checks_its_arguments(void **state)
     assert_false(rille_reduce(sum, (int64_t[]){4}, arguments, &result, &error));
     expect_error(error, RILLE_ERROR_ARGUMENT, 0,
                  "'values' must be an array_of(i32), not array_of(f32)");
+    arguments[0].array = counting_array(context, 4);
     assert_false(rille_reduce(sum, (int64_t[]){-1}, arguments, &result, &error));
     expect_error(error, RILLE_ERROR_ARGUMENT, 0, "negative count -1");
     assert_false(rille_parallel_for(sum, (int64_t[]){4}, arguments, &error));
     expect_error(error, RILLE_ERROR_ARGUMENT, 0, "this kernel is run by rille_reduce");
+    rille_array_free(arguments[0].array);
     rille_array_free(foreign);
     rille_array_free(floats);
     rille_kernel_free(sum);

@@ -94,7 +94,8 @@ describe("host code", function()
 
     it("launches from a runtime's threads, many at once", function()
         local a = rille.zeros(i32, 1000)
-        local task = func(function(n) return rille.reduce("+", n, function(i) return a[i] + i end) end, rille.fn(i32, { i32 }))
+        local function sum(n) return rille.reduce("+", n, function(i) return a[i] + i end) end
+        local task = func(sum, rille.fn(i32, { i32 }))
         local pointer = task:pointer()
         a[0] = 1
         assert.same({ 46, 4951, 499501, 1 }, runtime.run(pointer, { 10, 100, 1000, 1 }, 200))

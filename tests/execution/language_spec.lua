@@ -174,7 +174,7 @@ describe("a refusal", function()
         support.fails("refused", "cannot join strings with 'i' (a number); build the text", function()
             result(function(i) return "n" .. i end) --!
         end)
-        support.fails("refused", "use rille.random", function()
+        support.fails("refused", "fill an array", function()
             result(function() return math.random() end) --!
         end)
         support.fails("refused", "cannot call 'time' (a C function); call it outside", function()
@@ -186,7 +186,7 @@ describe("a refusal", function()
         support.fails("refused", "cannot call 'missing' (nil)", function()
             result(function() return list.missing(1) end) --!
         end)
-        support.fails("refused", "rille.wrap", function()
+        support.fails("refused", "rille.array", function()
             result(function(i) return raw[i] end) --!
         end)
         support.fails("refused", "only the running kernel knows; use an array", function()

@@ -320,3 +320,14 @@ describe("code that nothing refers to", function()
         assert.is_true(code_bytes() - before < loaded / 4)
     end)
 end)
+
+describe("the FFI's libraries", function()
+    it("give their functions and constants", function()
+        ffi.cdef "int toupper(int); enum { RILLE_TEST_SHIFT = 3 };"
+        local g = func(function(c) return ffi.C.toupper(c) + ffi.C.RILLE_TEST_SHIFT + Pair.size end)
+        assert.equal(65 + 3 + 16, g(97))
+        fails("refused", "has no 'undeclared'", function()
+            func(function() return ffi.C.undeclared() end)() --!
+        end)
+    end)
+end)
