@@ -4,7 +4,9 @@ local measure = require "measure"
 local rille = require "rille"
 
 pcall(ffi.cdef, "double add_one(double);")
-local add_one = ffi.load(package.searchpath("host_programs", package.cpath), true).add_one
+-- The FFI unloads a library that it collects.
+package.loaded.host_programs_library = ffi.load(package.searchpath("host_programs", package.cpath))
+local add_one = package.loaded.host_programs_library.add_one
 
 local CALLS, step = 5e6, 1
 
@@ -50,9 +52,10 @@ local function process(...)
     end
 end
 
+local command = "/proc/self/exe"
 times = measure.race(201, {
     luajit = process("luajit", "-e", ""),
-    rille = process(arg[-1], "-e", "assert(rille.func(function(x) return x + 1 end)(41) == 42)"),
+    rille = process(command, "-e", "assert(rille.func(function(x) return x + 1 end)(41) == 42)"),
 })
 measure.row "Process | ms | Against `luajit`"
 measure.row("`luajit -e ''` | %.2f | 1.0", times.luajit * 1e3)
