@@ -3,7 +3,8 @@ local folder = arg[0]:match "^(.*)/" or "."
 package.path = folder .. "/?.lua;" .. package.path
 package.cpath = folder .. "/?.so;" .. folder .. "/../build/bench/?.so;" .. package.cpath
 
-for _, name in ipairs(#arg > 0 and arg or { "first_result", "launch_cost", "bandwidth" }) do
+local on_gpu = { "first_result", "launch_cost", "bandwidth", "histogram" }
+for _, name in ipairs(#arg > 0 and arg or on_gpu) do
     dofile(folder .. "/" .. name .. ".lua")
     print()
     collectgarbage()

@@ -383,6 +383,29 @@ rille_value *rille_index(rille_builder *b, rille_value *array, rille_value *inde
 void rille_store(rille_builder *b, rille_value *array, rille_value *index, rille_value *value,
                  rille_label label);
 
+typedef enum rille_atomic_op {
+    RILLE_ATOMIC_ADD,
+    RILLE_ATOMIC_SUB,
+    RILLE_ATOMIC_MIN, /* for floats, these two keep a NaN */
+    RILLE_ATOMIC_MAX,
+    RILLE_ATOMIC_EXCHANGE,
+    RILLE_ATOMIC_AND, /* these three are for integers */
+    RILLE_ATOMIC_OR,
+    RILLE_ATOMIC_XOR,
+} rille_atomic_op;
+
+/* Each changes one numeric element in one step, and gives what it held before. Values have the
+ * element's type. They do not order other accesses. rille_atomic_cas compares bits. */
+rille_value *rille_atomic(rille_builder *b, rille_atomic_op op, rille_value *array,
+                          rille_value *index, rille_value *value, rille_label label);
+rille_value *rille_atomic_cas(rille_builder *b, rille_value *array, rille_value *index,
+                              rille_value *expected, rille_value *value, rille_label label);
+
+/* `change` builds the new value from the old. Its code is rerun until no thread gets between. */
+typedef rille_value *rille_change(rille_builder *b, rille_value *old, void *data);
+rille_value *rille_atomic_update(rille_builder *b, rille_value *array, rille_value *index,
+                                 rille_change *change, void *data, rille_label label);
+
 /* Pointers to an element, and to a field of the struct that `pointer` points to, checked likewise.
  */
 rille_value *rille_element_address(rille_builder *b, rille_value *array, rille_value *index,

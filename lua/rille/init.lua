@@ -11,6 +11,7 @@ local funcs = require "rille.func"
 ---@class rille.KernelOptions
 ---@field checks? boolean
 ---@field fp? "default"|"strict"|"fast"
+---@field unique? boolean for a loop: no two iterations share an element
 
 ---@class rille.Options: rille.KernelOptions
 ---@field gpu? "auto"|"on"|"off"
@@ -114,9 +115,14 @@ for name, host_function in pairs(rille) do
         or ("rille." .. name .. ", which only ordinary Lua can call")
 end
 
+local random = require "rille.random"
+rille.random, rille.random_normal, rille.random_words = random.uniform, random.normal, random.words
+rille.atomic = {}
+
 for _, names in ipairs { types.scalars, core.intrinsics } do
     for name, value in pairs(names) do
-        rawset(rille, name, value)
+        local atomic = name:match "^atomic%.(.*)$"
+        rawset(atomic and rille.atomic or rille, atomic or name, value)
     end
 end
 

@@ -13,7 +13,7 @@ enum { CACHE_BUCKETS = 256, MOST_SCALAR_CTYPES = 16, OPTION_TEXT_SIZE = 8 };
 
 /* The options that change generated code, as text padded with NULs. Empty means not set. */
 struct code_options {
-    char checks[OPTION_TEXT_SIZE], fp[OPTION_TEXT_SIZE];
+    char checks[OPTION_TEXT_SIZE], fp[OPTION_TEXT_SIZE], unique[OPTION_TEXT_SIZE];
 };
 
 struct binding {
@@ -111,12 +111,8 @@ static inline void push_body(lua_State *L, int callable)
 struct callable_object *push_callable(lua_State *L, const struct binding *binding,
                                       enum callable_kind kind, int body, int options);
 
-/* The setting has been checked. */
-static inline void set_code_option(struct code_options *options, rille_setting setting)
-{
-    strncpy(strcmp(setting.name, "fp") == 0 ? options->fp : options->checks, setting.value,
-            OPTION_TEXT_SIZE - 1);
-}
+/* Checks the setting, and sets it. */
+bool set_code_option(struct code_options *options, rille_setting setting, rille_error **error);
 
 #define OPERATORS_TEXT "\"+\", \"*\", \"min\", \"max\" or {combine, identity}"
 
@@ -131,6 +127,7 @@ static inline struct code_options overridden(struct code_options base,
         memcpy(base.checks, overrides->checks, OPTION_TEXT_SIZE);
     if (*overrides->fp)
         memcpy(base.fp, overrides->fp, OPTION_TEXT_SIZE);
+    memcpy(base.unique, overrides->unique, OPTION_TEXT_SIZE);
     return base;
 }
 

@@ -31,7 +31,37 @@ static void scratch(struct translation *t, const struct invocation *call)
     push(t, (struct value){.kind = VALUE_ARRAY, .node = node});
 }
 
+static void atomic(struct translation *t, const struct invocation *call)
+{
+    int op = call->builtin->detail;
+    struct value array = argument(t, call, 0);
+    const rille_type *type =
+        array.kind == VALUE_ARRAY || array.may == MAY_POINTER ? array.node->type : NULL;
+    if (!type || type->rank > 1 || type->kind == RILLE_FUNCTION || !type->element ||
+        !is_numeric(type->element))
+        refuse_argument(t, call, 0, "an array of numbers with one dimension, or a row");
+    if (op >= RILLE_ATOMIC_AND && op <= RILLE_ATOMIC_XOR && !is_integer(type->element))
+        refuse_argument(t, call, 0, "an array of integers");
+    struct node *index = number_argument(t, call, 1), *value = number_argument(t, call, 2);
+    struct node *replacement = op == COMPARE_AND_SWAP ? number_argument(t, call, 3) : NULL;
+    struct node *node = emit(t, OP_ATOMIC, array.node, index, value);
+    if (replacement)
+        *APPEND(&t->arena, node->inputs) = replacement;
+    node->detail = op;
+    node->label = array.label;
+    push(t, number_value(node));
+}
+
 const struct builtin gpu_builtins[] = {
+    {"rille.atomic.add", atomic, RILLE_ATOMIC_ADD},
+    {"rille.atomic.band", atomic, RILLE_ATOMIC_AND},
+    {"rille.atomic.bor", atomic, RILLE_ATOMIC_OR},
+    {"rille.atomic.bxor", atomic, RILLE_ATOMIC_XOR},
+    {"rille.atomic.cas", atomic, COMPARE_AND_SWAP},
+    {"rille.atomic.exchange", atomic, RILLE_ATOMIC_EXCHANGE},
+    {"rille.atomic.max", atomic, RILLE_ATOMIC_MAX},
+    {"rille.atomic.min", atomic, RILLE_ATOMIC_MIN},
+    {"rille.atomic.sub", atomic, RILLE_ATOMIC_SUB},
     {"rille.block_dim", geometry, RILLE_BLOCK_DIM},
     {"rille.block_id", geometry, RILLE_BLOCK_ID},
     {"rille.global_id", geometry, GLOBAL_ID},

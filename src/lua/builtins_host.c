@@ -78,9 +78,8 @@ static struct code_options options_in(struct translation *t, const struct invoca
                                  : value.may == MAY_TRUE    ? "true"
                                  : value.may == MAY_FALSE   ? "false"
                                                             : "?"};
-        if (!rille_check_kernel_settings(&setting, 1, NULL))
-            refuse(t, "the options of a loop are checks and fp, with constant values");
-        set_code_option(&options, setting);
+        if (!set_code_option(&options, setting, NULL))
+            refuse(t, "the options of a loop are checks, fp and unique, with constant values");
     }
     return options;
 }

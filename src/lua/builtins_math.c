@@ -85,9 +85,7 @@ static void split_exponent(struct translation *t, const struct invocation *call)
 
 static void random_number(struct translation *t, const struct invocation *call)
 {
-    refuse(t,
-           "a kernel cannot call %s, whose one state its threads would share; fill an array with "
-           "random numbers first",
+    refuse(t, "a kernel cannot call %s, whose one state its threads would share; use rille.random",
            call->builtin->name);
 }
 

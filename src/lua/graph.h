@@ -61,6 +61,7 @@ enum op {
     OP_EXTRACT, /* field `index` of a struct value */
     OP_STRUCT,
     OP_SCRATCH, /* its inputs are constant extents */
+    OP_ATOMIC,  /* the rille_atomic_op `detail`, on an array, an index and its values */
     OP_STRING,  /* the address of the `index` bytes of `text` */
 
     OP_CALL,   /* of `callee`; with `detail`, as a tail call */
@@ -83,6 +84,8 @@ enum op {
 
 /* The `detail` of OP_GEOMETRY that is not a rille_geometry. */
 enum { GLOBAL_ID = RILLE_GRID_DIM + 1 };
+/* The `detail` of OP_ATOMIC that is not a rille_atomic_op. */
+enum { COMPARE_AND_SWAP = RILLE_ATOMIC_XOR + 1 };
 
 /* The values that a Lua number may have. It starts empty: low is above high. */
 struct range {
@@ -117,6 +120,10 @@ struct node {
 
     struct node *replacement;      /* what it turned out to be a copy of */
     const struct node *traced_for; /* see lifetimes.c */
+    unsigned dependence;           /* see races.c */
+    /* In an update that is to be atomic: for the store its sum, and for the sum and load the load.
+     */
+    struct node *updated;
     int uses;
     bool sign_of_zero_matters;
     struct range range;
@@ -143,6 +150,7 @@ struct unit {
     enum form form;
     int rank;
     rille_reduction reduction;
+    bool has_unique_indices; /* the user says that iterations share no element */
     struct function *body, *combine;
     struct node *iterations[RILLE_MAX_RANK];
     rille_builder *builder;

@@ -75,6 +75,7 @@ const rille_type *infer_node(const struct node *node)
     case OP_LOGIC:
         return TYPE(BOOL);
     case OP_INDEX:
+    case OP_ATOMIC:
         return index_type(input(node, 0)->type);
     default:
         return node->type;

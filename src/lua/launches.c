@@ -2,6 +2,7 @@
  * no Lua around them, because a repeated launch should cost little more than the driver's. */
 #include <stdlib.h>
 
+#include "base/error.h"
 #include "base/types.h"
 #include "lua/cache.h"
 
@@ -45,6 +46,21 @@ static struct request loop_request(lua_State *L, const struct binding *binding, 
     return request;
 }
 
+bool set_code_option(struct code_options *options, rille_setting setting, rille_error **error)
+{
+    char *text = strcmp(setting.name, "fp") == 0 ? options->fp : options->checks;
+    if (strcmp(setting.name, "unique") == 0) {
+        if (strcmp(setting.value, "true") != 0 && strcmp(setting.value, "false") != 0)
+            return fail(error, RILLE_ERROR_ARGUMENT,
+                        "the option unique must be true or false, not '%s'", setting.value);
+        text = options->unique;
+    } else if (!rille_check_kernel_settings(&setting, 1, error)) {
+        return false;
+    }
+    strncpy(text, setting.value, OPTION_TEXT_SIZE - 1);
+    return true;
+}
+
 static void override_options(lua_State *L, const struct binding *binding, int table,
                              struct code_options *options)
 {
@@ -53,10 +69,9 @@ static void override_options(lua_State *L, const struct binding *binding, int ta
     rille_setting settings[4];
     int count = read_settings(L, binding, table, settings, COUNT_OF(settings));
     rille_error *error = NULL;
-    if (!rille_check_kernel_settings(settings, count, &error))
-        raise_error(L, binding, error);
     for (int i = 0; i < count; i++)
-        set_code_option(options, settings[i]);
+        if (!set_code_option(options, settings[i], &error))
+            raise_error(L, binding, error);
 }
 
 static int finish_launch(lua_State *L, struct binding *binding, bool succeeded, rille_error *error)

@@ -152,15 +152,21 @@ static rille_value *lower_array(struct lowering *l, const struct node *node)
 static void lower_store(struct lowering *l, const struct node *node)
 {
     rille_value *array = lower_array(l, node), *index = lower_index(l, input(node, 1));
-    rille_store(l->b, array, index, lower_as(l, input(node, 2), input(node, 0)->type->element),
-                node->label);
+    if (node->updated)
+        lower_update(l, node, array, index);
+    else
+        rille_store(l->b, array, index, lower_as(l, input(node, 2), input(node, 0)->type->element),
+                    node->label);
 }
 
 static rille_value *lower_load(struct lowering *l, const struct node *node)
 {
     rille_value *array = lower_array(l, node);
-    return (node->op == OP_INDEX ? rille_index : rille_element_address)(
-        l->b, array, lower_index(l, input(node, 1)), node->label);
+    rille_value *index = lower_index(l, input(node, 1));
+    if (node->op == OP_ATOMIC)
+        return lower_atomic(l, node, array, index);
+    return (node->op == OP_INDEX ? rille_index : rille_element_address)(l->b, array, index,
+                                                                        node->label);
 }
 
 rille_value **lower_inputs(struct lowering *l, const struct node *node)
@@ -230,6 +236,7 @@ static rille_value *lower_node(struct lowering *l, struct node *node)
         return rille_length(b, lower_array(l, node));
     case OP_INDEX:
     case OP_ELEMENT:
+    case OP_ATOMIC:
         return lower_load(l, node);
     case OP_STORE:
         lower_store(l, node);

@@ -124,7 +124,8 @@ static bool tells_sign_of_zero(const struct node *user, int position)
     case OP_FOR_TEST:
         return position == 2;
     case OP_STORE:
-        return position == 2 && is_float(input(user, 0)->type->element);
+    case OP_ATOMIC:
+        return position >= 2 && is_float(input(user, 0)->type->element);
     case OP_CONVERT:
         return is_float(user->type);
     case OP_MOD:
@@ -162,8 +163,8 @@ static void find_where_signs_matter(struct graph *graph)
 /* Whether a use of a number gains nothing from its being whole. */
 static bool uses_as_float(const struct node *user, int position)
 {
-    if (user->op == OP_STORE)
-        return position == 2 && is_float(input(user, 0)->type->element);
+    if (user->op == OP_STORE || user->op == OP_ATOMIC)
+        return position >= 2 && is_float(input(user, 0)->type->element);
     if (user->op == OP_LDEXP || user->op == OP_RETURN ||
         (user->op <= OP_OUTCOME && user->op != OP_PHI && is_seen_outside(user)))
         return true;
@@ -264,6 +265,7 @@ static struct range node_range(const struct graph *graph, const struct node *nod
             inputs[0] = range_union(inputs[0], (*extent)->range);
         return inputs[0];
     case OP_INDEX:
+    case OP_ATOMIC:
         return is_array ? input(node, 0)->range : range_of_type(input(node, 0)->type->element);
     case OP_LENGTH:
         return input(node, 0)->range;

@@ -108,6 +108,7 @@ static int run_stages(lua_State *L)
     graph_clean(&t->graph);
     check_lifetimes(t);
     specialize(t);
+    find_races(t);
     lower_graph(t);
     return 0;
 }

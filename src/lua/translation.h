@@ -323,6 +323,9 @@ struct value bit_operation(struct translation *t, rille_op op, struct value a, s
 /* lifetimes.c */
 void check_lifetimes(struct translation *t);
 
+/* races.c */
+void find_races(struct translation *t);
+
 /* lower.c */
 /* Lowers and compiles each unit, the launched ones first. */
 void lower_graph(struct translation *t);

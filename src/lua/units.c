@@ -7,6 +7,7 @@ struct unit *unit_new(struct translation *t, enum form form, struct code_options
     *APPEND(&t->arena, t->units) = unit;
     rille_setting settings[] = {{"checks", options.checks}, {"fp", options.fp}};
     unit->form = form;
+    unit->has_unique_indices = strcmp(options.unique, "true") == 0;
     unit->builder = (form == FORM_HOST ? rille_host_builder_new : rille_builder_new)(
         t->binding->context, settings, COUNT_OF(settings), &t->error);
     if (!unit->builder)

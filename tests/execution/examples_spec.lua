@@ -12,6 +12,25 @@ describe("the examples", function()
         support.contains(run "saxpy.lua", "y[3] = 13, and the sum is 19000000")
     end)
 
+    it("include a histogram of normal variates", function()
+        local output = run "histogram.lua"
+        for bin, share in pairs { ["0.0"] = 19.15, ["-1.0"] = 14.99, ["2.0"] = 1.65 } do
+            assert.near(share, tonumber(output:match(" " .. bin:gsub("%p", "%%%0") .. " +([%d.]+)%%")), 0.15)
+        end
+    end)
+
+    it("include sampling, whose failed search is a fault", function()
+        local output = run "sampling.lua"
+        support.contains(output, "mean speed: 2.6")
+        support.contains(output, "sampling.lua:19: index -1 is out of bounds for 'speeds' (length 4)")
+    end)
+
+    it("include bodies whose energy is conserved", function()
+        local before, after = run("nbody.lua"):match "energy: (%S+) before, (%S+) after"
+        assert.near(-0.9, tonumber(before), 0.05)
+        assert.near(tonumber(before), tonumber(after), 1e-3)
+    end)
+
     it("include a heat problem that converges to its exact answer", function()
         support.with_folder("out", function(folder)
             local output = run("jacobi.lua 65 " .. folder .. "/plate.ppm")

@@ -174,7 +174,7 @@ describe("a refusal", function()
         support.fails("refused", "cannot join strings with 'i' (a number); build the text", function()
             result(function(i) return "n" .. i end) --!
         end)
-        support.fails("refused", "fill an array", function()
+        support.fails("refused", "use rille.random", function()
             result(function() return math.random() end) --!
         end)
         support.fails("refused", "cannot call 'time' (a C function); call it outside", function()

@@ -29,3 +29,11 @@ end
 local large = rille.zeros(rille.f64, 2 ^ 24)
 rille.reduce("max", #large, function(i) return large[i] end)
 rille.parallel_for(2 ^ 33, function(i) large[i % #large] = rille.i64(i) ^ 3 / 7 end)
+
+for _, T in ipairs { rille.i8, rille.u16, rille.i32, rille.u64, rille.f32, rille.f64 } do
+    local a, atomic = rille.zeros(T, 8), rille.atomic
+    rille.parallel_for(64, function(i)
+        local old = atomic.add(a, 0, i) + atomic.min(a, 1, i) + atomic.exchange(a, 2, i)
+        a[3] = math.max(a[3], atomic.cas(a, 4, old, i))
+    end)
+end

@@ -1,0 +1,304 @@
+/* Finds where iterations of a loop read and write one element. An update that an atomic operation
+ * can do is marked for that. Any other is refused, unless the element may well be the iteration's
+ * own. It goes by the form of the indices, so it finds the usual races and not all. */
+#include "lua/translation.h"
+
+enum { DEEPEST_EXPRESSION = 12 };
+
+/* What a value depends on. The lowest bits are the axes of the loop. */
+enum {
+    AXES = (1 << RILLE_MAX_RANK) - 1,
+    ON_DATA = AXES + 1,    /* an element that differs between iterations */
+    ON_PATH = ON_DATA * 2, /* an inner loop or a branch */
+    IS_SCALED = ON_PATH * 2,
+    MAY_REPEAT = IS_SCALED * 2, /* two iterations may give the same value, as i % 4 does */
+};
+
+enum sharing { OWN, PERHAPS_SHARED, SHARED };
+
+struct search {
+    struct translation *t;
+    const struct function *body;
+    unsigned single_axes; /* that have one iteration at most */
+    VECTOR(struct node *) loads, stores;
+};
+
+static bool is_load(const struct node *node)
+{
+    return node->op == OP_INDEX && node->type->kind != RILLE_ARRAY;
+}
+
+static unsigned dependence_of(const struct node *node)
+{
+    if (node->op == OP_ITERATION || node->op == OP_PASSED)
+        return node->op == OP_ITERATION ? 1U << node->index : 0;
+    unsigned all = 0, varying = 0;
+    EACH (source, node->inputs) {
+        all |= *source ? (*source)->dependence : 0;
+        varying += *source && (*source)->dependence;
+    }
+    if (node->op == OP_ATOMIC || is_load(node))
+        return all || node->op == OP_ATOMIC ? ON_DATA : 0;
+    switch (node->op) {
+    case OP_PHI:
+        return all | ON_PATH;
+    case OP_ADD:
+    case OP_SUB:
+        return varying > 1 && !(all & IS_SCALED) ? all | MAY_REPEAT : all;
+    case OP_MUL:
+        return !all ? 0 : all | (varying > 1 ? MAY_REPEAT : IS_SCALED);
+    case OP_LENGTH:
+        return 0;
+    case OP_NEGATE:
+    case OP_CONVERT:
+    case OP_TO_NUMBER:
+    case OP_INDEX:
+    case OP_ELEMENT:
+    case OP_FIELD:
+        return all;
+    default:
+        return all ? all | MAY_REPEAT : 0;
+    }
+}
+
+static void find_dependences(const struct search *s)
+{
+    for (bool changed = true; changed;) {
+        changed = false;
+        EACH (each, s->t->graph.order) {
+            struct node *node = *each;
+            if (!node->block || node->block->function != s->body)
+                continue;
+            unsigned found = node->dependence | dependence_of(node);
+            changed |= found != node->dependence;
+            node->dependence = found;
+        }
+    }
+}
+
+/* Whether the node picks a part of its first input. */
+static bool is_step(const struct node *node)
+{
+    return node->op == OP_ELEMENT || node->op == OP_FIELD ||
+           (node->op == OP_INDEX && !is_load(node));
+}
+
+static const struct node *array_of(const struct node *access)
+{
+    const struct node *node = input(access, 0);
+    while (is_step(node))
+        node = input(node, 0);
+    return node;
+}
+
+static bool is_scratch(const struct node *array, int depth)
+{
+    for (int i = 0; array->op == OP_PHI && depth && i < array->inputs.count; i++)
+        if (is_scratch(input(array, i), depth - 1))
+            return true;
+    return array->op == OP_SCRATCH || (is_step(array) && is_scratch(input(array, 0), depth));
+}
+
+static bool is_same(const struct node *a, const struct node *b, int depth)
+{
+    if (a == b)
+        return true;
+    if (!depth || a->op != b->op || a->op < OP_ADD || a->op > OP_EXTRACT || a->type != b->type ||
+        a->index != b->index || a->detail != b->detail || a->text != b->text ||
+        a->inputs.count != b->inputs.count)
+        return false;
+    for (int i = 0; i < a->inputs.count; i++)
+        if (!is_same(input(a, i), input(b, i), depth - 1))
+            return false;
+    return true;
+}
+
+static bool is_same_element(const struct node *a, const struct node *b)
+{
+    return is_same(input(a, 1), input(b, 1), DEEPEST_EXPRESSION) &&
+           is_same(input(a, 0), input(b, 0), DEEPEST_EXPRESSION);
+}
+
+/* The axes along which a test such as `i == 0` lets one iteration alone into the block. */
+static unsigned pinned_axes(const struct search *s, const struct block *block)
+{
+    unsigned axes = 0;
+    EACH (above, s->body->blocks) {
+        const struct node *end = (*above)->nodes.items[(*above)->nodes.count - 1];
+        const struct node *test = end->op == OP_BRANCH ? input(end, 0) : end;
+        if (test->op != OP_EQ ||
+            !dominates(s->body->tree, (*above)->successors[0]->number, block->number))
+            continue;
+        for (int side = 0; side < 2; side++)
+            if (input(test, side)->op == OP_ITERATION &&
+                !(input(test, !side)->dependence & ~(axes | IS_SCALED)))
+                axes |= input(test, side)->dependence;
+    }
+    return axes;
+}
+
+static enum sharing sharing_of(const struct search *s, const struct node *store, unsigned excused)
+{
+    unsigned surely = excused | pinned_axes(s, store->block), perhaps = surely;
+    for (const struct node *step = store; step == store || is_step(step); step = input(step, 0)) {
+        unsigned found = step->inputs.count > 1 ? input(step, 1)->dependence : 0;
+        perhaps |= found & ON_DATA ? 0 : found;
+        surely |= found & (ON_DATA | MAY_REPEAT) ? 0 : found;
+    }
+    unsigned axes = (1U << s->body->unit->rank) - 1;
+    return !(axes & ~surely) ? OWN : !(axes & ~perhaps) ? PERHAPS_SHARED : SHARED;
+}
+
+static bool surely_differ(const struct node *a, const struct node *b)
+{
+    const struct node *x = input(a, 0), *y = input(b, 0), *i = input(a, 1), *j = input(b, 1);
+    if (x->op == OP_FIELD && y->op == OP_FIELD)
+        return input(x, 0)->type == input(y, 0)->type && x->index != y->index;
+    return x == y && is_number_constant(i) && is_number_constant(j) &&
+           trunc(i->number) != trunc(j->number);
+}
+
+static bool may_change(const struct node *store, const struct node *node, int depth)
+{
+    if (!depth ||
+        (is_load(node) && array_of(node) == array_of(store) && !surely_differ(node, store)))
+        return true;
+    for (int i = 0; node->op >= OP_ADD && i < node->inputs.count; i++)
+        if (may_change(store, input(node, i), depth - 1))
+            return true;
+    return false;
+}
+
+/* Whether, on a way back from before node `end` of the block to the load, something is stored that
+ * the load reads. */
+static bool is_disturbed(const struct node *load, const struct block *block, int end, bool *seen)
+{
+    while (end--) {
+        const struct node *node = block->nodes.items[end];
+        if (node == load)
+            return false;
+        if ((node->op == OP_STORE || node->op == OP_ATOMIC) &&
+            may_change(node, load, DEEPEST_EXPRESSION))
+            return true;
+    }
+    EACH (before, block->predecessors) {
+        if (seen[(*before)->number])
+            continue;
+        seen[(*before)->number] = true;
+        if (is_disturbed(load, *before, (*before)->nodes.count, seen))
+            return true;
+    }
+    return false;
+}
+
+static bool is_undisturbed(const struct search *s, const struct node *load,
+                           const struct node *store)
+{
+    int position = 0;
+    while (store->block->nodes.items[position] != store)
+        position++;
+    return !is_disturbed(load, store->block, position,
+                         NEW_ARRAY(&s->t->arena, bool, s->body->blocks.count));
+}
+
+/* Marks the store and its load if they have the form a[k] = a[k] + v, and nothing else sees the
+ * values on the way. */
+static void mark_update(const struct search *s, struct node *store)
+{
+    const rille_type *element = input(store, 0)->type->element;
+    struct node *change = input(store, 2);
+    if (change->op == OP_CONVERT && change->type == element && change->uses == 1)
+        change = input(change, 0);
+    bool commutes = change->op == OP_ADD || change->op == OP_MIN || change->op == OP_MAX;
+    if ((!commutes && change->op != OP_SUB) || change->uses != 1 || !is_numeric(element))
+        return;
+    for (int side = 0; side <= commutes && !store->updated; side++) {
+        struct node *load = input(change, side);
+        if (is_load(load) && load->uses == 1 && is_same_element(load, store) &&
+            is_undisturbed(s, load, store)) {
+            store->updated = change;
+            change->updated = load->updated = load;
+        }
+    }
+}
+
+static const char *name_of(const struct node *store)
+{
+    for (const struct node *step = store; step == store || is_step(step); step = input(step, 0))
+        if (step->label.name)
+            return step->label.name;
+    return "?";
+}
+
+static const struct node *plain_load_for(const struct search *s, const struct node *store,
+                                         bool is_atomic)
+{
+    EACH (load, s->loads)
+        if (!(is_atomic && (*load)->updated) && is_same_element(*load, store))
+            return *load;
+    return NULL;
+}
+
+/* An axis with one iteration excuses a store, and the code is then for such loops alone. */
+static enum sharing settled_sharing(const struct search *s, const struct node *store)
+{
+    enum sharing sharing = sharing_of(s, store, 0);
+    if (sharing == OWN || !s->single_axes || sharing_of(s, store, s->single_axes) == sharing ||
+        !plain_load_for(s, store, false))
+        return sharing;
+    for (int axis = 0; axis < RILLE_MAX_RANK; axis++)
+        if (s->single_axes >> axis & 1 && s->t->request->signature.form != FORM_HOST)
+            s->t->result->most_extents[axis] = 1;
+    return sharing_of(s, store, s->single_axes);
+}
+
+static void search_body(struct search *s)
+{
+    EACH (block, s->body->blocks) {
+        EACH (node, (*block)->nodes) {
+            if (is_load(*node))
+                *APPEND(&s->t->arena, s->loads) = *node;
+            else if ((*node)->op == OP_STORE && !is_scratch(array_of(*node), 3))
+                *APPEND(&s->t->arena, s->stores) = *node;
+        }
+    }
+    if (!s->loads.count || !s->stores.count)
+        return;
+    find_dependences(s);
+    int shared = 0;
+    EACH (store, s->stores) {
+        enum sharing sharing = settled_sharing(s, *store);
+        if (sharing != OWN)
+            mark_update(s, *store);
+        if (sharing == SHARED)
+            s->stores.items[shared++] = *store;
+    }
+    s->stores.count = shared;
+    EACH (store, s->stores) {
+        const struct node *load = plain_load_for(s, *store, (*store)->updated);
+        if (load)
+            refuse_at(s->t, (*store)->where,
+                      "several iterations may write this element of '%s', and it is read on line "
+                      "%d; write a[k] = a[k] + (...) alone, use rille.reduce or rille.atomic, or "
+                      "pass {unique = true} if no two iterations share an element",
+                      name_of(*store), load->where->line);
+    }
+}
+
+void find_races(struct translation *t)
+{
+    EACH (function, t->graph.functions) {
+        const struct unit *unit = (*function)->unit;
+        if (*function != unit->body || !unit->rank || unit->has_unique_indices)
+            continue;
+        struct search search = {.t = t, .body = *function};
+        for (int axis = 0; axis < unit->rank; axis++) {
+            const struct node *iteration = unit->iterations[axis];
+            bool is_single = iteration->inputs.count ? is_number_constant(input(iteration, 0)) &&
+                                                           input(iteration, 0)->number <= 1
+                                                     : t->request->extents[axis] <= 1;
+            search.single_axes |= (unsigned)is_single << axis;
+        }
+        search_body(&search);
+    }
+}
