@@ -17,7 +17,8 @@ end
 local keys, their_keys = rille.zeros(rille.i32, N), cuda.ones(N)
 
 measure.row "Histogram | rille (ms) | CUDA C (ms) | CUDA C / rille"
-for _, case in ipairs { { "i32", "int", 256 }, { "f32", "float", 256 }, { "i32", "int", 2 ^ 20 } } do
+local cases = { { "i32", "int", 256 }, { "f32", "float", 256 }, { "i32", "int", 2 ^ 20 } }
+for _, case in ipairs(cases) do
     local T, c_type, bins = unpack(case)
     local counts = rille.zeros(rille[T], bins)
     rille.parallel_for(N, function(i) keys[i] = i * 2654435761LL % 4294967291LL % bins end)

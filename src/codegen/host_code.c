@@ -57,13 +57,14 @@ static LLVMErrorRef find_library_symbols(LLVMOrcDefinitionGeneratorRef generator
     return NULL;
 }
 
-/* The older of ORC's two linkers, because it can tell gdb of code without an exported symbol. */
+/* The older of ORC's two linkers, because it can tell gdb of code without an exported symbol. Each
+ * object gets one mapping, since its sections must be within 2 GB of each other. */
 static LLVMOrcObjectLayerRef make_layer(void *data, LLVMOrcExecutionSessionRef session,
                                         const char *triple)
 {
     (void)data, (void)triple;
     LLVMOrcObjectLayerRef layer =
-        LLVMOrcCreateRTDyldObjectLinkingLayerWithSectionMemoryManager(session);
+        LLVMOrcCreateRTDyldObjectLinkingLayerWithSectionMemoryManagerReserveAlloc(session, true);
     LLVMOrcRTDyldObjectLinkingLayerRegisterJITEventListener(layer,
                                                             LLVMCreateGDBRegistrationListener());
     return layer;
