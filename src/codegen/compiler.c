@@ -180,6 +180,7 @@ static bool emit_host_code(struct job *job, struct compiler *compiler, struct va
         rename_entry(job, FOLD_SUFFIX, compiler->compiles, names[1], sizeof names[1]);
     if (!compiler->linker && !(compiler->linker = linker_new(job->error)))
         return false;
+    host_code_prepare(job->ir.module);
     LLVMMemoryBufferRef object = emit(job, LLVMObjectFile);
     if (!object)
         return false;

@@ -101,6 +101,16 @@ void linker_free(struct linker *linker)
     free(linker);
 }
 
+/* The linker leaves the table of imported addresses out of the size of an object's mapping, and
+ * would put it anywhere. One byte of data gets a page there, with room for 500 imports. */
+void host_code_prepare(LLVMModuleRef module)
+{
+    LLVMTypeRef byte = LLVMInt8TypeInContext(LLVMGetModuleContext(module));
+    LLVMValueRef data = LLVMAddGlobal(module, byte, "");
+    LLVMSetLinkage(data, LLVMPrivateLinkage);
+    LLVMSetInitializer(data, LLVMConstNull(byte));
+}
+
 struct host_code *host_code_new(struct linker *linker, LLVMMemoryBufferRef object,
                                 const char *symbol, bool for_perf, void **address,
                                 rille_error **error)

@@ -14,6 +14,9 @@ struct linker *linker_new(rille_error **error);
 /* Its code must have been freed. */
 void linker_free(struct linker *linker);
 
+/* For a module that is about to become an object. */
+void host_code_prepare(LLVMModuleRef module);
+
 /* Takes the object, links it, and finds its function `symbol`. No symbol of it may be in any other
  * that is loaded. Debuggers are told of it, and with `for_perf` so is perf. */
 struct host_code *host_code_new(struct linker *linker, LLVMMemoryBufferRef object,
