@@ -452,7 +452,7 @@ typedef struct rille_kernel rille_kernel;
 rille_kernel *rille_kernel_compile(rille_builder *b, rille_function *body, rille_error **error);
 
 /* A parallel loop: `body` takes one to three indices, all i32 or all i64. Iterations run in any
- * order, so none may read what another writes. */
+ * order, so they share elements only by atomic operations. */
 rille_kernel *rille_loop_compile(rille_builder *b, rille_function *body, rille_error **error);
 
 typedef enum rille_reduction {

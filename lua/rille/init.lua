@@ -117,7 +117,14 @@ end
 
 local random = require "rille.random"
 rille.random, rille.random_normal, rille.random_words = random.uniform, random.normal, random.words
-rille.atomic = {}
+rille.atomic, rille.math = {}, {}
+
+for name, value in pairs(core) do
+    local field = name:match "^math%.(.*)$"
+    if field then
+        rille.math[field] = value
+    end
+end
 
 for _, names in ipairs { types.scalars, core.intrinsics } do
     for name, value in pairs(names) do
@@ -140,6 +147,10 @@ end
 
 local function_info = require("jit.util").funcinfo
 core.hooks.dump = string.dump
+
+function core.hooks.lookup(list, is_for_host)
+    return require "rille.lookup"(list, is_for_host)
+end
 
 function core.hooks.index(environment, name)
     return environment[name]

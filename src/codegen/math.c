@@ -18,10 +18,10 @@ extern const size_t built_in_math_size;
 
 static const struct function {
     const char *name, *parameters;
-    const char *intrinsic; /* for those that are one exact instruction on every target */
+    const char *intrinsic; /* for those that LLVM does exactly on every target */
 } functions[] = {
     {"ceil", "x", "llvm.ceil"}, {"copysign", "xx", "llvm.copysign"}, {"floor", "x", "llvm.floor"},
-    {"sqrt", "x", "llvm.sqrt"}, {"trunc", "x", "llvm.trunc"},
+    {"sqrt", "x", "llvm.sqrt"}, {"trunc", "x", "llvm.trunc"},        {"round", "x", "llvm.round"},
 #define FUNCTION(name, parameters) {#name, #parameters, NULL},
 #include "codegen/math_functions.def"
 #undef FUNCTION

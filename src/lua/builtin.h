@@ -18,7 +18,8 @@ struct builtin {
 };
 
 /* Each list ends with an entry that has no name. */
-extern const struct builtin base_builtins[], math_builtins[], gpu_builtins[], host_builtins[];
+extern const struct builtin base_builtins[], math_builtins[], c_math_builtins[], gpu_builtins[],
+    host_builtins[];
 
 /* Counted from 0. One that was not given is nil. */
 struct value argument(struct translation *t, const struct invocation *call, int position);
@@ -26,5 +27,10 @@ struct node *number_argument(struct translation *t, const struct invocation *cal
 int static_integer_argument(struct translation *t, const struct invocation *call, int position);
 _Noreturn void refuse_argument(struct translation *t, const struct invocation *call, int position,
                                const char *expected);
+
+/* For a function with a name from <math.h>, whose `detail` is the number of its arguments. */
+void call_c_math(struct translation *t, const struct invocation *call);
+/* Puts the functions of rille.math in the table on top, which is above the binding. */
+void open_c_math(lua_State *L);
 
 #endif

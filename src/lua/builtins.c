@@ -4,8 +4,8 @@
 
 enum { LIST_BITS = 8 };
 
-static const struct builtin *const lists[] = {base_builtins, math_builtins, gpu_builtins,
-                                              host_builtins};
+static const struct builtin *const lists[] = {base_builtins, math_builtins, c_math_builtins,
+                                              gpu_builtins, host_builtins};
 
 static const struct builtin *builtin_at(int index)
 {
@@ -112,6 +112,7 @@ void open_builtins(lua_State *L)
 {
     int core = lua_gettop(L);
     struct binding *binding = lua_touserdata(L, core - 1);
+    open_c_math(L);
     lua_newtable(L);
     lua_setfield(L, core, "intrinsics");
     lua_newtable(L);

@@ -20,14 +20,6 @@ static void unary(struct translation *t, const struct invocation *call)
     push_number(t, emit(t, call->builtin->detail, number_argument(t, call, 0), NULL, NULL));
 }
 
-/* `detail` is the number of arguments. */
-static void c_function(struct translation *t, const struct invocation *call)
-{
-    struct node *x = number_argument(t, call, 0);
-    struct node *y = call->builtin->detail > 1 ? number_argument(t, call, 1) : NULL;
-    push_number(t, emit_math(t, strchr(call->builtin->name, '.') + 1, x, y));
-}
-
 static void power(struct translation *t, const struct invocation *call)
 {
     struct node *base = number_argument(t, call, 0);
@@ -125,31 +117,31 @@ static void bits(struct translation *t, const struct invocation *call)
 
 const struct builtin math_builtins[] = {
     {"math.abs", unary, OP_ABS},
-    {"math.acos", c_function, 1},
-    {"math.asin", c_function, 1},
-    {"math.atan", c_function, 1},
-    {"math.atan2", c_function, 2},
+    {"math.acos", call_c_math, 1},
+    {"math.asin", call_c_math, 1},
+    {"math.atan", call_c_math, 1},
+    {"math.atan2", call_c_math, 2},
     {"math.ceil", unary, OP_CEIL},
-    {"math.cos", c_function, 1},
-    {"math.cosh", c_function, 1},
-    {"math.exp", c_function, 1},
+    {"math.cos", call_c_math, 1},
+    {"math.cosh", call_c_math, 1},
+    {"math.exp", call_c_math, 1},
     {"math.floor", unary, OP_FLOOR},
-    {"math.fmod", c_function, 2},
+    {"math.fmod", call_c_math, 2},
     {"math.frexp", split_exponent, 0},
     {"math.ldexp", scale, 0},
     {"math.log", logarithm, 0},
-    {"math.log10", c_function, 1},
+    {"math.log10", call_c_math, 1},
     {"math.max", extreme, OP_MAX},
     {"math.min", extreme, OP_MIN},
     {"math.modf", split_fraction, 0},
     {"math.pow", power, 0},
     {"math.random", random_number, 0},
     {"math.randomseed", random_number, 0},
-    {"math.sin", c_function, 1},
-    {"math.sinh", c_function, 1},
-    {"math.sqrt", c_function, 1},
-    {"math.tan", c_function, 1},
-    {"math.tanh", c_function, 1},
+    {"math.sin", call_c_math, 1},
+    {"math.sinh", call_c_math, 1},
+    {"math.sqrt", call_c_math, 1},
+    {"math.tan", call_c_math, 1},
+    {"math.tanh", call_c_math, 1},
     {"bit.arshift", bits, RILLE_SHIFT_RIGHT_SIGNED},
     {"bit.band", bits, RILLE_AND},
     {"bit.bnot", bits, RILLE_NOT},

@@ -14,6 +14,18 @@ static void look_up_global(lua_State *L, struct binding *binding, int environmen
     binding->is_looking_up = false;
 }
 
+static void copy_list(lua_State *L, struct binding *binding, int list, bool is_for_host)
+{
+    push_hook(L, binding, "lookup");
+    lua_pushvalue(L, list);
+    lua_pushboolean(L, is_for_host);
+    binding->is_looking_up = true;
+    int status = lua_pcall(L, 2, 1, 0);
+    binding->is_looking_up = false;
+    if (status)
+        lua_error(L);
+}
+
 static inline void perform(lua_State *L, struct binding *binding, int base, const struct read *read)
 {
     int source = base + read->source;
@@ -51,6 +63,9 @@ static inline void perform(lua_State *L, struct binding *binding, int base, cons
         lua_pushvalue(L, source);
         lua_rawgeti(L, LUA_REGISTRYINDEX, read->key);
         lua_call(L, 2, 1);
+        break;
+    case READ_LOOKUP:
+        copy_list(L, binding, source, read->key);
         break;
     case READ_NEXT_KEY:
         if (read->key < 0)

@@ -24,6 +24,7 @@ enum read_op {
     READ_LENGTH,
     READ_BODY,      /* the Lua function of a kernel or host function */
     READ_ADDRESS,   /* a C pointer to a function, of the type that `key` is a reference to */
+    READ_LOOKUP,    /* a list of numbers as an array; with `key`, one for host code */
     READ_NEXT_KEY,  /* the one after the value of read `key`, or the first if that is -1 */
     READ_NEXT_ITEM, /* the source at the key that read `key` gave */
     READ_EQUAL,     /* whether the source is the value of read `key` */

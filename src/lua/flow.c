@@ -158,6 +158,7 @@ static void leave_region(struct translation *t, const struct region *region)
         arrive(t, t->frame->region, *arrival);
 }
 
+/* It holds `t` for a loop that is to be unrolled, and the loop itself for one that cannot be. */
 static void **unrolling_of(struct translation *t, const struct instruction *loop)
 {
     uintptr_t key = (uintptr_t)loop;
@@ -216,7 +217,7 @@ static void run_loop(struct translation *t, int head)
 {
     const struct instruction *first = &t->frame->prototype->code[head];
     /* The iterators of ipairs and pairs, which are built in, go over tables that are known now. */
-    bool is_unrolled = *unrolling_of(t, first) ||
+    bool is_unrolled = *unrolling_of(t, first) == t ||
                        (first->op == BC_ITERC &&
                         stack_at(t, t->frame->base + first->a - 3)->kind == VALUE_BUILTIN);
     if (first->op == BC_FORI)
@@ -226,6 +227,12 @@ static void run_loop(struct translation *t, int head)
     else
         run_rolled(t, head, first->loop_end);
     t->state = NULL;
+}
+
+void give_up_unrolling(struct translation *t, const struct instruction *loop)
+{
+    *unrolling_of(t, loop) = (void *)loop;
+    longjmp(t->escape, ESCAPE_RESTART);
 }
 
 void try_unrolling(struct translation *t)
@@ -256,7 +263,7 @@ static bool evaluate_statically(struct translation *t, struct node *node, int de
     }
     if (node->op == OP_PHI) {
         const struct instruction *loop = node->block->loop;
-        if (!loop || loop->op != BC_FORI || !input(node, 0) ||
+        if (!loop || loop->op != BC_FORI || *unrolling_of(t, loop) == loop || !input(node, 0) ||
             !evaluate_statically(t, input(node, 0), depth + 1, false, number))
             return false;
         if (!commit)
@@ -271,10 +278,14 @@ static bool evaluate_statically(struct translation *t, struct node *node, int de
     return fold(node->op, operands[0], operands[1], number);
 }
 
+bool could_be_static(struct translation *t, struct node *node)
+{
+    return evaluate_statically(t, node, 0, false, &(double){0});
+}
+
 bool static_number(struct translation *t, struct node *node, double *number)
 {
-    return evaluate_statically(t, node, 0, false, number) &&
-           evaluate_statically(t, node, 0, true, number);
+    return could_be_static(t, node) && evaluate_statically(t, node, 0, true, number);
 }
 
 /* The file as Lua's own messages name it, but never cut short. */

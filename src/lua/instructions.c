@@ -348,9 +348,7 @@ void prepare_numeric_loop(struct translation *t, const struct instruction *i, bo
         struct node *node = number_in(t, get(t, i->a + part), "bound a 'for' loop with");
         double number;
         if (is_unrolled && !static_number(t, node, &number))
-            refuse(t,
-                   "this loop indexes a Lua table, so its bounds must be known at launch; use an "
-                   "array from rille.array, which is indexed from 0");
+            give_up_unrolling(t, i);
         node = is_unrolled ? number_constant(&t->graph, number)
                            : emit(t, OP_TO_NUMBER, node, NULL, NULL);
         node->detail = node->op == OP_TO_NUMBER;

@@ -303,6 +303,10 @@ rille_value *lower_arithmetic(struct lowering *l, struct node *node)
     case OP_MATH:
     case OP_LDEXP:
         x = lower_meeting(l, first, type);
+        if (node->inputs.count == 3) {
+            rille_value *y = lower_meeting(l, input(node, 1), type);
+            return rille_fma(l->b, x, y, lower_meeting(l, input(node, 2), type));
+        }
         if (node->op == OP_LDEXP)
             return rille_math(l->b, "ldexp", x, lower_as(l, input(node, 1), TYPE(I32)));
         return rille_math(l->b, node->text, x,

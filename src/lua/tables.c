@@ -1,7 +1,7 @@
 /* Indexing: of arrays, which the kernel does, and of tables, which is done now. */
 #include "lua/translation.h"
 
-enum { LONGEST_CHAIN = 100 };
+enum { LONGEST_CHAIN = 100, LONGEST_UNROLLED_LIST = 32 };
 
 bool is_table(struct translation *t, struct value value)
 {
@@ -19,7 +19,7 @@ static struct value static_key(struct translation *t, struct value table, struct
     if (key.may != MAY_NUMBER || !static_number(t, key.node, &number))
         refuse(t,
                "cannot index %s with a key that only the running kernel knows; use an array from "
-               "rille.array, which is indexed from 0",
+               "rille.array, or a list of numbers with no holes from outside the kernel",
                show(t, table));
     return isnan(number) ? nil_value : constant_value(t, number == 0 ? 0 : number);
 }
@@ -32,8 +32,47 @@ static int field_position(const struct object *object, struct value key)
     return -1;
 }
 
+/* Indexes a captured list of numbers as the code runs, if it is one and that is the better way. */
+static bool look_up(struct translation *t, struct value table, struct value key, struct value *item)
+{
+    if (table.kind != VALUE_TABLE || (key.may & ~MAY_NIL) != MAY_NUMBER)
+        return false;
+    if (!key.tag && (is_number_constant(key.node) ||
+                     (could_be_static(t, key.node) &&
+                      lua_objlen(t->L, t->base + table.index) <= LONGEST_UNROLLED_LIST)))
+        return false;
+    struct value array = capture(t, READ_LOOKUP, table.index, in_host_code(t), table.label.name);
+    if (array.kind != VALUE_ARRAY)
+        return false;
+    struct node *one = number_constant(&t->graph, 1);
+    struct node *first = capture(t, READ_ITEM, table.index, 0, NULL).may == MAY_NIL
+                             ? one
+                             : number_constant(&t->graph, 0);
+    struct node *last = emit(t, OP_SUB, emit(t, OP_LENGTH, array.node, NULL, NULL), one, NULL);
+    /* Any other key reads the nearest item, and is then nil. */
+    struct node *wanted = emit(t, OP_TO_NUMBER, key.node, NULL, NULL);
+    struct node *index = emit(
+        t, OP_FLOOR, emit(t, OP_MIN, emit(t, OP_MAX, wanted, first, NULL), last, NULL), NULL, NULL);
+    struct node *is_there = emit(t, OP_TO_NUMBER, emit(t, OP_EQ, index, wanted, NULL), NULL, NULL);
+    if (key.tag)
+        is_there =
+            emit(t, OP_MUL, is_there, tag_node(t, value_of_test(t, test_truth(t, key))), NULL);
+    struct node *step =
+        emit(t, OP_MUL, is_there, number_constant(&t->graph, TAG_NUMBER - TAG_NIL), NULL);
+    *item = (struct value){
+        .kind = VALUE_SCALAR,
+        .may = MAY_NIL | MAY_NUMBER,
+        .tag = emit(t, OP_ADD, step, number_constant(&t->graph, TAG_NIL), NULL),
+        .node = emit(t, OP_TO_NUMBER, emit(t, OP_INDEX, array.node, index, NULL), NULL, NULL),
+        .label = {table.label.name, 1}};
+    return true;
+}
+
 struct value raw_get(struct translation *t, struct value table, struct value key)
 {
+    struct value item;
+    if (look_up(t, table, key, &item))
+        return item;
     key = static_key(t, table, key);
     if (is_only(key, MAY_NIL))
         return nil_value;

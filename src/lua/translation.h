@@ -233,6 +233,9 @@ void leave_function(struct translation *t, int first, int end);
 struct state *branch(struct translation *t, struct node *test, bool outcome);
 /* Tries again with the innermost numeric loop unrolled, or returns if there is none to unroll. */
 void try_unrolling(struct translation *t);
+/* Tries again with a loop, whose bounds only the running code knows, left as a loop. */
+_Noreturn void give_up_unrolling(struct translation *t, const struct instruction *loop);
+bool could_be_static(struct translation *t, struct node *node);
 /* The value of a number, which becomes structural, or false if only the running kernel knows. */
 bool static_number(struct translation *t, struct node *node, double *number);
 

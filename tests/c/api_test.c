@@ -163,6 +163,57 @@ static void a_runtime_must_state_its_flag(void **state)
     rille_context_free(context);
 }
 
+/* int task(int (*hook)(int), int x) { return hook(x) + captured; }, from line 12 of a DSL. */
+static rille_func *calling_task(rille_context *context)
+{
+    const rille_type *hook =
+        rille_function_type(TYPE(I32), (const rille_type *[]){TYPE(I32)}, 1, false, NULL);
+    rille_builder *b = rille_host_builder_new(context, NULL, 0, NULL);
+    int captured = rille_argument_new(b, TYPE(I32), "captured");
+    rille_function *task =
+        rille_function_new(b, "task", TYPE(I32), (const rille_type *[]){hook, TYPE(I32)}, 2);
+    rille_at(b, rille_location_new(b, "model.dsl", 12, 1, NULL, NULL));
+    rille_value *x = rille_parameter(b, 1);
+    rille_value *called =
+        rille_call_pointer(b, rille_parameter(b, 0), &x, 1, (rille_label){"hook", 0});
+    rille_return(b, rille_binary(b, RILLE_ADD, called, rille_argument(b, captured)));
+    rille_func *func = rille_func_compile(b, task, NULL);
+    rille_builder_free(b);
+    assert_non_null(func);
+    return func;
+}
+
+static void a_null_call_through_a_c_pointer_is_a_fault(void **state)
+{
+    (void)state;
+    rille_context *context = context_new();
+    rille_func *func = calling_task(context);
+    int (*task)(int (*)(int), int) = rille_func_pointer(func, &(rille_datum){.i32 = 100}, NULL);
+    assert_int_equal(task(NULL, -5), 0);
+    expect_error(rille_take_fault(), RILLE_ERROR_NULL_CALL, 12, "'hook'");
+    assert_int_equal(task(abs, -5), 105);
+    assert_null(rille_take_fault());
+    rille_func_free(func);
+    rille_context_free(context);
+}
+
+static void a_host_function_is_called_with_its_captures(void **state)
+{
+    (void)state;
+    rille_context *context = context_new();
+    rille_func *func = calling_task(context);
+    int (*hook)(int) = abs;
+    int x = -2, result = 0;
+    void *parameters[] = {(void *)&hook, &x};
+    rille_error *error = NULL;
+    assert_false(rille_func_call(func, NULL, parameters, &result, &error));
+    expect_error(error, RILLE_ERROR_ARGUMENT, 0, "has captures, but none were given");
+    assert_true(rille_func_call(func, &(rille_datum){.i32 = 40}, parameters, &result, NULL));
+    assert_int_equal(result, 42);
+    rille_func_free(func);
+    rille_context_free(context);
+}
+
 int main(void)
 {
     enum { SKIPPED = 77 };
@@ -178,6 +229,8 @@ int main(void)
         cmocka_unit_test(a_launch_checks_its_arguments),
         cmocka_unit_test(the_builders_first_error_sticks),
         cmocka_unit_test(a_runtime_must_state_its_flag),
+        cmocka_unit_test(a_null_call_through_a_c_pointer_is_a_fault),
+        cmocka_unit_test(a_host_function_is_called_with_its_captures),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

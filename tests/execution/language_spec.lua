@@ -190,7 +190,7 @@ describe("a refusal", function()
             result(function(i) return raw[i] end) --!
         end)
         support.fails("refused", "only the running kernel knows; use an array", function()
-            result(function(i) return list[i + 1] end) --!
+            result(function(i) return ({ list, list })[i + 1][1] end) --!
         end)
         support.fails("refused", "give an index for each dimension", function()
             rille.parallel_for(2, function(i) a[i] = 1 end) --!

@@ -8,13 +8,14 @@
 -- RUN:     ptxas -arch $(sed -n 's/^.target //p' $part) $part -o %t/out.cubin || exit 1; done
 local rille = require "rille"
 
-for _, T in ipairs { rille.f32, rille.f64 } do
+for _, case in ipairs { { rille.f32, math }, { rille.f64, math }, { rille.f32, rille.math }, { rille.f64, rille.math } } do
+    local T, library = unpack(case)
     local x = rille.zeros(T, 64)
     rille.parallel_for(1, function()
         local place = 0
-        for name, f in pairs(math) do
+        for name, f in pairs(library) do
             if type(f) == "function" and name ~= "random" and name ~= "randomseed" then
-                x[place], place = f(x[place], x[63]), place + 1
+                x[place], place = f(x[place], x[63], x[62]), place + 1
             end
         end
     end)
