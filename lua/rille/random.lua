@@ -16,9 +16,12 @@ end
 ---@param i number the low half of the counter
 ---@param k? number its high half
 function random.words(seed, i, k)
+    assert(seed and i, "rille.random takes a seed and a counter")
+    k = k or 0
+    assert(seed % 1 == 0 and i % 1 == 0 and k % 1 == 0, "rille.random takes whole numbers")
     local key0, key1 = halves(seed)
     local a, b = halves(i)
-    local c, d = halves(k or 0)
+    local c, d = halves(k)
     for _ = 1, 10 do
         local low0, high0 = halves(a * 0xD2511F53ULL)
         local low1, high1 = halves(c * 0xCD9E8D57ULL)

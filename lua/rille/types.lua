@@ -62,11 +62,18 @@ function core.type_metatable.__call(T, ...)
     local is_whole = select("#", ...) == 1
         and (type(value) == "table" or type(value) == "cdata" and ffi.istype(T.ctype, value))
     if T.fields and not is_whole then
-        value = { ... }
+        if select("#", ...) > #T.fields then
+            errors.raise("argument", ("%s has only %d fields"):format(T.name, #T.fields))
+        end
+        value = {}
+        for position, field in ipairs(T.fields) do
+            value[field.name] = select(position, ...)
+        end
     end
     local made, result = pcall(T.fields and ffi.new or ffi.cast, T.ctype, types.storable(T, value))
     if not made then
-        errors.raise("argument", ("%s cannot be made from %s"):format(T.name, errors.show(value)))
+        local given = T.fields and "these fields: " .. result or errors.show(value)
+        errors.raise("argument", ("%s cannot be made from %s"):format(T.name, given))
     end
     return has_functions(T) and not rawequal(result, value) and types.holding(value, result)
         or result

@@ -120,6 +120,10 @@ struct variant {
     int most_threads;
 };
 
+/* A host frame with no more scratch than this may be entered before the stack is checked. A
+ * function with more is never inlined, so that no frame holds two copies of it. */
+enum { SMALL_FRAME = 1 << 10 };
+
 struct plan {
     _Atomic int references;
     struct arena arena;

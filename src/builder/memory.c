@@ -221,6 +221,8 @@ rille_value *rille_scratch(rille_builder *b, const rille_type *array, const int6
             most, bytes + (double)*total);
     *total += (size_t)bytes;
     b->block->function->has_scratch = true;
+    if (is_host(b) && *total > SMALL_FRAME)
+        ir_add_attributes(b->block->function->llvm, LLVMAttributeFunctionIndex, "noinline");
     value.parts[0] = ir_local(ir, LLVMArrayType2(ir->i8, (uint64_t)bytes));
     LLVMSetAlignment(value.parts[0], SCRATCH_ALIGNMENT);
     LLVMBuildMemSet(ir->at, value.parts[0], LLVMConstNull(ir->i8), ir_i64(ir, (int64_t)bytes),

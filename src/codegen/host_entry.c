@@ -6,9 +6,6 @@
 #include "codegen/debug.h"
 #include "codegen/guards.h"
 
-/* A frame with no more scratch than this may be entered before the stack is checked. */
-enum { SMALL_FRAME = 1024 };
-
 static void follow_address(struct arena *arena, LLVMValueRef start, struct argument *argument)
 {
     struct map *seen = NULL;

@@ -121,7 +121,7 @@ struct node {
     struct node *replacement;      /* what it turned out to be a copy of */
     const struct node *traced_for; /* see lifetimes.c */
     unsigned dependence;           /* see races.c */
-    /* In an update that is to be atomic: for the store its sum, and for the sum and load the load.
+    /* In an update that is to be atomic: the link before this one, from store back to load.
      */
     struct node *updated;
     int uses;

@@ -18,43 +18,71 @@ struct retry {
     const rille_type *element;
 };
 
+static void lower_chain(struct lowering *l, struct node *link, rille_value *old)
+{
+    if (link->op == OP_INDEX) {
+        link->value = old;
+        return;
+    }
+    lower_chain(l, link->updated, old);
+    link->value = lower_arithmetic(l, link);
+}
+
 static rille_value *change_again(rille_builder *b, rille_value *old, void *data)
 {
     (void)b;
     const struct retry *retry = data;
-    retry->change->updated->value = old;
-    retry->change->value = lower_arithmetic(retry->l, retry->change);
+    lower_chain(retry->l, retry->change, old);
     return lower_as(retry->l, retry->change, retry->element);
 }
 
-/* Whether converting the amount first, as one instruction needs, gives the same element. */
-static bool is_one_instruction(const struct lowering *l, const struct node *change,
-                               const struct node *amount, const rille_type *element)
+static struct node *amount_of(const struct node *link)
 {
-    bool is_sum = change->op == OP_ADD || change->op == OP_SUB;
+    return input(link, input(link, 0) == link->updated);
+}
+
+static bool is_sum(const struct node *link)
+{
+    return link->op == OP_ADD || link->op == OP_SUB;
+}
+
+/* Whether converting the amount first, as one instruction needs, gives the same element. */
+static bool converts_first(const struct lowering *l, const struct node *link,
+                           const rille_type *element)
+{
+    const struct node *amount = amount_of(link);
     if (is_float(element))
-        return is_sum && change->type == element;
+        return is_sum(link) && link->type == element;
     if (!is_number(amount))
-        return amount->type == element && (is_sum || element->size == 8);
+        return amount->type == element && (is_sum(link) || element->size == 8);
     struct range range = range_at(amount, l->block), room = range_of_type(element);
-    return integer_type_for(range) && (is_sum ? fmax(-range.low, range.high) <= 0x1p52
-                                              : range.low >= room.low && range.high <= room.high);
+    if (!integer_type_for(range))
+        return false;
+    return is_sum(link) ? fmax(-range.low, range.high) <= 0x1p48
+                        : range.low >= room.low && range.high <= room.high;
 }
 
 void lower_update(struct lowering *l, const struct node *store, rille_value *array,
                   rille_value *index)
 {
-    static const rille_atomic_op ops[] = {[OP_ADD] = RILLE_ATOMIC_ADD,
-                                          [OP_SUB] = RILLE_ATOMIC_SUB,
-                                          [OP_MIN] = RILLE_ATOMIC_MIN,
-                                          [OP_MAX] = RILLE_ATOMIC_MAX};
-    struct node *change = store->updated;
-    struct node *amount = input(change, input(change, 0) == change->updated);
+    rille_builder *b = l->b;
     const rille_type *element = input(store, 0)->type->element;
-    if (is_one_instruction(l, change, amount, element))
-        rille_atomic(l->b, ops[change->op], array, index, lower_meeting(l, amount, element),
+    struct node *change = store->updated;
+    struct retry retry = {l, change, element};
+    bool only_adds = true;
+    for (const struct node *link = change; link->op != OP_INDEX; link = link->updated)
+        only_adds &= is_sum(link) && converts_first(l, link, element);
+
+    if (only_adds) {
+        /* What the chain makes of zero is the amount that it adds. */
+        rille_value *zero =
+            is_float(element) ? rille_float(b, element, -0.0) : rille_integer(b, element, 0);
+        rille_atomic(b, RILLE_ATOMIC_ADD, array, index, change_again(b, zero, &retry),
                      store->label);
-    else
-        rille_atomic_update(l->b, array, index, change_again, &(struct retry){l, change, element},
-                            store->label);
+    } else if (change->updated->op == OP_INDEX && converts_first(l, change, element)) {
+        rille_atomic(b, change->op == OP_MIN ? RILLE_ATOMIC_MIN : RILLE_ATOMIC_MAX, array, index,
+                     lower_meeting(l, amount_of(change), element), store->label);
+    } else {
+        rille_atomic_update(b, array, index, change_again, &retry, store->label);
+    }
 }

@@ -1,6 +1,7 @@
 /* Finds where iterations of a loop read and write one element. An update that an atomic operation
  * can do is marked for that. Any other is refused, unless the element may well be the iteration's
  * own. It goes by the form of the indices, so it finds the usual races and not all. */
+#include "lua/ranges.h"
 #include "lua/translation.h"
 
 enum { DEEPEST_EXPRESSION = 12 };
@@ -28,7 +29,46 @@ static bool is_load(const struct node *node)
     return node->op == OP_INDEX && node->type->kind != RILLE_ARRAY;
 }
 
-static unsigned dependence_of(const struct node *node)
+/* Whether the node picks a part of its first input. */
+static bool is_step(const struct node *node)
+{
+    return node->op == OP_ELEMENT || node->op == OP_FIELD ||
+           (node->op == OP_INDEX && !is_load(node));
+}
+
+/* The constant by which the node is a multiple of something, or 0. */
+static double stride_of(const struct node *node)
+{
+    for (int side = 0; node->op == OP_MUL && side < 2; side++)
+        if (is_number_constant(input(node, side)))
+            return fabs(input(node, side)->number);
+    return 0;
+}
+
+/* Whether `offset` may span a whole step of `scaled`. A step that is not constant is trusted. */
+static bool may_overlap(const struct search *s, const struct node *scaled,
+                        const struct node *offset)
+{
+    double stride = stride_of(scaled);
+    if (!stride || offset->dependence & IS_SCALED)
+        return false;
+    struct translation *t = s->t;
+    if (offset->op == OP_ITERATION && t->request->signature.form != FORM_HOST &&
+        t->request->extents[offset->index] <= stride) {
+        double *most = &t->result->most_extents[offset->index];
+        *most = fmin(*most, stride);
+        return false;
+    }
+    struct range range = range_at(offset, scaled->block);
+    return !is_number(offset) || range.high - range.low >= stride;
+}
+
+static bool is_whole(const struct node *node)
+{
+    return is_number(node) ? !node->range.fractional : is_integer(node->type);
+}
+
+static unsigned dependence_of(const struct search *s, const struct node *node)
 {
     if (node->op == OP_ITERATION || node->op == OP_PASSED)
         return node->op == OP_ITERATION ? 1U << node->index : 0;
@@ -39,26 +79,33 @@ static unsigned dependence_of(const struct node *node)
     }
     if (node->op == OP_ATOMIC || is_load(node))
         return all || node->op == OP_ATOMIC ? ON_DATA : 0;
+    if (node->op == OP_PHI)
+        return all | ON_PATH | (all & AXES ? MAY_REPEAT : 0);
+    if (!all || node->op == OP_LENGTH)
+        return 0;
+    bool repeats;
     switch (node->op) {
-    case OP_PHI:
-        return all | ON_PATH;
     case OP_ADD:
     case OP_SUB:
-        return varying > 1 && !(all & IS_SCALED) ? all | MAY_REPEAT : all;
+        repeats =
+            varying > 1 && (!(all & IS_SCALED) || may_overlap(s, input(node, 0), input(node, 1)) ||
+                            may_overlap(s, input(node, 1), input(node, 0)));
+        break;
     case OP_MUL:
-        return !all ? 0 : all | (varying > 1 ? MAY_REPEAT : IS_SCALED);
-    case OP_LENGTH:
-        return 0;
-    case OP_NEGATE:
+        all |= IS_SCALED;
+        repeats = varying > 1 || !is_whole(node);
+        break;
     case OP_CONVERT:
-    case OP_TO_NUMBER:
-    case OP_INDEX:
-    case OP_ELEMENT:
-    case OP_FIELD:
-        return all;
+        repeats = !is_whole(input(node, 0)) || node->type->size < sizeof(int32_t);
+        break;
+    case OP_FLOOR:
+    case OP_CEIL:
+        repeats = !is_whole(input(node, 0));
+        break;
     default:
-        return all ? all | MAY_REPEAT : 0;
+        repeats = node->op != OP_NEGATE && node->op != OP_TO_NUMBER && !is_step(node);
     }
+    return all | (repeats ? MAY_REPEAT : 0);
 }
 
 static void find_dependences(const struct search *s)
@@ -69,18 +116,11 @@ static void find_dependences(const struct search *s)
             struct node *node = *each;
             if (!node->block || node->block->function != s->body)
                 continue;
-            unsigned found = node->dependence | dependence_of(node);
+            unsigned found = node->dependence | dependence_of(s, node);
             changed |= found != node->dependence;
             node->dependence = found;
         }
     }
-}
-
-/* Whether the node picks a part of its first input. */
-static bool is_step(const struct node *node)
-{
-    return node->op == OP_ELEMENT || node->op == OP_FIELD ||
-           (node->op == OP_INDEX && !is_load(node));
 }
 
 static const struct node *array_of(const struct node *access)
@@ -149,13 +189,28 @@ static enum sharing sharing_of(const struct search *s, const struct node *store,
     return !(axes & ~surely) ? OWN : !(axes & ~perhaps) ? PERHAPS_SHARED : SHARED;
 }
 
+/* An index without the constant that is added to it. */
+static const struct node *base_of(const struct node *index, double *offset)
+{
+    for (int side = 0; index->op == OP_ADD && side < 2; side++) {
+        if (is_number_constant(input(index, side))) {
+            *offset = input(index, side)->number;
+            return input(index, !side);
+        }
+    }
+    return index;
+}
+
 static bool surely_differ(const struct node *a, const struct node *b)
 {
     const struct node *x = input(a, 0), *y = input(b, 0), *i = input(a, 1), *j = input(b, 1);
     if (x->op == OP_FIELD && y->op == OP_FIELD)
         return input(x, 0)->type == input(y, 0)->type && x->index != y->index;
-    return x == y && is_number_constant(i) && is_number_constant(j) &&
-           trunc(i->number) != trunc(j->number);
+    double first = 0, second = 0;
+    if (is_number_constant(i) && is_number_constant(j))
+        return x == y && trunc(i->number) != trunc(j->number);
+    return x == y && is_same(base_of(i, &first), base_of(j, &second), DEEPEST_EXPRESSION) &&
+           fabs(first - second) >= 1;
 }
 
 static bool may_change(const struct node *store, const struct node *node, int depth)
@@ -201,25 +256,63 @@ static bool is_undisturbed(const struct search *s, const struct node *load,
                          NEW_ARRAY(&s->t->arena, bool, s->body->blocks.count));
 }
 
-/* Marks the store and its load if they have the form a[k] = a[k] + v, and nothing else sees the
- * values on the way. */
+/* The load that starts a chain such as a[k] + v - w, whose values nothing else sees; or NULL. Each
+ * link is left pointing to the one before. */
+static struct node *chain_to_load(const struct node *store, struct node *node, int depth)
+{
+    if (node->uses != 1 || !depth)
+        return NULL;
+    if (is_load(node))
+        return is_same_element(node, store) ? node : NULL;
+    bool commutes = node->op == OP_ADD || node->op == OP_MIN || node->op == OP_MAX;
+    if (!commutes && node->op != OP_SUB)
+        return NULL;
+    for (int side = 0; side <= commutes; side++) {
+        struct node *load = chain_to_load(store, input(node, side), depth - 1);
+        if (load) {
+            node->updated = input(node, side);
+            return load;
+        }
+    }
+    return NULL;
+}
+
 static void mark_update(const struct search *s, struct node *store)
 {
     const rille_type *element = input(store, 0)->type->element;
     struct node *change = input(store, 2);
     if (change->op == OP_CONVERT && change->type == element && change->uses == 1)
         change = input(change, 0);
-    bool commutes = change->op == OP_ADD || change->op == OP_MIN || change->op == OP_MAX;
-    if ((!commutes && change->op != OP_SUB) || change->uses != 1 || !is_numeric(element))
-        return;
-    for (int side = 0; side <= commutes && !store->updated; side++) {
-        struct node *load = input(change, side);
-        if (is_load(load) && load->uses == 1 && is_same_element(load, store) &&
-            is_undisturbed(s, load, store)) {
-            store->updated = change;
-            change->updated = load->updated = load;
-        }
+    struct node *load = is_numeric(element) && !is_load(change)
+                            ? chain_to_load(store, change, DEEPEST_EXPRESSION)
+                            : NULL;
+    if (load && is_undisturbed(s, load, store)) {
+        store->updated = change;
+        load->updated = load;
     }
+}
+
+/* Whether two accesses to one array stay with the same iteration, as a[2 * i] and a[2 * i + 1] do,
+ * and a[i] and a[i + 1] do not. */
+static bool go_together(const struct node *a, const struct node *b)
+{
+    const struct node *outer_a = input(a, 0), *outer_b = input(b, 0);
+    if (is_step(outer_a) && is_step(outer_b) && !go_together(outer_a, outer_b))
+        return false;
+    if (a->inputs.count < 2 || b->inputs.count < 2 || !(input(a, 1)->dependence & AXES))
+        return true;
+    double first = 0, second = 0;
+    const struct node *base = base_of(input(a, 1), &first);
+    return is_same(base, base_of(input(b, 1), &second), DEEPEST_EXPRESSION) &&
+           (first == second || fabs(first - second) < stride_of(base));
+}
+
+static bool meets_another_store(const struct search *s, const struct node *store)
+{
+    EACH (other, s->stores)
+        if (array_of(*other) == array_of(store) && !go_together(store, *other))
+            return true;
+    return false;
 }
 
 static const char *name_of(const struct node *store)
@@ -265,21 +358,20 @@ static void search_body(struct search *s)
     if (!s->loads.count || !s->stores.count)
         return;
     find_dependences(s);
-    int shared = 0;
+    VECTOR(struct node *) shared = {0};
     EACH (store, s->stores) {
         enum sharing sharing = settled_sharing(s, *store);
-        if (sharing != OWN)
+        if (sharing != OWN || meets_another_store(s, *store))
             mark_update(s, *store);
         if (sharing == SHARED)
-            s->stores.items[shared++] = *store;
+            *APPEND(&s->t->arena, shared) = *store;
     }
-    s->stores.count = shared;
-    EACH (store, s->stores) {
+    EACH (store, shared) {
         const struct node *load = plain_load_for(s, *store, (*store)->updated);
         if (load)
             refuse_at(s->t, (*store)->where,
                       "several iterations may write this element of '%s', and it is read on line "
-                      "%d; write a[k] = a[k] + (...) alone, use rille.reduce or rille.atomic, or "
+                      "%d; write only a[k] = a[k] + v, use rille.reduce or rille.atomic, or "
                       "pass {unique = true} if no two iterations share an element",
                       name_of(*store), load->where->line);
     }

@@ -208,7 +208,14 @@ static struct value get_symbol(struct translation *t, struct value library, stru
     struct value value = capture_field(t, READ_GLOBAL, library.index, name);
     if (lookup_failed(t, value))
         refuse(t,
-               "%s has no '%s'; declare it with ffi.cdef, or use rille.extern if it may be missing",
+               "%s has no '%s': it is not declared, or not there; use rille.extern for a function "
+               "that may be missing",
+               show(t, library), name.string->bytes);
+    /* A variable would keep the value that it had when the call began. */
+    if (value.may != MAY_POINTER || value.node->type->kind != RILLE_FUNCTION)
+        refuse(t,
+               "host code takes only functions from %s; read '%s' into a local outside, or use a "
+               "pointer to it",
                show(t, library), name.string->bytes);
     return value;
 }

@@ -87,8 +87,9 @@ void rille_runtime_enter(struct activation *activation, const struct plan *plan)
 {
     struct thread *self = &thread;
     bool is_own_stack = stack_room(self) != SIZE_MAX;
-    activation->stack_limit =
-        is_own_stack ? self->stack_low + self->margin + plan->scratch_bytes : 0;
+    /* A check sees the top of the caller's frame, so its scratch counts as well as the callee's. */
+    size_t scratch = plan->scratch_bytes * (plan->recurses ? 2 : 1);
+    activation->stack_limit = is_own_stack ? self->stack_low + self->margin + scratch : 0;
     activation->left_fault = &self->left;
     activation->earlier_fault = self->left;
     self->left = NULL;

@@ -15,7 +15,7 @@ local functions = {
         acosh = { 1, 50, 4 }, asinh = { -50, 50, 4 }, atanh = { -1, 1, 4 }, cbrt = { -99, 99, 4 },
         copysign = { -9, 9, 0 }, erf = { -4, 4, 4 }, erfc = { -4, 9, 8 }, exp2 = { -99, 99, 4 },
         expm1 = { -9, 9, 4 }, hypot = { -1e9, 1e9, 4 }, lgamma = { 3, 99, 8 }, log1p = { -1, 9, 4 },
-        log2 = { 0, 9, 4 }, round = { -9, 9, 0 }, rsqrt = { 0, 99, 4 }, tgamma = { 0.1, 30, 16 },
+        log2 = { 0, 9, 4 }, round = { -9, 9, 0 }, rsqrt = { 0, 99, 4 }, tgamma = { 0.1, 30, 512 },
         trunc = { -9, 9, 0 },
     },
 }

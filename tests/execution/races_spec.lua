@@ -56,6 +56,37 @@ describe("an update of an element that iterations share", function()
         assert.same({ 600, 600, 180000, 90000 }, { rows[7], diagonals[599], cells[1].count, cells[1].mass })
     end)
 
+    it("is atomic for clamps, scales, neighbours and pairs", function()
+        local scale = 4 / N
+        for _, case in ipairs {
+            { N, 1, N, function(a, i) local k = i > 7 and 7 or i; a[k] = a[k] + 1 end },
+            { N, 1, N, function(a, i) a[i * scale] = a[i * scale] + 1 end },
+            { N, 1, N, function(a, i) a[rille.u8(i)] = a[rille.u8(i)] + 1 end },
+            { N, 1, 3 * N, function(a, i) a[i % 4] = a[i % 4] + bins[1] * 4 - 1 end },
+            { 900, 900, 900 * 900, function(a, i, j) a[2 * i + j] = a[2 * i + j] + 1 end },
+            { 2000, 1, 2000 * 1999, function(a, i)
+                for j = i + 1, 1999 do
+                    a[i] = a[i] + 1
+                    a[j] = a[j] + 1
+                end
+            end },
+        } do
+            local rows, columns, total, update = unpack(case)
+            local a = rille.zeros(i32, 4000)
+            rille.parallel_for({ rows, columns }, function(i, j) update(a, i, j) end)
+            assert.equal(total, rille.reduce("+", #a, function(i) return a[i] end))
+        end
+    end)
+
+    it("is atomic for a chain of sums and extremes", function()
+        local a = rille.zeros(f32, 2)
+        rille.parallel_for(4000, function(i)
+            a[0] = math.max(a[0], i, 17)
+            a[1] = math.min(a[1] + 1, 3000)
+        end)
+        assert.same({ 3999, 3000 }, a:totable())
+    end)
+
     it("converts as a store does", function()
         local whole, single, half = rille.array(i32, { 2 * N }), rille.zeros(f32, 1), rille.array(f64, { 0.5 })
         rille.parallel_for(4000, function()

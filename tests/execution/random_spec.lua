@@ -22,6 +22,12 @@ describe("rille.random", function()
         support.agrees(500, function(i) return rille.random(42, i * 2 ^ 30, i % 3) end)
     end)
 
+    it("takes no fraction", function()
+        support.fails("assert", "rille.random takes whole numbers", function()
+            support.result(function(i) return (rille.random(0.5, i)) end) --!
+        end)
+    end)
+
     it("has the moments of its distributions", function()
         local n = 1e6
         local function mean(f) return rille.reduce("+", n, f) / n end

@@ -322,12 +322,21 @@ describe("code that nothing refers to", function()
 end)
 
 describe("the FFI's libraries", function()
-    it("give their functions and constants", function()
-        ffi.cdef "int toupper(int); enum { RILLE_TEST_SHIFT = 3 };"
-        local g = func(function(c) return ffi.C.toupper(c) + ffi.C.RILLE_TEST_SHIFT + Pair.size end)
-        assert.equal(65 + 3 + 16, g(97))
+    it("give their functions alone", function()
+        ffi.cdef "int toupper(int); extern int optind;"
+        local g = func(function(c) return ffi.C.toupper(c) + Pair.size end)
+        assert.equal(65 + 16, g(97))
+        fails("refused", "read 'optind' into a local outside", function()
+            func(function() return ffi.C.optind end)() --!
+        end)
         fails("refused", "has no 'undeclared'", function()
             func(function() return ffi.C.undeclared() end)() --!
         end)
+    end)
+end)
+
+describe("a struct made in ordinary Lua", function()
+    it("may begin with nil", function()
+        assert.equal(7, rille.struct { { "next", ptr "self" }, { "value", i32 } }(nil, 7).value)
     end)
 end)

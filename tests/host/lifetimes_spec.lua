@@ -110,6 +110,17 @@ describe("a scratch array", function()
         end)
     end)
 
+    it("counts against the stack in each call of a recursion", function()
+        fails("stack", "stack overflow", function()
+            local function deep(n)
+                local cells = rille.scratch(f64, 30000)
+                cells[n % 7] = n
+                return n > 0 and deep(n - 1) + cells[n % 5] or 0 --!
+            end
+            func(deep)(1e5)
+        end)
+    end)
+
     it("cannot be returned", function()
         fails("refused", "ends with this function", function()
             func(function() return rille.scratch(i32, 2) + 1 end)() --!
