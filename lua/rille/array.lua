@@ -251,7 +251,7 @@ function arrays.from_table(element, list)
     local shape, row = {}, list
     -- The items of an array of structs may be tables themselves, so it has one dimension.
     local most = core.type_fields(element) and element.fields and 0 or 3
-    while type(row) == "table" and #shape <= most do
+    while type(row) == "table" and not core.state_of(row) and #shape <= most do
         shape[#shape + 1], row = #row, row[1]
     end
     local array = core.zeros(element, unpack(shape))

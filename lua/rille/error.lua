@@ -110,7 +110,8 @@ function errors.show(value)
     if kind == "string" then
         return "'" .. value .. "'"
     end
-    return (kind == "table" or kind == "function") and "a " .. kind or tostring(value)
+    local is_plain_table = kind == "table" and not core.state_of(value)
+    return (is_plain_table or kind == "function") and "a " .. kind or tostring(value)
 end
 
 core.hooks.raise = errors.raise

@@ -6,6 +6,8 @@ local types = require "rille.types"
 
 local externs = {}
 
+local state_of = core.state_of
+
 ---@param T any
 ---@param who string
 function externs.check_function_type(T, who)
@@ -24,7 +26,7 @@ local Extern = {}
 ---An extern that is only for the GPU is absent when the gate says no, whatever is in the process.
 ---@return boolean present
 local function resolve(extern)
-    local about = debug.getfenv(extern)
+    local about = state_of(extern)
     if not about.found and not (about.gpu and not core.info().gpu.enabled) then
         about.address, about.complaint = core.extern_find(extern, about.name, about.library)
         about.found = about.address ~= nil
@@ -45,7 +47,7 @@ end
 ---@return string message
 ---@return boolean is_optional
 function core.hooks.absence(extern)
-    local about = debug.getfenv(extern)
+    local about = state_of(extern)
     local why = about.gpu and about.found == nil and "it is only for the GPU"
         or about.complaint
         or "there is no such symbol in " .. (about.library or "this process")
@@ -60,11 +62,11 @@ function Extern.__index(extern, key)
     if key == "present" then
         return resolve(extern)
     end
-    return (key == "name" or key == "type") and debug.getfenv(extern)[key] or nil
+    return (key == "name" or key == "type") and state_of(extern)[key] or nil
 end
 
 function Extern.__call(extern, ...)
-    local about = debug.getfenv(extern)
+    local about = state_of(extern)
     about.caller = about.caller or require("rille.func").new(function(...) return extern(...) end)
     return about.caller(...)
 end
@@ -85,7 +87,7 @@ function externs.new(name, T, options)
     end
     externs.check_function_type(T, "rille.extern")
     local extern = core.extern_new(T)
-    local about = debug.getfenv(extern)
+    local about = state_of(extern)
     for option, value in pairs(type(options) == "table" and options or { options }) do
         if type(value) ~= extern_options[option] then
             local message = "the options of an extern are optional = true, gpu = true and "
@@ -98,11 +100,11 @@ function externs.new(name, T, options)
     return extern
 end
 
----@param extern userdata
+---@param extern any
 ---@return ffi.cdata*?
 function externs.address(extern)
     if getmetatable(extern) == Extern then
-        local about = debug.getfenv(extern)
+        local about = state_of(extern)
         return ffi.cast(about.type.ctype, resolve(extern) and about.address or nil)
     end
 end

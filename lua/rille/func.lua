@@ -13,6 +13,8 @@ local methods = {}
 
 local funcs = {}
 
+local state_of = core.state_of
+
 local MOST_CODES, CALLS_BEFORE_SHORTCUT = 16, 200
 local NIL, FALSE, TRUE, STRING = -1, 0, 1, 4 -- enum tag
 
@@ -102,7 +104,7 @@ end
 ---@return lightuserdata address
 ---@return rille.Code? code
 local function bind(func, T)
-    local state = debug.getfenv(func)
+    local state = state_of(func)
     local codes = state.for_c[T]
     if not codes then
         codes = {}
@@ -136,7 +138,7 @@ end
 local call
 
 local function try_shortcut(func, code, ...)
-    local state = debug.getfenv(func)
+    local state = state_of(func)
     local shortcut = require "rille.shortcut"
     local T = state.type or shortcut.type_for(code, ...)
     if not (T and shortcut.suits(T)) then
@@ -150,7 +152,7 @@ local function try_shortcut(func, code, ...)
 end
 
 function call(func, ...)
-    local state = debug.getfenv(func)
+    local state = state_of(func)
     local codes = state.for_lua
     for position = #codes, 0, -1 do
         local code = codes[position]
@@ -188,16 +190,16 @@ end
 ---@param options? {optimized: boolean?}
 ---@return string
 function methods:ir(options, ...)
-    local code = compile(self, self.type, false, debug.getfenv(self)[1], ...)
+    local code = compile(self, self.type, false, state_of(self)[1], ...)
     return core.func_ir(code.object, not options or options.optimized ~= false)
 end
 
 local function index(func, key)
-    return key == "type" and debug.getfenv(func).type or methods[key]
+    return key == "type" and state_of(func).type or methods[key]
 end
 
 local function show(func)
-    local source = debug.getinfo(debug.getfenv(func)[1], "S")
+    local source = debug.getinfo(state_of(func)[1], "S")
     return ("host function at %s:%d"):format(source.short_src, source.linedefined)
 end
 
@@ -217,14 +219,14 @@ function funcs.new(f, T, options)
         errors.raise("argument", "a host function cannot be variadic in C")
     end
     local func = core.func_new(f, T, options)
-    local state = debug.getfenv(func)
+    local state = state_of(func)
     state.type, state.options, state.for_lua, state.for_c = T, options, {}, {}
     -- Each has a metatable of its own, whose __call may come to be a shortcut.
     debug.setmetatable(func, { __call = call, __index = index, __tostring = show })
     return func
 end
 
----@param value function|userdata
+---@param value function|table
 ---@param T rille.Type
 function core.hooks.address(value, T)
     if type(value) == "function" then
@@ -232,7 +234,7 @@ function core.hooks.address(value, T)
     end
     local metatable = getmetatable(value)
     if metatable and metatable.__index == index then
-        T = debug.getfenv(value).type or T
+        T = state_of(value).type or T
         return ffi.cast(T.ctype, (bind(value, T)))
     end
     return externs.address(value) or value

@@ -24,7 +24,7 @@ function types.storable(T, value)
             end
         end
         return fields
-    elseif T.parameters and (type(value) == "function" or type(value) == "userdata") then
+    elseif T.parameters and (type(value) == "function" or core.state_of(value)) then
         return core.hooks.address(value, T)
     elseif types.scalars[T.name] then
         return scalar.storable(T.name, value)
@@ -59,8 +59,9 @@ function core.type_metatable.__call(T, ...)
         errors.raise("argument", T.name .. " converts nothing; make an array with rille.array")
     end
     local value = ...
+    local is_list = type(value) == "table" and not core.state_of(value)
     local is_whole = select("#", ...) == 1
-        and (type(value) == "table" or type(value) == "cdata" and ffi.istype(T.ctype, value))
+        and (is_list or type(value) == "cdata" and ffi.istype(T.ctype, value))
     if T.fields and not is_whole then
         if select("#", ...) > #T.fields then
             errors.raise("argument", ("%s has only %d fields"):format(T.name, #T.fields))

@@ -100,11 +100,25 @@ struct callable_object {
     struct code_options options;
 };
 
+/* Users hold a host function or an extern as a table, with the object under the key &callable_mark.
+ * The FFI would take a userdata for a function pointer, and jump to its bytes. */
+static inline void push_callable_object(lua_State *L, int index)
+{
+    if (!lua_istable(L, index)) {
+        lua_pushvalue(L, index);
+        return;
+    }
+    lua_pushlightuserdata(L, (void *)&callable_mark);
+    lua_rawget(L, index < 0 ? index - 1 : index);
+}
+
 static inline void push_body(lua_State *L, int callable)
 {
-    lua_getfenv(L, callable);
+    push_callable_object(L, callable);
+    lua_getfenv(L, -1);
     lua_rawgeti(L, -1, 1);
-    lua_replace(L, -2);
+    lua_replace(L, -3);
+    lua_pop(L, 1);
 }
 
 /* Pushes a callable whose function is at `body`, with the options of the table at `options`. */
@@ -135,6 +149,14 @@ static inline void *to_object(lua_State *L, int index, const char *mark)
 {
     const char **object = (const char **)lua_touserdata(L, index);
     return object && lua_objlen(L, index) >= sizeof mark && *object == mark ? (void *)object : NULL;
+}
+
+static inline struct callable_object *to_callable(lua_State *L, int index)
+{
+    push_callable_object(L, index);
+    struct callable_object *callable = to_object(L, -1, &callable_mark);
+    lua_pop(L, 1);
+    return callable;
 }
 
 /* NULL if the value is not one. */

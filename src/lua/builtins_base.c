@@ -85,15 +85,14 @@ static const char *scalar_type_name(struct translation *t, struct value value)
 static void run_type(struct translation *t, const struct invocation *call)
 {
     struct value value = argument(t, call, 0);
-    const char *name = is_table(t, value) ? "table" : "function";
+    const char *name = is_table(t, value) || value.kind == VALUE_FUNC ? "table" : "function";
     if (value.may == MAY_POINTER || struct_type_of(t, value))
         name = "cdata";
     else if (value.kind == VALUE_SCALAR)
         name = scalar_type_name(t, value);
     else if (value.kind == VALUE_STRING)
         name = "string";
-    else if (value.kind == VALUE_ARRAY || value.kind == VALUE_TYPE || value.kind == VALUE_KERNEL ||
-             value.kind == VALUE_FUNC)
+    else if (value.kind == VALUE_ARRAY || value.kind == VALUE_TYPE || value.kind == VALUE_KERNEL)
         name = "userdata";
     else if (value.kind == VALUE_FOREIGN)
         name = luaL_typename(t->L, t->base + value.index);

@@ -75,7 +75,7 @@ static bool expect_same(struct translation *t, int number)
 static void expect_callable(struct translation *t, int index, struct read *read)
 {
     /* An extern that was missing is looked for again. */
-    const struct callable_object *callable = lua_touserdata(t->L, index);
+    const struct callable_object *callable = to_callable(t->L, index);
     if (callable->kind == CALLABLE_EXTERN) {
         push_hook(t->L, t->binding, "resolve");
         lua_pushvalue(t->L, index);
@@ -111,7 +111,8 @@ static void expect_what_is_there(struct translation *t, int number)
     rille_datum ignored;
     const rille_type *type;
     const rille_array *array = to_array(L, index);
-    if ((lua_kind == LUA_TTABLE || lua_kind == LUA_TFUNCTION) && expect_same(t, number))
+    bool is_plain_table = lua_kind == LUA_TTABLE && !to_callable(L, index);
+    if ((is_plain_table || lua_kind == LUA_TFUNCTION) && expect_same(t, number))
         return;
     if (lua_kind == LUA_TBOOLEAN) {
         read->expect = EXPECT_BOOLEAN;
@@ -136,7 +137,7 @@ static void expect_what_is_there(struct translation *t, int number)
     } else if ((type = to_scalar(L, t->binding, index, &ignored))) {
         read->expect = EXPECT_SCALAR;
         read->type = type;
-    } else if (to_object(L, index, &callable_mark)) {
+    } else if (to_callable(L, index)) {
         expect_callable(t, index, read);
     } else if (!expect_cdata(t, index, read)) {
         read->expect = EXPECT_LUA_TYPE;

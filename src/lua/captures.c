@@ -135,7 +135,7 @@ static inline bool is_expected(lua_State *L, const struct binding *binding, int 
     case EXPECT_TYPE:
         return to_type(L, index) == read->type;
     case EXPECT_CALLABLE:
-        value->pointer = to_object(L, index, &callable_mark);
+        value->pointer = to_callable(L, index);
         return value->pointer &&
                memcmp(value->pointer, read->callable, sizeof *read->callable) == 0;
     case EXPECT_CDATA:

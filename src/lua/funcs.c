@@ -8,12 +8,32 @@
 
 static const char code_metatable[] = "rille.code", callback_metatable[] = "rille.callback";
 
+/* Replaces the callable on top with the table that users hold. */
+static int give_handle(lua_State *L)
+{
+    lua_createtable(L, 0, 1);
+    lua_pushlightuserdata(L, (void *)&callable_mark);
+    lua_pushvalue(L, -3);
+    lua_rawset(L, -3);
+    return 1;
+}
+
+/* Gives the table in which lua/rille/ keeps what it knows of a callable, or nothing. */
+static int state_of(lua_State *L)
+{
+    if (!to_callable(L, 1))
+        return 0;
+    push_callable_object(L, 1);
+    lua_getfenv(L, -1);
+    return 1;
+}
+
 static int func_new(lua_State *L)
 {
     enum { FUNCTION = 1, DECLARED, OPTIONS };
     const rille_type *declared = to_type(L, DECLARED);
     push_callable(L, binding_of(L), CALLABLE_FUNC, FUNCTION, OPTIONS)->type = declared;
-    return 1;
+    return give_handle(L);
 }
 
 static int extern_new(lua_State *L)
@@ -23,14 +43,14 @@ static int extern_new(lua_State *L)
     struct callable_object *callable = push_callable(L, binding, CALLABLE_EXTERN, 2, 2);
     callable->type = to_type(L, 1);
     callable->serial = ++binding->externs;
-    return 1;
+    return give_handle(L);
 }
 
 /* Takes an extern, its symbol and any library. Gives its address, or nil and what the loader said.
  */
 static int extern_find(lua_State *L)
 {
-    struct callable_object *callable = lua_touserdata(L, 1);
+    struct callable_object *callable = to_callable(L, 1);
     /* The library stays open for good, since compiled code has its addresses. */
     void *library =
         lua_isstring(L, 3) ? dlopen(lua_tostring(L, 3), RTLD_NOW | RTLD_LOCAL) : RTLD_DEFAULT;
@@ -86,7 +106,7 @@ enum { FUNC = 1, SECOND, FIRST_GIVEN = 4 };
 
 static struct signature signature_of(lua_State *L, const struct binding *binding)
 {
-    const struct callable_object *func = lua_touserdata(L, FUNC);
+    const struct callable_object *func = to_callable(L, FUNC);
     return (struct signature){.form = FORM_HOST,
                               .given = lua_gettop(L) - FIRST_GIVEN + 1,
                               .options = overridden(binding->options, &func->options)};
@@ -345,6 +365,7 @@ void open_funcs(lua_State *L)
 {
     static const luaL_Reg functions[] = {
         {"func_new", func_new},
+        {"state_of", state_of},
         {"func_compile", compile},
         {"func_call", call},
         {"func_bind", bind},

@@ -71,6 +71,8 @@ const char *describe(lua_State *L, int index)
     default:
         if (to_type(L, index))
             return lua_pushfstring(L, "the type %s", to_type(L, index)->name);
+        if (lua_istable(L, index) && to_callable(L, index))
+            return "a host function or extern";
         return array ? lua_pushfstring(L, "an %s", array->type->name)
                      : lua_pushfstring(L, "a %s", luaL_typename(L, index));
     }

@@ -63,6 +63,13 @@ describe("a pointer that C has kept", function()
         end)
     end
 
+    it("is never the Lua object's own address", function()
+        local holder = rille.struct { { "f", Unary } }()
+        for _, f in ipairs { adder(1), rille.extern("abs", Unary) } do
+            support.contains(select(2, pcall(function() holder.f = f end)), "cannot convert")
+        end
+    end)
+
     it("follows its function to new code", function()
         local amount = 1
         local g = func(function(x) return amount and x + amount or -1 end, Unary)
