@@ -32,7 +32,8 @@ target_compile_options(rille_flags INTERFACE
     $<$<BOOL:${RILLE_WERROR}>:-Werror>)
 
 # What the library and the Lua module each have a private copy of.
-add_library(rille_support OBJECT src/base/arena.c src/base/dominators.c src/base/error.c src/base/map.c)
+add_library(rille_support OBJECT
+    src/base/arena.c src/base/dominators.c src/base/error.c src/base/lasting.c src/base/map.c)
 target_link_libraries(rille_support PRIVATE rille_flags)
 
 file(GLOB library_sources CONFIGURE_DEPENDS

@@ -143,7 +143,7 @@ function core.hooks.callback(key, parameters, result)
     local ran, failure = pcall(run, f, callback.type, parameters, result)
     if not ran then
         local text, prefix = tostring(failure), "a Lua callback failed: "
-        return text:find(prefix, 1, true) and text:match(prefix .. ".*") or prefix .. text
+        return text:match(prefix .. ".*") or prefix .. text
     end
 end
 

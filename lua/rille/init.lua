@@ -119,17 +119,10 @@ local random = require "rille.random"
 rille.random, rille.random_normal, rille.random_words = random.uniform, random.normal, random.words
 rille.atomic, rille.math = {}, {}
 
-for name, value in pairs(core) do
-    local field = name:match "^math%.(.*)$"
-    if field then
-        rille.math[field] = value
-    end
-end
-
 for _, names in ipairs { types.scalars, core.intrinsics } do
     for name, value in pairs(names) do
-        local atomic = name:match "^atomic%.(.*)$"
-        rawset(atomic and rille.atomic or rille, atomic or name, value)
+        local group, field = name:match "^(.*)%.(.*)$"
+        rawset(group and rawget(rille, group) or rille, field or name, value)
     end
 end
 

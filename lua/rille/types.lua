@@ -43,14 +43,15 @@ function types.holding(value, cdata)
     return cdata
 end
 
-local function has_functions(T)
-    for _, field in ipairs(T.fields or {}) do
-        if has_functions(field.type) then
-            return true
+local has_functions = setmetatable({}, {
+    __index = function(known, T)
+        known[T] = T.parameters ~= nil
+        for _, field in ipairs(T.fields or {}) do
+            known[T] = known[T] or known[field.type]
         end
-    end
-    return T.parameters ~= nil
-end
+        return known[T]
+    end,
+})
 
 function core.type_metatable.__call(T, ...)
     if types.scalars[T.name] then
@@ -76,7 +77,7 @@ function core.type_metatable.__call(T, ...)
         local given = T.fields and "these fields: " .. result or errors.show(value)
         errors.raise("argument", ("%s cannot be made from %s"):format(T.name, given))
     end
-    return has_functions(T) and not rawequal(result, value) and types.holding(value, result)
+    return has_functions[T] and not rawequal(result, value) and types.holding(value, result)
         or result
 end
 

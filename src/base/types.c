@@ -1,11 +1,11 @@
 /* The one copy of each type. Composite types are made on demand and never freed. */
 #include "base/types.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/error.h"
+#include "base/lasting.h"
 #include "base/map.h"
 
 enum { LONGEST_LIST = 120, LARGEST_STRUCT = 1 << 16 };
@@ -22,12 +22,10 @@ static const rille_type scalars[] = {
 };
 
 static struct {
-    pthread_mutex_t lock;
-    struct arena arena;
-    jmp_buf out_of_memory;
+    struct lasting memory;
     struct map *by_parts, *names;
     VECTOR(uintptr_t) key;
-} composites = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} composites = {.memory.lock = PTHREAD_MUTEX_INITIALIZER};
 
 const rille_type *rille_scalar_type(rille_kind kind)
 {
@@ -104,15 +102,16 @@ static void lay_out(rille_type *type, rille_field *fields)
 
 static const char *intern_name(const char *name)
 {
-    void **slot = name ? map_slot(&composites.arena, &composites.names, name, strlen(name)) : NULL;
+    void **slot =
+        name ? map_slot(&composites.memory.arena, &composites.names, name, strlen(name)) : NULL;
     if (slot && !*slot)
-        *slot = arena_string(&composites.arena, name);
+        *slot = arena_string(&composites.memory.arena, name);
     return slot ? *slot : NULL;
 }
 
 static const rille_type *intern(const rille_type *wanted)
 {
-    struct arena *arena = &composites.arena;
+    struct arena *arena = &composites.memory.arena;
     uintptr_t header[] = {wanted->kind, (uintptr_t)wanted->element, (uintptr_t)wanted->rank,
                           wanted->is_variadic};
     composites.key.count = 0;
@@ -137,17 +136,16 @@ static const rille_type *intern(const rille_type *wanted)
     return *slot = type;
 }
 
+static void *intern_wanted(struct arena *arena, const void *data, rille_error **error)
+{
+    (void)arena, (void)error;
+    const rille_type *wanted = data;
+    return (void *)(wanted->kind == RILLE_POINTER ? pointer_to(wanted->element) : intern(wanted));
+}
+
 static const rille_type *find_or_make(const rille_type *wanted, rille_error **error)
 {
-    const rille_type *volatile type = NULL;
-    pthread_mutex_lock(&composites.lock);
-    composites.arena.out_of_memory = &composites.out_of_memory;
-    if (setjmp(composites.out_of_memory))
-        fail_memory(error);
-    else
-        type = wanted->kind == RILLE_POINTER ? pointer_to(wanted->element) : intern(wanted);
-    pthread_mutex_unlock(&composites.lock);
-    return type;
+    return lasting_run(&composites.memory, intern_wanted, wanted, error);
 }
 
 static bool can_be_stored(const rille_type *type, const char *place, rille_error **error)

@@ -1,29 +1,26 @@
 /* String literals. C may keep one after the code that gave it has gone, so each lasts for good. */
-#include <pthread.h>
 #include <string.h>
 
+#include "base/lasting.h"
 #include "base/map.h"
 #include "builder/builder.h"
 
-static struct {
-    pthread_mutex_t lock;
-    struct arena arena;
-    jmp_buf out_of_memory;
-    struct map *copies;
-} literals = {.lock = PTHREAD_MUTEX_INITIALIZER, .arena.out_of_memory = &literals.out_of_memory};
+static struct lasting memory = {.lock = PTHREAD_MUTEX_INITIALIZER};
+static struct map *copies;
 
-static void *lasting_copy(const char *bytes, size_t length)
+struct literal {
+    const char *bytes;
+    size_t length;
+};
+
+static void *find_copy(struct arena *arena, const void *data, rille_error **error)
 {
-    void *volatile copy = NULL;
-    pthread_mutex_lock(&literals.lock);
-    if (!setjmp(literals.out_of_memory)) {
-        void **slot = map_slot(&literals.arena, &literals.copies, bytes, length);
-        if (!*slot)
-            *slot = memcpy(arena_allocate(&literals.arena, length + 1), bytes, length);
-        copy = *slot;
-    }
-    pthread_mutex_unlock(&literals.lock);
-    return copy;
+    (void)error;
+    const struct literal *text = data;
+    void **slot = map_slot(arena, &copies, text->bytes, text->length);
+    if (!*slot)
+        *slot = memcpy(arena_allocate(arena, text->length + 1), text->bytes, text->length);
+    return *slot;
 }
 
 rille_value *rille_string(rille_builder *b, const char *bytes, size_t length)
@@ -32,6 +29,7 @@ rille_value *rille_string(rille_builder *b, const char *bytes, size_t length)
         return NULL;
     if (!is_host(b))
         return reject(b, "%s: only host code has strings", __func__);
-    void *copy = allocated(b, lasting_copy(bytes, length));
+    void *copy =
+        allocated(b, lasting_run(&memory, find_copy, &(struct literal){bytes, length}, NULL));
     return copy ? rille_address(b, made_type(b, rille_pointer_type(TYPE(I8), NULL)), copy) : NULL;
 }

@@ -179,6 +179,8 @@ const rille_type *to_scalar(lua_State *L, const struct binding *binding, int ind
 /* A number as a store to an array of `type` would leave it, but with infinities saturating. */
 rille_datum datum_from_number(const rille_type *type, double number);
 double datum_to_number(const rille_type *type, rille_datum datum);
+/* Takes a Lua number or a typed scalar; for anything else it leaves `number` alone. */
+bool to_number(lua_State *L, const struct binding *binding, int index, double *number);
 
 /* A number from Lua that is a whole count; raises an error naming `what` otherwise. */
 int64_t check_count(lua_State *L, const struct binding *binding, int index, const char *what);

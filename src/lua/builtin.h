@@ -28,6 +28,7 @@ int static_integer_argument(struct translation *t, const struct invocation *call
 _Noreturn void refuse_argument(struct translation *t, const struct invocation *call, int position,
                                const char *expected);
 
+struct node *emit_math(struct translation *t, const char *name, struct node *x, struct node *y);
 /* For a function with a name from <math.h>, whose `detail` is the number of its arguments. */
 void call_c_math(struct translation *t, const struct invocation *call);
 /* Puts the functions of rille.math in the table on top, which is above the binding. */

@@ -80,18 +80,18 @@ static int only_in_kernels(lua_State *L)
 }
 
 /* Pushes the function that has this name now, or nil. Those of rille that only compiled code can
- * call are made here. */
+ * call are made here, and all of rille's are listed in core.intrinsics. */
 static void push_function(lua_State *L, int core, const char *name)
 {
     const char *dot = strchr(name, '.');
     if (strncmp(name, "rille.", strlen("rille.")) == 0) {
         lua_getfield(L, core, dot + 1);
-        if (!lua_isnil(L, -1))
-            return;
-        lua_pop(L, 1);
-        lua_pushvalue(L, core - 1);
-        lua_pushstring(L, name);
-        lua_pushcclosure(L, only_in_kernels, 2);
+        if (lua_isnil(L, -1)) {
+            lua_pop(L, 1);
+            lua_pushvalue(L, core - 1);
+            lua_pushstring(L, name);
+            lua_pushcclosure(L, only_in_kernels, 2);
+        }
         lua_getfield(L, core, "intrinsics");
         lua_pushvalue(L, -2);
         lua_setfield(L, -2, dot + 1);

@@ -10,8 +10,7 @@ static const char *c_name(const struct builtin *builtin)
 
 static void reciprocal_root(struct translation *t, const struct invocation *call)
 {
-    struct node *root = emit(t, OP_MATH, number_argument(t, call, 0), NULL, NULL);
-    root->text = "sqrt";
+    struct node *root = emit_math(t, "sqrt", number_argument(t, call, 0), NULL);
     push(t, number_value(emit(t, OP_DIV, number_constant(&t->graph, 1), root, NULL)));
 }
 
@@ -50,13 +49,12 @@ void call_c_math(struct translation *t, const struct invocation *call)
 
 static double check_number(lua_State *L, const struct builtin *builtin, int index)
 {
-    rille_datum datum;
-    const rille_type *type = to_scalar(L, binding_of(L), index, &datum);
-    if (!type && lua_type(L, index) != LUA_TNUMBER)
+    double number;
+    if (!to_number(L, binding_of(L), index, &number))
         raise_new(L, binding_of(L), RILLE_ERROR_ARGUMENT,
                   "argument %d of %s must be a number, not %s", index, builtin->name,
                   describe(L, index));
-    return type ? datum_to_number(type, datum) : lua_tonumber(L, index);
+    return number;
 }
 
 static int interpret(lua_State *L)

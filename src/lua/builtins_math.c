@@ -7,8 +7,7 @@ static void push_number(struct translation *t, struct node *node)
     push(t, number_value(node));
 }
 
-static struct node *emit_math(struct translation *t, const char *name, struct node *x,
-                              struct node *y)
+struct node *emit_math(struct translation *t, const char *name, struct node *x, struct node *y)
 {
     struct node *node = emit(t, OP_MATH, x, y, NULL);
     node->text = name;

@@ -1,17 +1,24 @@
 #include "lua/captures.h"
 
+/* Calls the hook below two arguments, during which nothing may launch. Gives lua_pcall's status. */
+static int call_lookup(lua_State *L, struct binding *binding)
+{
+    binding->is_looking_up = true;
+    int status = lua_pcall(L, 2, 1, 0);
+    binding->is_looking_up = false;
+    return status;
+}
+
 /* A lookup that fails, as a strict environment's does, gives a light userdata. */
 static void look_up_global(lua_State *L, struct binding *binding, int environment, int key)
 {
     push_hook(L, binding, "index");
     lua_pushvalue(L, environment);
     lua_rawgeti(L, LUA_REGISTRYINDEX, key);
-    binding->is_looking_up = true;
-    if (lua_pcall(L, 2, 1, 0)) {
+    if (call_lookup(L, binding)) {
         lua_pop(L, 1);
         lua_pushlightuserdata(L, binding);
     }
-    binding->is_looking_up = false;
 }
 
 static void copy_list(lua_State *L, struct binding *binding, int list, bool is_for_host)
@@ -19,10 +26,7 @@ static void copy_list(lua_State *L, struct binding *binding, int list, bool is_f
     push_hook(L, binding, "lookup");
     lua_pushvalue(L, list);
     lua_pushboolean(L, is_for_host);
-    binding->is_looking_up = true;
-    int status = lua_pcall(L, 2, 1, 0);
-    binding->is_looking_up = false;
-    if (status)
+    if (call_lookup(L, binding))
         lua_error(L);
 }
 

@@ -1,10 +1,10 @@
 #include "lua/forwarders.h"
 
-#include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #include "base/error.h"
+#include "base/lasting.h"
 #include "base/map.h"
 
 /* Each is exactly one page after its jump. */
@@ -15,13 +15,11 @@ struct forwarder {
 enum { PAGE = 4096, PER_PAGE = PAGE / sizeof(struct forwarder), JUMP_SIZE = 6 };
 
 static struct {
-    pthread_mutex_t lock;
-    struct arena arena;
-    jmp_buf out_of_memory;
+    struct lasting memory;
     struct map *dead_ends; /* by type, since each must return zeros in its own way */
     struct forwarder *page;
     int left;
-} all = {.lock = PTHREAD_MUTEX_INITIALIZER, .arena.out_of_memory = &all.out_of_memory};
+} all = {.memory.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void refuse_call(void *data, void **parameters, void *result)
 {
@@ -51,10 +49,10 @@ static bool add_page(rille_error **error)
     return true;
 }
 
-static struct forwarder *take_next(const rille_type *type, rille_error **error)
+static void *take_next(struct arena *arena, const void *type, rille_error **error)
 {
     uintptr_t key = (uintptr_t)type;
-    void **dead_end = map_slot(&all.arena, &all.dead_ends, &key, sizeof key);
+    void **dead_end = map_slot(arena, &all.dead_ends, &key, sizeof key);
     if (!*dead_end)
         *dead_end = rille_callback_new(type, refuse_call, NULL, error);
     if (!*dead_end || (!all.left && !add_page(error)))
@@ -66,14 +64,7 @@ static struct forwarder *take_next(const rille_type *type, rille_error **error)
 
 struct forwarder *forwarder_new(const rille_type *type, rille_error **error)
 {
-    struct forwarder *volatile forwarder = NULL;
-    pthread_mutex_lock(&all.lock);
-    if (setjmp(all.out_of_memory))
-        fail_memory(error);
-    else
-        forwarder = take_next(type, error);
-    pthread_mutex_unlock(&all.lock);
-    return forwarder;
+    return lasting_run(&all.memory, take_next, type, error);
 }
 
 void *forwarder_pointer(const struct forwarder *forwarder)

@@ -179,7 +179,7 @@ static unsigned pinned_axes(const struct search *s, const struct block *block)
 
 static enum sharing sharing_of(const struct search *s, const struct node *store, unsigned excused)
 {
-    unsigned surely = excused | pinned_axes(s, store->block), perhaps = surely;
+    unsigned surely = excused, perhaps = excused;
     for (const struct node *step = store; step == store || is_step(step); step = input(step, 0)) {
         unsigned found = step->inputs.count > 1 ? input(step, 1)->dependence : 0;
         perhaps |= found & ON_DATA ? 0 : found;
@@ -335,14 +335,15 @@ static const struct node *plain_load_for(const struct search *s, const struct no
 /* An axis with one iteration excuses a store, and the code is then for such loops alone. */
 static enum sharing settled_sharing(const struct search *s, const struct node *store)
 {
-    enum sharing sharing = sharing_of(s, store, 0);
-    if (sharing == OWN || !s->single_axes || sharing_of(s, store, s->single_axes) == sharing ||
-        !plain_load_for(s, store, false))
+    unsigned pinned = pinned_axes(s, store->block);
+    enum sharing sharing = sharing_of(s, store, pinned);
+    enum sharing excused = sharing_of(s, store, pinned | s->single_axes);
+    if (excused == sharing || !plain_load_for(s, store, false))
         return sharing;
     for (int axis = 0; axis < RILLE_MAX_RANK; axis++)
         if (s->single_axes >> axis & 1 && s->t->request->signature.form != FORM_HOST)
             s->t->result->most_extents[axis] = 1;
-    return sharing_of(s, store, s->single_axes);
+    return excused;
 }
 
 static void search_body(struct search *s)

@@ -78,15 +78,23 @@ const char *describe(lua_State *L, int index)
     }
 }
 
-int64_t check_count(lua_State *L, const struct binding *binding, int index, const char *what)
+bool to_number(lua_State *L, const struct binding *binding, int index, double *number)
 {
-    double number = NAN;
     rille_datum datum;
     const rille_type *type;
     if (lua_type(L, index) == LUA_TNUMBER)
-        number = lua_tonumber(L, index);
+        *number = lua_tonumber(L, index);
     else if ((type = to_scalar(L, binding, index, &datum)))
-        number = datum_to_number(type, datum);
+        *number = datum_to_number(type, datum);
+    else
+        return false;
+    return true;
+}
+
+int64_t check_count(lua_State *L, const struct binding *binding, int index, const char *what)
+{
+    double number = NAN;
+    to_number(L, binding, index, &number);
     if (number >= 0 && number < 0x1p53 && (double)(int64_t)number == number)
         return (int64_t)number;
     const char *shown = isnan(number) ? describe(L, index) : lua_pushfstring(L, "%f", number);

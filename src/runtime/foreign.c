@@ -1,11 +1,11 @@
 /* libffi: calls and callbacks whose signature is known only at run time, or passes aggregates. */
 #include <ffi.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
 #include "base/host_abi.h"
+#include "base/lasting.h"
 #include "base/map.h"
 #include "base/types.h"
 #include "runtime/thread.h"
@@ -19,12 +19,14 @@ struct rille_callback {
 };
 
 /* Like types, descriptions are made once and kept. */
-static struct {
-    pthread_mutex_t lock;
-    struct arena arena;
-    jmp_buf out_of_memory;
-    struct map *known;
-} descriptions = {.lock = PTHREAD_MUTEX_INITIALIZER};
+static struct lasting memory = {.lock = PTHREAD_MUTEX_INITIALIZER};
+static struct map *descriptions;
+
+/* It has no padding, since it is a key. */
+struct call_shape {
+    const rille_type *type;
+    int fixed, split;
+};
 
 static ffi_type *describe_type(const rille_type *type)
 {
@@ -39,9 +41,9 @@ static ffi_type *describe_type(const rille_type *type)
     if (!type || !is_aggregate(type))
         return !type ? &ffi_type_void : is_address(type) ? &ffi_type_pointer : scalars[type->kind];
     int count = type->rank ? 1 + type->rank : type->field_count;
-    ffi_type *described = NEW(&descriptions.arena, ffi_type);
+    ffi_type *described = NEW(&memory.arena, ffi_type);
     described->type = FFI_TYPE_STRUCT;
-    described->elements = NEW_ARRAY(&descriptions.arena, ffi_type *, count + 1);
+    described->elements = NEW_ARRAY(&memory.arena, ffi_type *, count + 1);
     for (int i = 0; i < count; i++)
         described->elements[i] = !type->rank ? describe_type(type->fields[i].type)
                                  : i         ? &ffi_type_sint64
@@ -85,14 +87,17 @@ static int struct_to_split(const rille_type *type)
     return -1;
 }
 
-static ffi_cif *find_description(const rille_type *type, int fixed, int split)
+static void *find_description(struct arena *arena, const void *data, rille_error **error)
 {
-    uintptr_t key[] = {(uintptr_t)type, (uintptr_t)fixed, (uintptr_t)split};
-    void **known = map_slot(&descriptions.arena, &descriptions.known, key, sizeof key);
+    (void)error;
+    const struct call_shape *shape = data;
+    void **known = map_slot(arena, &descriptions, shape, sizeof *shape);
     if (*known)
         return *known;
-    ffi_cif *cif = NEW(&descriptions.arena, ffi_cif);
-    ffi_type **parameters = NEW_ARRAY(&descriptions.arena, ffi_type *, type->field_count + 1);
+    const rille_type *type = shape->type;
+    int fixed = shape->fixed, split = shape->split;
+    ffi_cif *cif = NEW(arena, ffi_cif);
+    ffi_type **parameters = NEW_ARRAY(arena, ffi_type *, type->field_count + 1);
     unsigned count = 0;
     for (int i = 0; i < type->field_count; i++) {
         parameters[count++] = i == split ? &ffi_type_uint64 : describe_type(type->fields[i].type);
@@ -111,13 +116,7 @@ static ffi_cif *find_description(const rille_type *type, int fixed, int split)
 /* NULL if there is no memory. */
 static ffi_cif *describe_call(const rille_type *type, int fixed, int split)
 {
-    ffi_cif *volatile cif = NULL;
-    pthread_mutex_lock(&descriptions.lock);
-    descriptions.arena.out_of_memory = &descriptions.out_of_memory;
-    if (!setjmp(descriptions.out_of_memory))
-        cif = find_description(type, fixed, split);
-    pthread_mutex_unlock(&descriptions.lock);
-    return cif;
+    return lasting_run(&memory, find_description, &(struct call_shape){type, fixed, split}, NULL);
 }
 
 void rille_runtime_call(const rille_type *type, int fixed, void *function, void **arguments,
