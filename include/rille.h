@@ -152,7 +152,7 @@ bool rille_sync(rille_context *context, rille_error **error);
 
 /* ---- Types ----------------------------------------------------------------------------------- */
 
-/* The numeric kinds are in the order in which they win when two meet. */
+/* The kinds up to RILLE_F64 are in the order in which they win when two meet. */
 typedef enum rille_kind {
     RILLE_BOOL,
     RILLE_I8,
@@ -168,7 +168,13 @@ typedef enum rille_kind {
     RILLE_ARRAY,
     RILLE_POINTER,
     RILLE_FUNCTION, /* a pointer to a C function */
-    RILLE_STRUCT
+    RILLE_STRUCT,
+    /* These two are only for storage. They convert, and have no operators. */
+    RILLE_F16,
+    RILLE_BF16,
+    /* C's float _Complex and double _Complex, with the fields "re" and "im". */
+    RILLE_C64,
+    RILLE_C128
 } rille_kind;
 
 typedef struct rille_field {
@@ -192,7 +198,7 @@ typedef struct rille_type {
     bool is_variadic;
 } rille_type;
 
-/* NULL unless `kind` is RILLE_BOOL to RILLE_F64. */
+/* NULL if `kind` is that of arrays, pointers, functions or structs. */
 const rille_type *rille_scalar_type(rille_kind kind);
 const rille_type *rille_array_type(const rille_type *element, int rank, rille_error **error);
 const rille_type *rille_pointer_type(const rille_type *element, rille_error **error);
@@ -340,7 +346,8 @@ typedef enum rille_op {
 
 rille_value *rille_unary(rille_builder *b, rille_op op, rille_value *x);
 
-/* Both operands have the same type. */
+/* Both operands have the same type, or one is complex and the other of the type of its parts.
+ * Complex numbers have the four operations, equality, RILLE_NEGATE and RILLE_ABS. */
 rille_value *rille_binary(rille_builder *b, rille_op op, rille_value *x, rille_value *y);
 
 /* The same, where the front end has proved that nothing wraps and no divisor is zero. Bounds
@@ -351,14 +358,16 @@ rille_value *rille_binary_proven(rille_builder *b, rille_op op, rille_value *x, 
 rille_value *rille_fma(rille_builder *b, rille_value *x, rille_value *y, rille_value *z);
 
 /* A function of C's <math.h> by its name for doubles, in the width of `x`. `y` is NULL, or has
- * the same type, or for "ldexp" is an i32. */
+ * the same type, or for "ldexp" is an i32. A complex `x` has "arg", "conj", "exp", "log",
+ * "pow" and "sqrt". */
 rille_value *rille_math(rille_builder *b, const char *name, rille_value *x, rille_value *y);
 
 rille_value *rille_select(rille_builder *b, rille_value *condition, rille_value *yes,
                           rille_value *no);
 
 /* To an integer type a float truncates and wraps; NaN, or a value beyond 64 bits, is a fault.
- * Pointers convert to each other and to and from integers, and an array converts to a pointer. */
+ * Pointers convert to each other and to and from integers, and an array converts to a pointer.
+ * A real number converts to a complex one, but not back. */
 rille_value *rille_convert(rille_builder *b, const rille_type *type, rille_value *x);
 
 /* The same, where the front end has proved that the value fits. */
@@ -395,7 +404,8 @@ typedef enum rille_atomic_op {
 } rille_atomic_op;
 
 /* Each changes one numeric element in one step, and gives what it held before. Values have the
- * element's type. They do not order other accesses. rille_atomic_cas compares bits. */
+ * element's type. They do not order other accesses. rille_atomic_cas compares bits. A complex
+ * element can only be added to or subtracted from, and each of its parts is a step of its own. */
 rille_value *rille_atomic(rille_builder *b, rille_atomic_op op, rille_value *array,
                           rille_value *index, rille_value *value, rille_label label);
 rille_value *rille_atomic_cas(rille_builder *b, rille_value *array, rille_value *index,
@@ -413,7 +423,7 @@ rille_value *rille_element_address(rille_builder *b, rille_value *array, rille_v
 rille_value *rille_field_address(rille_builder *b, rille_value *pointer, int field,
                                  rille_label label);
 
-/* A struct from a value for each field, and one field of a struct. */
+/* A struct or complex number from a value for each field, and one field of either. */
 rille_value *rille_struct(rille_builder *b, const rille_type *type, rille_value *const *fields);
 rille_value *rille_field_value(rille_builder *b, rille_value *value, int field);
 
@@ -469,7 +479,8 @@ rille_kernel *rille_reduction_compile(rille_builder *b, rille_function *body, ri
                                       rille_function *combine, rille_error **error);
 void rille_kernel_free(rille_kernel *kernel);
 
-/* One argument of a launch, in the member that its declared type names. */
+/* One argument of a launch, in the member that its declared type names. The bits of a 16-bit float
+ * go in `u16`. A struct or a complex number is copied from `pointer`. */
 typedef union rille_datum {
     bool boolean;
     int8_t i8;

@@ -3,6 +3,7 @@
 local core = require "rille.core"
 local errors = require "rille.error"
 local ffi = require "ffi"
+local halves = require "rille.half"
 local types = require "rille.types"
 
 ---@class rille.Array
@@ -38,10 +39,28 @@ local function checked_index(array, key)
     return floor(index)
 end
 
+local function is_number(value)
+    return type(value) == "number"
+end
+
+local function is_small_count(value)
+    return type(value) == "number" and value >= 0 and value < 2 ^ 31
+end
+
+local function never() end
+
+---A test for the values that the FFI stores just as a kernel would.
+---@param element rille.Type
+local function storing_test(element)
+    return (element.name == "f32" or element.name == "f64") and is_number
+        or halves[element.name] and never
+        or is_small_count
+end
+
 ---@param element rille.Type
 local function element_accessors(element)
     local Pointer, size = pointer_type(element), element.size
-    local is_float = element.name == "f32" or element.name == "f64"
+    local stores_as_it_is = storing_test(element)
     local is_address = element.is_pointer or element.parameters ~= nil
 
     local function address(array, key, access)
@@ -73,8 +92,7 @@ local function element_accessors(element)
     end
 
     local function set(array, key, value)
-        local is_usual = type(value) == "number" and (is_float or (value >= 0 and value < 2 ^ 31))
-        if not is_usual then
+        if not stores_as_it_is(value) then
             value = types.storable(element, value)
         end
         address(array, key, WRITE)[0] = value
@@ -85,7 +103,16 @@ local function element_accessors(element)
         address(array, key, WRITE)[0] = stored
     end
 
-    if element.fields or is_address then
+    local half = halves[element.name]
+    if half then
+        local function get_half(array, key)
+            if type(key) == "string" then
+                return methods[key]
+            end
+            return half.decode(address(array, key, READ).bits)
+        end
+        return get_half, set
+    elseif element.fields or is_address then
         return element.fields and get_struct or get, set_composite
     end
     return get, set
@@ -167,9 +194,9 @@ local new_table = require "table.new"
 local function gather(elements, shape, axis, first)
     local count = shape[axis]
     local list = new_table(count, 0)
-    if axis == #shape and shape.Struct then
+    if axis == #shape and shape.copy then
         for i = 1, count do
-            list[i] = shape.Struct(elements[first + i - 1])
+            list[i] = shape.copy(elements[first + i - 1])
         end
     elseif axis == #shape then
         for i = 1, count do
@@ -187,7 +214,8 @@ end
 ---@return table
 function methods:totable()
     local shape, element = shape_of(self), core.array_type(self).element
-    shape.Struct = element.fields and element.ctype
+    shape.copy = element.fields and element.ctype
+        or halves[element.name] and function(half) return types.loaded(element, half) end
     local list = gather(all_elements(self, READ), shape, 1, 0)
     return list
 end
@@ -217,7 +245,7 @@ end
 local function scatter(list, elements, element, shape, path, first)
     local axis = #path + 1
     check_sequence(list, shape[axis], path)
-    local is_float = element.name == "f32" or element.name == "f64"
+    local stores_as_it_is = storing_test(element)
     local is_composite = not types.scalars[element.name]
     for i = 1, shape[axis] do
         local item = list[i]
@@ -227,7 +255,7 @@ local function scatter(list, elements, element, shape, path, first)
             path[axis] = nil
         elseif is_composite and item ~= nil then
             elements[first + i - 1] = element(item)
-        elseif type(item) == "number" and (is_float or (item >= 0 and item < 2 ^ 31)) then
+        elseif stores_as_it_is(item) then
             elements[first + i - 1] = item
         elseif item == nil then
             refuse_table(path, "has holes or named keys; give a sequence from 1")

@@ -1,9 +1,11 @@
 -- The fields of types, and the ctype that each is to the FFI.
 local core = require "rille.core"
 local ffi = require "ffi"
+local halves = require "rille.half"
 
 ---@class rille.Type
 ---@field name string
+---@field kind integer
 ---@field size integer
 ---@field alignment integer
 ---@field ctype ffi.ctype*
@@ -31,6 +33,9 @@ local ctypes = {
         u64 = "uint64_t",
         f32 = "float",
         f64 = "double",
+        -- The qualifier makes these ours, so that the FFI's own complex types get no metatable.
+        c64 = "volatile complex float",
+        c128 = "volatile complex double",
     },
     ---The type that each ctype made here stands for, by its number.
     ---@type table<integer, rille.Type>
@@ -79,7 +84,9 @@ local function declare(T)
     end
     typedefs = typedefs + 1
     local name = prefix .. typedefs
-    if T.rank then
+    if halves[T.name] then
+        ffi.cdef(("typedef struct { uint16_t bits; } %s;"):format(name))
+    elseif T.rank then
         local text = "typedef struct { %s *data; int64_t shape[%d]; } %s;"
         ffi.cdef(text:format(T.element.c_name, T.rank, name))
     else

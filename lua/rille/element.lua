@@ -28,7 +28,7 @@ local function element(T, find)
         if inner and inner.fields then
             return element(inner, function(writes) return find(writes)[name] end)
         elseif inner then
-            return find(false)[name]
+            return types.loaded(inner, find(false)[name])
         end
     end
 

@@ -52,6 +52,10 @@ local funcs = require "rille.func"
 ---@field u16 rille.Type
 ---@field u32 rille.Type
 ---@field u64 rille.Type
+---@field f16 rille.Type
+---@field bf16 rille.Type
+---@field c64 rille.Type
+---@field c128 rille.Type
 ---@field f32 rille.Type
 ---@field f64 rille.Type
 ---@field thread_id rille.IndexFunction

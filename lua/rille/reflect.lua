@@ -5,11 +5,11 @@ local ffi = require "ffi"
 -- The layout of what ffi.typeinfo gives, from LuaJIT's lj_ctype.h.
 local NUMBER, STRUCT, POINTER, ARRAY, VOID, ENUM, FUNCTION, TYPEDEF, ATTRIBUTE, FIELD =
     0, 1, 2, 3, 4, 5, 6, 7, 8, 9
-local BOOL, FLOAT, VECTOR_OR_COMPLEX = 0x08000000, 0x04000000, 0x0c000000
+local BOOL, FLOAT, VECTOR, COMPLEX = 0x08000000, 0x04000000, 0x08000000, 0x04000000
 local UNSIGNED, REFERENCE, VARIADIC, UNION = 0x00800000, 0x00800000, 0x00800000, 0x00800000
 
 -- enum cdata_kind
-local AS_POINTER, AS_REFERENCE, AS_STRUCT, AS_ARRAY = 0, 1, 2, 3
+local AS_POINTER, AS_REFERENCE, AS_STRUCT, AS_ARRAY, AS_LITERAL = 0, 1, 2, 3, 4
 
 ---@type fun(id: integer): table
 local typeinfo = rawget(ffi, "typeinfo")
@@ -80,6 +80,8 @@ function type_of(id, known, open)
     elseif entry.kind == NUMBER then
         local letter = entry.has(FLOAT) and "f" or entry.has(UNSIGNED) and "u" or "i"
         return core.scalar_types[entry.has(BOOL) and "bool" or letter .. 8 * entry.size]
+    elseif entry.kind == ARRAY and entry.has(COMPLEX) then
+        return core.scalar_types["c" .. 8 * entry.size]
     elseif entry.kind == POINTER and entry_of(entry.child).kind == FUNCTION then
         return function_type(entry_of(entry.child), known, open) or core.ptr()
     elseif entry.kind == POINTER then
@@ -88,12 +90,7 @@ function type_of(id, known, open)
     return entry.kind == STRUCT and struct_type(entry, known, open) or nil
 end
 
----@param id integer
----@param known table<integer, rille.Type>
----@return rille.Type? type nil if host code cannot use such a cdata
----@return integer? cdata_kind
----@return integer? length of an array, or -1 if each has its own
-return function(id, known)
+local function reflect(id, known)
     local entry = entry_of(id)
     local element = entry.kind ~= NUMBER and entry.child > 0 and type_of(entry.child, known, {})
     if entry.kind == FUNCTION then
@@ -102,10 +99,27 @@ return function(id, known)
         return element and element.fields and core.ptr(element) or nil, AS_REFERENCE
     elseif entry.kind == POINTER then
         return type_of(id, known, {}), AS_POINTER
-    elseif entry.kind == ARRAY and element and not entry.has(VECTOR_OR_COMPLEX) then
+    elseif entry.kind == ARRAY and entry.has(COMPLEX) then
+        return type_of(id, known, {}), id == tonumber(ffi.typeof(1i)) and AS_LITERAL or AS_STRUCT
+    elseif entry.kind == ARRAY and element and not entry.has(VECTOR) then
         return core.array_of(element), AS_ARRAY, entry.size and entry.size / element.size or -1
     elseif entry.kind == STRUCT then
         local T = type_of(id, known, {})
         return core.ptr(T and T.fields and T or nil), AS_STRUCT
+    end
+end
+
+---@param id integer
+---@param known table<integer, rille.Type>
+---@param is_for_host boolean otherwise a struct is copied, and no address is of use
+---@return rille.Type? type nil if the code cannot use such a cdata
+---@return integer? cdata_kind
+---@return integer? length of an array, or -1 if each has its own
+return function(id, known, is_for_host)
+    local T, kind, length = reflect(id, known)
+    if not T or is_for_host then
+        return T, kind, length
+    elseif kind ~= AS_POINTER and kind ~= AS_ARRAY then
+        return T.element or not T.is_pointer and T or nil, kind
     end
 end

@@ -20,8 +20,10 @@ scalar.Box = Box
 local kinds, names, cells = {}, {}, {}
 for name, T in pairs(core.scalar_types) do
     local kind = core.type_fields(T).kind
-    kinds[name], names[kind] = kind, name
-    cells[kind] = ffi.new(ctypes.scalar_names[name] .. "[1]")
+    if kind <= core.scalar_types.f64.kind then
+        kinds[name], names[kind] = kind, name
+        cells[kind] = ffi.new(ctypes.scalar_names[name] .. "[1]")
+    end
 end
 local LUA_NUMBER = -1
 
@@ -33,6 +35,16 @@ local function kind_of(value)
         return value.im
     end
     return ffi.istype(i64, value) and kinds.i64 or ffi.istype(u64, value) and kinds.u64 or nil
+end
+
+---@return boolean
+function scalar.is_number(value)
+    return kind_of(value) ~= nil
+end
+
+---@return boolean
+function scalar.is_typed(value)
+    return type(value) == "cdata" and kind_of(value) ~= nil
 end
 
 ---What the FFI should be given to store `value` as the named type, by the rules of kernels.
@@ -85,6 +97,9 @@ end
 
 local function arithmetic(operation, divides)
     return function(a, b)
+        if not kind_of(b) and type(b) == "cdata" and require("rille.complex").is(b) then
+            return require("rille.complex").operate(operation, a, b)
+        end
         local kind = meeting_kind(a, b, "perform arithmetic on")
         a, b = plain(kind, a), plain(kind, b)
         if kind < kinds.i64 then

@@ -1,14 +1,18 @@
 -- What calling a type does outside compiled code, and what storing a value as one means.
 local core = require "rille.core"
+local complex = require "rille.complex"
 local ctypes = require "rille.ctypes"
 local errors = require "rille.error"
 local ffi = require "ffi"
+local halves = require "rille.half"
 local scalar = require "rille.scalar"
 
 local types = {
     ---@type table<string, rille.Type>
     scalars = core.scalar_types,
 }
+
+local c64, c128 = types.scalars.c64, types.scalars.c128
 
 ---What the FFI should be given to store `value` as `T`, by the rules of compiled code.
 ---@param T rille.Type
@@ -26,8 +30,24 @@ function types.storable(T, value)
         return fields
     elseif T.parameters and (type(value) == "function" or core.state_of(value)) then
         return core.hooks.address(value, T)
+    elseif halves[T.name] then
+        local is_half = type(value) == "cdata" and ffi.istype(T.ctype, value)
+        return is_half and value or T.ctype(halves[T.name].encode(scalar.storable("f64", value)))
+    elseif T == c64 or T == c128 then
+        return complex.new(T, value)
     elseif types.scalars[T.name] then
         return scalar.storable(T.name, value)
+    end
+    return value
+end
+
+---What the FFI has read from a place of type `T`, as ordinary Lua is to see it.
+---@param T rille.Type
+---@param value any
+---@return any
+function types.loaded(T, value)
+    if halves[T.name] then
+        return halves[T.name].decode(value.bits)
     end
     return value
 end
@@ -54,7 +74,11 @@ local has_functions = setmetatable({}, {
 })
 
 function core.type_metatable.__call(T, ...)
-    if types.scalars[T.name] then
+    if halves[T.name] then
+        return scalar.convert(types.scalars.f32, types.loaded(T, types.storable(T, (...))))
+    elseif T == c64 or T == c128 then
+        return complex.new(T, ...)
+    elseif types.scalars[T.name] then
         return scalar.convert(T, (...))
     elseif T.rank then
         errors.raise("argument", T.name .. " converts nothing; make an array with rille.array")
@@ -97,8 +121,8 @@ function core.hooks.integer_at(address, is_signed)
     return ffi.cast(is_signed and "int64_t *" or "uint64_t *", address)[0]
 end
 
-function core.hooks.reflect(id)
-    return require "rille.reflect"(id, ctypes.known)
+function core.hooks.reflect(id, is_for_host)
+    return require "rille.reflect"(id, ctypes.known, is_for_host)
 end
 
 return types

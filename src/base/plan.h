@@ -40,7 +40,8 @@ enum {
     MOST_PARTIALS = 2048,     /* partial results of one reduction */
 };
 
-/* An argument takes one slot; an array takes one for its address and one for each extent. */
+/* An argument takes the slots that its bytes fill: an array, one for its address and each extent.
+ */
 struct argument {
     const rille_type *type;
     const char *name;

@@ -14,11 +14,25 @@ enum { LONGEST_LIST = 120, LARGEST_STRUCT = 1 << 16 };
     [RILLE_##KIND] = {                                                                             \
         .kind = RILLE_##KIND, .name = (text), .size = sizeof(c_type), .alignment = sizeof(c_type)}
 
-static const rille_type scalars[] = {
-    SCALAR(BOOL, "bool", bool),   SCALAR(I8, "i8", int8_t),     SCALAR(U8, "u8", uint8_t),
-    SCALAR(I16, "i16", int16_t),  SCALAR(U16, "u16", uint16_t), SCALAR(I32, "i32", int32_t),
-    SCALAR(U32, "u32", uint32_t), SCALAR(I64, "i64", int64_t),  SCALAR(U64, "u64", uint64_t),
-    SCALAR(F32, "f32", float),    SCALAR(F64, "f64", double),
+#define COMPLEX(KIND, text, PART, c_type)                                                          \
+    [RILLE_##                                                                                      \
+        KIND] = {.kind = RILLE_##KIND,                                                             \
+                 .name = (text),                                                                   \
+                 .size = 2 * sizeof(c_type),                                                       \
+                 .alignment = sizeof(c_type),                                                      \
+                 .field_count = 2,                                                                 \
+                 .fields = (const rille_field[]){{"re", &scalars[RILLE_##PART], 0},                \
+                                                 {"im", &scalars[RILLE_##PART], sizeof(c_type)}}}
+
+static const rille_type scalars[RILLE_C128 + 1] = {
+    SCALAR(BOOL, "bool", bool),         SCALAR(I8, "i8", int8_t),
+    SCALAR(U8, "u8", uint8_t),          SCALAR(I16, "i16", int16_t),
+    SCALAR(U16, "u16", uint16_t),       SCALAR(I32, "i32", int32_t),
+    SCALAR(U32, "u32", uint32_t),       SCALAR(I64, "i64", int64_t),
+    SCALAR(U64, "u64", uint64_t),       SCALAR(F32, "f32", float),
+    SCALAR(F64, "f64", double),         SCALAR(F16, "f16", uint16_t),
+    SCALAR(BF16, "bf16", uint16_t),     COMPLEX(C64, "c64", F32, float),
+    COMPLEX(C128, "c128", F64, double),
 };
 
 static struct {
@@ -29,7 +43,7 @@ static struct {
 
 const rille_type *rille_scalar_type(rille_kind kind)
 {
-    return (unsigned)kind < COUNT_OF(scalars) ? &scalars[kind] : NULL;
+    return (unsigned)kind < COUNT_OF(scalars) && scalars[kind].name ? &scalars[kind] : NULL;
 }
 
 const rille_type *rille_self_pointer(void)

@@ -34,6 +34,33 @@ static inline bool is_scalar(const rille_type *type)
     return type->kind <= RILLE_F64;
 }
 
+static inline bool is_half(const rille_type *type)
+{
+    return type->kind == RILLE_F16 || type->kind == RILLE_BF16;
+}
+
+static inline bool is_complex(const rille_type *type)
+{
+    return type->kind == RILLE_C64 || type->kind == RILLE_C128;
+}
+
+static inline bool has_fields(const rille_type *type)
+{
+    return type->kind == RILLE_STRUCT || is_complex(type);
+}
+
+/* Whether it has arithmetic. */
+static inline bool is_computed(const rille_type *type)
+{
+    return is_numeric(type) || is_complex(type);
+}
+
+/* Whether a number can be stored in it. */
+static inline bool holds_number(const rille_type *type)
+{
+    return is_computed(type) || is_half(type);
+}
+
 static inline bool is_address(const rille_type *type)
 {
     return type->kind == RILLE_POINTER || type->kind == RILLE_FUNCTION;
@@ -41,7 +68,7 @@ static inline bool is_address(const rille_type *type)
 
 static inline bool is_aggregate(const rille_type *type)
 {
-    return type->kind == RILLE_STRUCT || type->kind == RILLE_ARRAY;
+    return has_fields(type) || type->kind == RILLE_ARRAY;
 }
 
 /* Whether C's rules for aggregates, which LLVM leaves to its front ends, apply to the function. */

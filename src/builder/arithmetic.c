@@ -60,6 +60,8 @@ rille_value *rille_integer(rille_builder *b, const rille_type *type, int64_t val
 
 rille_value *rille_float(rille_builder *b, const rille_type *type, double value)
 {
+    if (type && (is_half(type) || is_complex(type)))
+        return rille_convert(b, type, rille_float(b, TYPE(F64), value));
     if (!type || !is_float(type))
         return reject(b, "%s: the type is not a float", __func__);
     return b->error ? NULL : scalar_value(b, type, LLVMConstReal(ir_type(&b->ir, type), value));
@@ -79,7 +81,11 @@ static rille_value *float_result(rille_builder *b, const rille_type *type, LLVMV
 
 rille_value *rille_unary(rille_builder *b, rille_op op, rille_value *x)
 {
-    if (!can_build(b, __func__, x) || !applies(b, __func__, op, x, NULL))
+    if (!can_build(b, __func__, x))
+        return NULL;
+    if (is_complex(x->type))
+        return complex_unary(b, op, x);
+    if (!applies(b, __func__, op, x, NULL))
         return NULL;
     struct ir *ir = &b->ir;
     LLVMValueRef value = x->parts[0];
@@ -201,7 +207,11 @@ static LLVMValueRef integer_binary(rille_builder *b, rille_op op, rille_value *x
 static rille_value *binary(rille_builder *b, const char *call, rille_op op, rille_value *x,
                            rille_value *y, bool proven)
 {
-    if (!can_build(b, call, x && y) || !applies(b, call, op, x, y))
+    if (!can_build(b, call, x && y))
+        return NULL;
+    if (is_complex(x->type) || is_complex(y->type))
+        return complex_binary(b, op, x, y);
+    if (!applies(b, call, op, x, y))
         return NULL;
     if (op >= RILLE_EQ)
         return compare(b, op, x, y);
@@ -235,6 +245,8 @@ rille_value *rille_math(rille_builder *b, const char *name, rille_value *x, rill
 {
     if (!can_build(b, __func__, name && x))
         return NULL;
+    if (is_complex(x->type))
+        return complex_math(b, name, x, y);
     const char *parameters = math_parameters(name);
     if (!parameters)
         return reject(b, "%s: there is no function '%s'", __func__, name);

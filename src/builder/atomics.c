@@ -13,7 +13,7 @@ static struct element element_at(rille_builder *b, const char *call, rille_value
                                  rille_value *index, rille_label label)
 {
     const rille_type *type = array->type->element;
-    if (array->type->rank > 1 || !type || !(is_integer(type) || is_float(type))) {
+    if (array->type->rank > 1 || !type || !holds_number(type)) {
         reject(b, "%s: the elements of %s are not numbers", call, array->type->name);
         return (struct element){0};
     }
@@ -27,6 +27,13 @@ static bool fits(rille_builder *b, const char *call, struct element element,
     if (element.address && value && value->type != element.type)
         reject(b, "%s: the element is %s, not %s", call, element.type->name, value->type->name);
     return element.address && value && !b->error;
+}
+
+static bool is_one_word(rille_builder *b, const char *call, struct element element)
+{
+    if (element.address && is_complex(element.type))
+        reject(b, "%s: a complex element can only be added to or subtracted from", call);
+    return element.address && !b->error;
 }
 
 static unsigned device_scope(const rille_builder *b)
@@ -94,23 +101,35 @@ static rille_value *read_modify_write(rille_builder *b, LLVMAtomicRMWBinOp op,
                                                     LLVMAtomicOrderingMonotonic, device_scope(b)));
 }
 
-static rille_value *add_to(rille_builder *b, rille_value *old, void *amount)
+struct float_change {
+    rille_atomic_op op;
+    rille_value *operand;
+};
+
+static rille_value *change_float(rille_builder *b, rille_value *old, void *data)
 {
-    return rille_binary(b, RILLE_ADD, old, amount);
+    const struct float_change *change = data;
+    const rille_type *type = is_half(old->type) ? TYPE(F32) : old->type;
+    rille_value *x = rille_convert(b, type, old), *y = rille_convert(b, type, change->operand);
+    if (!x || !y)
+        return NULL;
+    const char *extreme = change->op == RILLE_ATOMIC_MIN ? "llvm.minimum" : "llvm.maximum";
+    return rille_convert(
+        b, old->type,
+        change->op >= RILLE_ATOMIC_MIN
+            ? scalar_value(b, type, ir_intrinsic(&b->ir, extreme, VALUES(x->parts[0], y->parts[0])))
+            : rille_binary(b, change->op == RILLE_ATOMIC_ADD ? RILLE_ADD : RILLE_SUB, x, y));
 }
 
-static rille_value *lower_to(rille_builder *b, rille_value *old, void *bound)
+static rille_value *add_f16(rille_builder *b, struct element element, rille_value amount)
 {
-    return scalar_value(b, old->type,
-                        ir_intrinsic(&b->ir, "llvm.minimum",
-                                     VALUES(old->parts[0], ((rille_value *)bound)->parts[0])));
-}
-
-static rille_value *raise_to(rille_builder *b, rille_value *old, void *bound)
-{
-    return scalar_value(b, old->type,
-                        ir_intrinsic(&b->ir, "llvm.maximum",
-                                     VALUES(old->parts[0], ((rille_value *)bound)->parts[0])));
+    LLVMTypeRef bits = LLVMTypeOf(amount.parts[0]);
+    amount.parts[0] =
+        LLVMBuildBitCast(b->ir.at, amount.parts[0], LLVMHalfTypeInContext(b->ir.context), "");
+    rille_value *old = read_modify_write(b, LLVMAtomicRMWBinOpFAdd, element, &amount);
+    if (old)
+        old->parts[0] = LLVMBuildBitCast(b->ir.at, old->parts[0], bits, "");
+    return old;
 }
 
 /* A GPU's own f32 addition flushes subnormals to zero. No sum can show that unless the amount is
@@ -127,13 +146,25 @@ static rille_value *add_float(rille_builder *b, struct element element, rille_va
     rille_position(b, slow);
     if (b->error)
         return NULL;
-    rille_set(b, old, update(b, element, add_to, amount));
+    rille_set(b, old,
+              update(b, element, change_float, &(struct float_change){RILLE_ATOMIC_ADD, amount}));
     rille_jump(b, done);
     rille_position(b, fast);
     rille_set(b, old, read_modify_write(b, LLVMAtomicRMWBinOpFAdd, element, amount));
     rille_jump(b, done);
     rille_position(b, done);
     return rille_get(b, old);
+}
+
+static rille_value *add_complex(rille_builder *b, struct element element, rille_value *amount)
+{
+    rille_value *old[2];
+    for (int i = 0; i < 2; i++) {
+        const rille_field *field = &element.type->fields[i];
+        struct element part = {field->type, ir_offset(&b->ir, element.address, field->offset)};
+        old[i] = add_float(b, part, rille_field_value(b, amount, i));
+    }
+    return rille_struct(b, element.type, old);
 }
 
 rille_value *rille_atomic(rille_builder *b, rille_atomic_op op, rille_value *array,
@@ -155,14 +186,18 @@ rille_value *rille_atomic(rille_builder *b, rille_atomic_op op, rille_value *arr
     struct element element = element_at(b, __func__, array, index, label);
     if (!fits(b, __func__, element, value))
         return NULL;
-    if ((unsigned)op > (is_float(value->type) ? RILLE_ATOMIC_EXCHANGE : RILLE_ATOMIC_XOR))
+    if ((unsigned)op > (is_integer(value->type)   ? RILLE_ATOMIC_XOR
+                        : is_complex(value->type) ? RILLE_ATOMIC_SUB
+                                                  : RILLE_ATOMIC_EXCHANGE))
         return reject(b, "%s: there is no such operation on %s", __func__, value->type->name);
     if (is_integer(value->type) || op == RILLE_ATOMIC_EXCHANGE)
         return read_modify_write(b, instructions[op][is_signed(value->type)], element, value);
-    if (op >= RILLE_ATOMIC_MIN)
-        return update(b, element, op == RILLE_ATOMIC_MIN ? lower_to : raise_to, value);
-    return add_float(b, element,
-                     op == RILLE_ATOMIC_SUB ? rille_unary(b, RILLE_NEGATE, value) : value);
+    if (op == RILLE_ATOMIC_ADD && value->type->kind == RILLE_F16)
+        return add_f16(b, element, *value);
+    if (op >= RILLE_ATOMIC_MIN || is_half(value->type))
+        return update(b, element, change_float, &(struct float_change){op, value});
+    return (is_complex(value->type) ? add_complex : add_float)(
+        b, element, op == RILLE_ATOMIC_SUB ? rille_unary(b, RILLE_NEGATE, value) : value);
 }
 
 rille_value *rille_atomic_cas(rille_builder *b, rille_value *array, rille_value *index,
@@ -171,7 +206,8 @@ rille_value *rille_atomic_cas(rille_builder *b, rille_value *array, rille_value 
     if (!can_build(b, __func__, array && index && expected && value))
         return NULL;
     struct element element = element_at(b, __func__, array, index, label);
-    return fits(b, __func__, element, expected) && fits(b, __func__, element, value)
+    return is_one_word(b, __func__, element) && fits(b, __func__, element, expected) &&
+                   fits(b, __func__, element, value)
                ? compare_and_swap(b, element, expected, value)
                : NULL;
 }
@@ -182,5 +218,5 @@ rille_value *rille_atomic_update(rille_builder *b, rille_value *array, rille_val
     if (!can_build(b, __func__, array && index && change))
         return NULL;
     struct element element = element_at(b, __func__, array, index, label);
-    return element.address && !b->error ? update(b, element, change, data) : NULL;
+    return is_one_word(b, __func__, element) ? update(b, element, change, data) : NULL;
 }

@@ -102,6 +102,12 @@ void check_not_null(rille_builder *b, const rille_value *pointer, rille_error_ki
 void store_value(rille_builder *b, LLVMValueRef address, const rille_value *value);
 LLVMValueRef read_slot(rille_builder *b, int slot, bool is_address);
 
+/* complex.c: what the public calls of like names do when an operand, or `type`, is complex. */
+rille_value *complex_unary(rille_builder *b, rille_op op, rille_value *operand);
+rille_value *complex_binary(rille_builder *b, rille_op op, rille_value *left, rille_value *right);
+rille_value *complex_math(rille_builder *b, const char *name, rille_value *x, rille_value *y);
+rille_value *complex_convert(rille_builder *b, const rille_type *type, rille_value *x);
+
 /* What rille_call_kernel builds. */
 rille_value *build_launch(rille_builder *b, const rille_kernel *kernel, const struct plan *plan,
                           rille_value *const *sizes, rille_value *const *arguments,

@@ -48,6 +48,58 @@ static LLVMValueRef cast(rille_builder *b, const rille_type *to, rille_value *x,
     return result;
 }
 
+static LLVMValueRef widen_half(struct ir *ir, const rille_value *x)
+{
+    LLVMTypeRef single = ir_type(ir, TYPE(F32));
+    if (x->type->kind == RILLE_F16)
+        return LLVMBuildFPExt(
+            ir->at, LLVMBuildBitCast(ir->at, x->parts[0], LLVMHalfTypeInContext(ir->context), ""),
+            single, "");
+    LLVMValueRef bits = LLVMBuildZExt(ir->at, x->parts[0], ir->i32, "");
+    return LLVMBuildBitCast(ir->at, LLVMBuildShl(ir->at, bits, ir_i32(ir, 16), ""), single, "");
+}
+
+/* The bits of an f32 that is rounded towards zero, and made odd if that lost anything. Rounding it
+ * again to fewer bits gives what one rounding would. */
+static rille_value *bits_rounded_to_odd(rille_builder *b, rille_value *x)
+{
+    if (x->type->kind == RILLE_F32)
+        return rille_reinterpret(b, TYPE(U32), x);
+    x = rille_convert(b, TYPE(F64), x);
+    rille_value *single = rille_convert(b, TYPE(F32), x);
+    rille_value *size = rille_unary(b, RILLE_ABS, x);
+    rille_value *rounded = rille_unary(b, RILLE_ABS, rille_convert(b, TYPE(F64), single));
+    rille_value *bits =
+        rille_binary(b, RILLE_SUB, rille_reinterpret(b, TYPE(U32), single),
+                     rille_convert(b, TYPE(U32), rille_binary(b, RILLE_LT, size, rounded)));
+    return rille_binary(b, RILLE_OR, bits,
+                        rille_convert(b, TYPE(U32), rille_binary(b, RILLE_NE, size, rounded)));
+}
+
+static rille_value *narrow_to_half(rille_builder *b, const rille_type *type, rille_value *x)
+{
+    enum { JUST_BELOW_HALF = 0x7fff, QUIET_NAN = 0x7fc0 };
+    struct ir *ir = &b->ir;
+    const rille_value *odd = bits_rounded_to_odd(b, x);
+    if (!odd)
+        return NULL;
+    LLVMValueRef bits = odd->parts[0], sixteen = ir_i32(ir, 16);
+    LLVMValueRef single = LLVMBuildBitCast(ir->at, bits, ir_type(ir, TYPE(F32)), "");
+    if (type->kind == RILLE_F16) {
+        LLVMValueRef half =
+            LLVMBuildFPTrunc(ir->at, single, LLVMHalfTypeInContext(ir->context), "");
+        return scalar_value(b, type, LLVMBuildBitCast(ir->at, half, ir_type(ir, type), ""));
+    }
+    /* In integers, since x86's own instruction flushes subnormals. */
+    LLVMValueRef tie =
+        LLVMBuildAnd(ir->at, LLVMBuildLShr(ir->at, bits, sixteen, ""), ir_i32(ir, 1), "");
+    bits =
+        LLVMBuildAdd(ir->at, LLVMBuildAdd(ir->at, bits, tie, ""), ir_i32(ir, JUST_BELOW_HALF), "");
+    bits = LLVMBuildSelect(ir->at, LLVMBuildFCmp(ir->at, LLVMRealUNO, single, single, ""),
+                           ir_i32(ir, QUIET_NAN), LLVMBuildLShr(ir->at, bits, sixteen, ""), "");
+    return scalar_value(b, type, LLVMBuildTrunc(ir->at, bits, ir_type(ir, type), ""));
+}
+
 static rille_value *convert(rille_builder *b, const char *call, const rille_type *type,
                             rille_value *x, bool proven)
 {
@@ -55,6 +107,12 @@ static rille_value *convert(rille_builder *b, const char *call, const rille_type
         return NULL;
     if (x->type == type)
         return x;
+    if (is_half(x->type))
+        return convert(b, call, type, scalar_value(b, TYPE(F32), widen_half(&b->ir, x)), proven);
+    if (is_half(type) && is_scalar(x->type))
+        return narrow_to_half(b, type, x);
+    if (is_complex(type) && (is_scalar(x->type) || is_complex(x->type)))
+        return complex_convert(b, type, x);
     if (is_address(type) && (is_address(x->type) || x->type->kind == RILLE_ARRAY))
         return scalar_value(b, type, x->parts[0]);
     if (is_address(type) && is_integer(x->type))
@@ -82,7 +140,8 @@ rille_value *rille_reinterpret(rille_builder *b, const rille_type *type, rille_v
 {
     if (!can_build(b, __func__, type && x))
         return NULL;
-    if (!is_numeric(type) || !is_numeric(x->type) || type->size != x->type->size)
+    if (!(is_numeric(type) || is_half(type)) || !(is_numeric(x->type) || is_half(x->type)) ||
+        type->size != x->type->size)
         return reject(b, "%s: %s and %s are not numbers of one size", __func__, x->type->name,
                       type->name);
     return scalar_value(b, type,

@@ -13,12 +13,17 @@ enum {
 
 int rille_argument_new(rille_builder *b, const rille_type *type, const char *name)
 {
-    if (!type || type->kind == RILLE_STRUCT)
-        reject(b, "%s: the type is missing, or is a struct", __func__);
+    if (!type)
+        reject(b, "%s: the type is missing", __func__);
     if (!type || b->error)
         return -1;
     struct plan *plan = b->module->plan;
-    if (plan->argument_slots + part_count(type) > MOST_ARGUMENT_SLOTS) {
+    int slots = (int)round_up(type->size, SLOT_BYTES) / SLOT_BYTES;
+    if (slots > MOST_ARGUMENT_SLOTS)
+        reject(b,
+               "'%s' has %zu bytes, but all arguments together have at most %d; put it in an array",
+               name ? name : "?", type->size, MOST_ARGUMENT_SLOTS * SLOT_BYTES);
+    if (plan->argument_slots + slots > MOST_ARGUMENT_SLOTS) {
         reject(b,
                "a kernel can read at most %d numbers from outside, and an array counts as one more "
                "than its rank; put some of them in an array",
@@ -32,7 +37,7 @@ int rille_argument_new(rille_builder *b, const rille_type *type, const char *nam
         (struct argument){.type = type,
                           .name = allocated(b, arena_string(&plan->arena, name ? name : "?")),
                           .slot = plan->argument_slots};
-    plan->argument_slots += part_count(type);
+    plan->argument_slots += slots;
     return plan->arguments.count - 1;
 }
 
@@ -43,6 +48,25 @@ LLVMValueRef read_slot(rille_builder *b, int slot, bool is_address)
                          is_address ? ir->pointer : ir->i64, VALUES(ir_i32(ir, slot)));
 }
 
+/* The value, in its form for memory, that is this many bytes into the slots. */
+static LLVMValueRef read_bytes(rille_builder *b, const rille_type *type, size_t offset)
+{
+    struct ir *ir = &b->ir;
+    if (has_fields(type)) {
+        LLVMValueRef whole = LLVMGetPoison(ir_type(ir, type));
+        for (int i = 0; i < type->field_count; i++)
+            whole = LLVMBuildInsertValue(
+                ir->at, whole, read_bytes(b, type->fields[i].type, offset + type->fields[i].offset),
+                (unsigned)i, "");
+        return whole;
+    }
+    LLVMValueRef bits = read_slot(b, (int)(offset / SLOT_BYTES), false);
+    if (is_address(type))
+        return LLVMBuildIntToPtr(ir->at, bits, ir->pointer, "");
+    bits = LLVMBuildLShr(ir->at, bits, ir_i64(ir, (int64_t)(offset % SLOT_BYTES) * 8), "");
+    return ir_to_memory(ir, type, ir_from_datum(ir, type, bits));
+}
+
 rille_value *rille_argument(rille_builder *b, int position)
 {
     if (!can_build(b, __func__, true))
@@ -51,7 +75,9 @@ rille_value *rille_argument(rille_builder *b, int position)
         return reject(b, "%s: there is no argument %d", __func__, position);
     const struct argument *argument = &b->module->plan->arguments.items[position];
     const rille_type *type = argument->type;
-    if (is_scalar(type))
+    if (has_fields(type))
+        return scalar_value(b, type, read_bytes(b, type, (size_t)argument->slot * SLOT_BYTES));
+    if (is_scalar(type) || is_half(type))
         return scalar_value(b, type,
                             ir_from_datum(&b->ir, type, read_slot(b, argument->slot, false)));
     rille_value *value = scalar_value(b, type, NULL);

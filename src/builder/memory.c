@@ -145,7 +145,7 @@ rille_value *rille_element_address(rille_builder *b, rille_value *array, rille_v
 static const rille_field *field_of(rille_builder *b, const char *call, const rille_type *type,
                                    int field)
 {
-    if (!type || type->kind != RILLE_STRUCT || field < 0 || field >= type->field_count)
+    if (!type || !has_fields(type) || field < 0 || field >= type->field_count)
         return reject(b, "%s: %s has no field %d", call, type ? type->name : "this", field);
     return &type->fields[field];
 }

@@ -25,7 +25,7 @@ bool entry_slot_is_address(const struct entry *entry, int slot)
 {
     EACH (argument, entry->plan->arguments)
         if (argument->slot == slot)
-            return !is_scalar(argument->type);
+            return is_address(argument->type) || argument->type->kind == RILLE_ARRAY;
     return slot == entry->plan->argument_slots + SLOT_WORKSPACE;
 }
 

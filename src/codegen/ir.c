@@ -35,7 +35,7 @@ LLVMTypeRef ir_memory_type(const struct ir *ir, const rille_type *type)
 {
     if (is_address(type))
         return ir->pointer;
-    if (type->kind == RILLE_STRUCT) {
+    if (has_fields(type)) {
         LLVMTypeRef fields[type->field_count];
         for (int i = 0; i < type->field_count; i++)
             fields[i] = ir_memory_type(ir, type->fields[i].type);

@@ -77,7 +77,7 @@ static const char *scalar_type_name(struct translation *t, struct value value)
         refuse(t,
                "only the running kernel knows the type of %s; compare it with nil, true or false",
                show(t, value));
-    bool is_cdata = is_integer(value.node->type);
+    bool is_cdata = is_boxed(value.node->type);
     emit(t, OP_TYPE_SEEN, value.node, NULL, NULL)->detail = is_cdata;
     return is_cdata ? "cdata" : "number";
 }

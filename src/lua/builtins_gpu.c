@@ -31,6 +31,18 @@ static void scratch(struct translation *t, const struct invocation *call)
     push(t, (struct value){.kind = VALUE_ARRAY, .node = node});
 }
 
+static void pointer_type(struct translation *t, const struct invocation *call)
+{
+    struct value element = argument(t, call, 0);
+    const rille_type *type =
+        element.kind == VALUE_TYPE || is_only(element, MAY_NIL)
+            ? rille_pointer_type(element.kind == VALUE_TYPE ? element.type : NULL, NULL)
+            : NULL;
+    if (!type)
+        refuse_argument(t, call, 0, "a type that is not an array's");
+    push(t, (struct value){.kind = VALUE_TYPE, .type = type});
+}
+
 static void atomic(struct translation *t, const struct invocation *call)
 {
     int op = call->builtin->detail;
@@ -38,8 +50,10 @@ static void atomic(struct translation *t, const struct invocation *call)
     const rille_type *type =
         array.kind == VALUE_ARRAY || array.may == MAY_POINTER ? array.node->type : NULL;
     if (!type || type->rank > 1 || type->kind == RILLE_FUNCTION || !type->element ||
-        !is_numeric(type->element))
+        !holds_number(type->element))
         refuse_argument(t, call, 0, "an array of numbers with one dimension, or a row");
+    if (op > RILLE_ATOMIC_SUB && is_complex(type->element))
+        refuse_argument(t, call, 0, "an array of real numbers");
     if (op >= RILLE_ATOMIC_AND && op <= RILLE_ATOMIC_XOR && !is_integer(type->element))
         refuse_argument(t, call, 0, "an array of integers");
     struct node *index = number_argument(t, call, 1), *value = number_argument(t, call, 2);
@@ -66,6 +80,7 @@ const struct builtin gpu_builtins[] = {
     {"rille.block_id", geometry, RILLE_BLOCK_ID},
     {"rille.global_id", geometry, GLOBAL_ID},
     {"rille.grid_dim", geometry, RILLE_GRID_DIM},
+    {"rille.ptr", pointer_type, 0},
     {"rille.scratch", scratch, 0},
     {"rille.thread_id", geometry, RILLE_THREAD_ID},
     {0},

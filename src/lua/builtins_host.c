@@ -158,6 +158,10 @@ static void launch_kernel(struct translation *t, const struct invocation *call)
         arena_copy(&t->arena, call->arguments + 1, (size_t)(call->count - 1) * sizeof *values);
     values[0] = capture(t, READ_BODY, kernel.index, 0, kernel.label.name);
 
+    for (int i = 1; i < call->count - 1; i++)
+        if (values[i].kind == VALUE_REFERENCE && struct_type_of(t, values[i]))
+            values[i] =
+                loaded_value(t, value_to_c(t, values[i], struct_type_of(t, values[i]), "pass"));
     struct host_place host = leave_host(t);
     begin_launched_function(t, unit, values, call->count - 1);
     evaluate_body(t, NULL, NULL);

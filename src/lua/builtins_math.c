@@ -1,5 +1,7 @@
 /* The math and bit libraries, as LuaJIT's interpreter has them. math.deg and math.rad are not here
  * because LuaJIT writes them in Lua. */
+#include <string.h>
+
 #include "lua/builtin.h"
 
 static void push_number(struct translation *t, struct node *node)
@@ -114,6 +116,32 @@ static void bits(struct translation *t, const struct invocation *call)
     push_number(t, *APPEND(&t->arena, all->block->nodes) = all);
 }
 
+static void complex_method(struct translation *t, const struct invocation *call)
+{
+    struct node *node =
+        emit_math(t, call->builtin->name + strlen("z:"), number_argument(t, call, 0), NULL);
+    node->detail = ONLY_OF_COMPLEX;
+    node->type = infer_node(node);
+    push_number(t, node);
+}
+
+bool member_of_number(struct translation *t, struct value number, const char *name,
+                      struct value *member)
+{
+    if (strcmp(name, "re") == 0 || strcmp(name, "im") == 0) {
+        struct node *part = emit(t, OP_PART, number_in(t, number, "index"), NULL, NULL);
+        part->index = *name == 'i';
+        part->text = name;
+        *member = number_value(part);
+        return true;
+    }
+    const char *method = arena_format(&t->arena, "z:%s", name);
+    for (const struct builtin *builtin = math_builtins; builtin->name; builtin++)
+        if (strcmp(builtin->name, method) == 0)
+            return *member = builtin_value(method), true;
+    return false;
+}
+
 const struct builtin math_builtins[] = {
     {"math.abs", unary, OP_ABS},
     {"math.acos", call_c_math, 1},
@@ -152,5 +180,11 @@ const struct builtin math_builtins[] = {
     {"bit.ror", bits, RILLE_ROTATE_RIGHT},
     {"bit.rshift", bits, RILLE_SHIFT_RIGHT},
     {"bit.tobit", unary, OP_TO_BITS},
+    {"z:abs", unary, OP_ABS},
+    {"z:arg", complex_method, 0},
+    {"z:conj", complex_method, 0},
+    {"z:exp", complex_method, 0},
+    {"z:log", complex_method, 0},
+    {"z:sqrt", complex_method, 0},
     {0},
 };

@@ -31,6 +31,8 @@ struct value loaded_value(struct translation *t, struct node *node)
         return (struct value){.kind = VALUE_ARRAY, .node = node};
     if (is_address(type))
         return pointer_value(node);
+    if (is_half(type))
+        return number_value(emit_convert(t, TYPE(F32), node));
     if (type->kind != RILLE_STRUCT)
         return number_value(node->has_fixed_type && is_integer(type) && type->size <= 4
                                 ? emit(t, OP_TO_NUMBER, node, NULL, NULL)
@@ -111,11 +113,16 @@ static struct node *address_of(struct translation *t, struct value value, const 
     return value.may & (MAY_NUMBER | MAY_STRING) ? NULL : value.node;
 }
 
+static bool takes_numbers(const rille_type *type)
+{
+    return holds_number(type) || type->kind == RILLE_BOOL;
+}
+
 static struct value zero_value(struct translation *t, const rille_type *type)
 {
-    return is_scalar(type)    ? constant_value(t, 0)
-           : is_address(type) ? nil_value
-                              : object_new(t, OBJECT_TABLE);
+    return takes_numbers(type) ? constant_value(t, 0)
+           : is_address(type)  ? nil_value
+                               : object_new(t, OBJECT_TABLE);
 }
 
 static struct node *struct_of(struct translation *t, const rille_type *type,
@@ -161,7 +168,7 @@ struct node *value_to_c(struct translation *t, struct value value, const rille_t
     usable(t, value);
     if (type->kind == RILLE_STRUCT)
         return struct_to_c(t, value, type, use);
-    if (is_scalar(type) && (value.may & MAY_NUMBER || is_only(value, MAY_BOOLEAN)))
+    if (takes_numbers(type) && (value.may & MAY_NUMBER || is_only(value, MAY_BOOLEAN)))
         return emit_convert(t, type, number_or_boolean_in(t, value, use));
     if (value.kind == VALUE_ARRAY && value.node->type == type)
         return value.node;
@@ -261,12 +268,12 @@ static void give(struct translation *t, int floor, struct value result)
 
 static struct value cast(struct translation *t, const rille_type *type, struct value value)
 {
-    if (is_scalar(type)) {
+    if (takes_numbers(type)) {
         struct node *from = value.may == MAY_POINTER && is_integer(type)
                                 ? value.node
                                 : number_or_boolean_in(t, value, "convert");
         struct node *converted = emit_convert(t, type, from);
-        return type->kind == RILLE_BOOL ? loaded_value(t, converted) : number_value(converted);
+        return is_computed(type) ? number_value(converted) : loaded_value(t, converted);
     }
     struct node *address = value.may & MAY_NUMBER
                                ? emit_convert(t, TYPE(I64), number_in(t, value, "convert"))
@@ -292,7 +299,12 @@ void call_type(struct translation *t, const rille_type *type, int floor)
                                       : struct_of(t, type, arguments, count, "use")));
     } else if (is_address(type) && count == 0) {
         give(t, floor, cast(t, type, nil_value));
-    } else if (!is_aggregate(type) && count == 1) {
+    } else if (is_complex(type) && count == 2) {
+        struct node *re = number_in(t, arguments[0], "convert");
+        give(t, floor,
+             number_value(
+                 emit_typed(t, OP_COMPLEX, type, re, number_in(t, arguments[1], "convert"))));
+    } else if ((takes_numbers(type) || is_address(type)) && count == 1) {
         give(t, floor, cast(t, type, usable(t, arguments[0])));
     } else {
         refuse(t, "%s cannot be made from %d values", type->name, count);

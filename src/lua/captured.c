@@ -88,12 +88,13 @@ static void expect_callable(struct translation *t, int index, struct read *read)
 static bool expect_cdata(struct translation *t, int index, struct read *read)
 {
     lua_State *L = t->L;
-    if (lua_type(L, index) != LUA_TCDATA || t->request->signature.form != FORM_HOST)
+    if (lua_type(L, index) != LUA_TCDATA)
         return false;
     int id = luajit_ctype(lua_topointer(L, index));
     push_hook(L, t->binding, "reflect");
     lua_pushinteger(L, id);
-    lua_call(L, 1, 3);
+    lua_pushboolean(L, t->request->signature.form == FORM_HOST);
+    lua_call(L, 2, 3);
     if ((read->type = to_type(L, -3))) {
         read->expect = EXPECT_CDATA;
         read->cdata = (struct cdata_form){id, (enum cdata_kind)lua_tointeger(L, -2),
@@ -129,10 +130,9 @@ static void expect_what_is_there(struct translation *t, int number)
     } else if ((type = array ? array->type : to_type(L, index))) {
         bool is_value = array || (t->request->types_stand_for_values && read->op == READ_GIVEN);
         read->type = type;
-        is_value &= is_scalar(type) || type->kind == RILLE_ARRAY;
-        read->expect = !is_value               ? EXPECT_TYPE
-                       : is_scalar(read->type) ? EXPECT_SCALAR
-                                               : EXPECT_ARRAY;
+        read->expect = !is_value                   ? EXPECT_TYPE
+                       : type->kind == RILLE_ARRAY ? EXPECT_ARRAY
+                                                   : EXPECT_SCALAR;
         read->bounds = (struct bounds){0, 0x1p53};
     } else if ((type = to_scalar(L, t->binding, index, &ignored))) {
         read->expect = EXPECT_SCALAR;
@@ -191,9 +191,31 @@ static struct value value_of_extern(struct translation *t, int number)
     longjmp(t->escape, ESCAPE_REFUSED);
 }
 
+static void mark_as_copy(struct translation *t, struct value value)
+{
+    if (value.kind != VALUE_OBJECT)
+        return;
+    struct object *record = object_to_change(t, value);
+    record->is_copy = true;
+    EACH (field, record->fields)
+        mark_as_copy(t, field->value);
+}
+
+/* A struct is passed by value, so a change to it would not be seen outside as it is in LuaJIT. */
+static struct value passed_value(struct translation *t, const rille_type *type, int number)
+{
+    struct node *node = floating_node(&t->graph, OP_ARGUMENT, type, number, 0);
+    struct value value = is_computed(type) ? number_value(node) : loaded_value(t, node);
+    mark_as_copy(t, value);
+    return value;
+}
+
 static struct value value_of_cdata(struct translation *t, int number)
 {
     const struct read *read = read_at(t, number);
+    if (has_fields(read->type))
+        return passed_value(t, read->cdata.kind == CDATA_LITERAL ? &lua_complex : read->type,
+                            number);
     struct node *node = floating_node(&t->graph, OP_ARGUMENT, read->type, number, 0);
     if (read->cdata.kind == CDATA_POINTER)
         return pointer_value(node);
@@ -206,7 +228,6 @@ static struct value value_of_read(struct translation *t, int number)
     const struct read *read = read_at(t, number);
     size_t length;
     const char *bytes;
-    struct node *node;
     switch (read->expect) {
     case EXPECT_LUA_TYPE:
         return value_of_lua_type(t, number);
@@ -234,11 +255,7 @@ static struct value value_of_read(struct translation *t, int number)
         return (struct value){.kind = VALUE_TYPE, .type = read->type};
     case EXPECT_SCALAR:
     case EXPECT_ARRAY:
-        node = floating_node(&t->graph, OP_ARGUMENT, read->type, number, 0);
-        if (read->type->kind == RILLE_BOOL)
-            return value_of_test(t, (struct test){.node = node});
-        return is_scalar(read->type) ? number_value(node)
-                                     : (struct value){.kind = VALUE_ARRAY, .node = node};
+        return passed_value(t, read->type, number);
     default:
         return number_value(floating_node(&t->graph, OP_ARGUMENT, &lua_number, number, 0));
     }
@@ -262,11 +279,16 @@ static void **path_slot(struct translation *t, enum read_op op, int source, int6
     return map_slot(&t->arena, &t->reads_by_path, path, sizeof path);
 }
 
-static struct value named(struct value value, const char *name)
+static struct value named(struct translation *t, int number, const char *name)
 {
+    struct value value = value_of_read(t, number);
+    struct node *node =
+        value.kind != VALUE_OBJECT
+            ? value.node
+            : floating_node(&t->graph, OP_ARGUMENT, read_at(t, number)->type, number, 0);
     value.label = (rille_label){name, 0};
-    if (value.node && value.node->op == OP_ARGUMENT && !value.node->label.name)
-        value.node->label = value.label;
+    if (node && node->op == OP_ARGUMENT && !node->label.name)
+        node->label = value.label;
     return value;
 }
 
@@ -275,7 +297,7 @@ struct value capture(struct translation *t, enum read_op op, int source, int key
     void **slot = path_slot(t, op, source, key);
     if (!*slot)
         remember(slot, add_read(t, (struct read){.op = op, .source = source, .key = key}));
-    return named(value_of_read(t, remembered(slot)), name);
+    return named(t, remembered(slot), name);
 }
 
 struct value capture_given(struct translation *t, int position)
@@ -283,6 +305,10 @@ struct value capture_given(struct translation *t, int position)
     /* They are already on the Lua stack, so their reads come before all others. */
     while (t->result->captures.reads.count < t->request->signature.given)
         add_read(t, (struct read){.op = READ_GIVEN});
+    const struct read *read = read_at(t, position);
+    /* Anything else gets the name of its parameter when it is first used. */
+    if (read->expect == EXPECT_CDATA && read->type->kind == RILLE_STRUCT)
+        return named(t, position, arena_format(&t->arena, "argument %d", position));
     return value_of_read(t, position);
 }
 
@@ -306,7 +332,7 @@ struct value capture_field(struct translation *t, enum read_op op, int table, st
         struct read read = {.op = op, .source = table, .key = anchor(t)};
         remember(slot, add_read(t, read));
     }
-    return named(value_of_read(t, remembered(slot)), name);
+    return named(t, remembered(slot), name);
 }
 
 struct value capture_address(struct translation *t, int read, const rille_type *type)

@@ -155,14 +155,15 @@ static inline bool is_expected(lua_State *L, const struct binding *binding, int 
     }
 }
 
-static rille_datum pass_cdata(const struct read *read, void *payload, rille_array *view)
+static rille_datum pass_cdata(const struct read *read, void *payload, rille_array **views)
 {
     if (read->cdata.kind != CDATA_ARRAY)
         return (rille_datum){.pointer =
-                                 read->cdata.kind == CDATA_STRUCT ? payload : *(void **)payload};
+                                 read->cdata.kind >= CDATA_STRUCT ? payload : *(void **)payload};
     size_t length = read->cdata.length < 0
                         ? luajit_variable_size(payload) / read->type->element->size
                         : (size_t)read->cdata.length;
+    rille_array *view = (*views)++;
     *view =
         (rille_array){.type = read->type, .shape = {(int64_t)length}, .offset = (uintptr_t)payload};
     return (rille_datum){.array = view};
@@ -237,7 +238,7 @@ bool captures_gather(lua_State *L, struct binding *binding, const struct capture
     EACH (passed, captures->arguments) {
         const struct read *read = &captures->reads.items[passed->read];
         *arguments++ = read->expect == EXPECT_CDATA
-                           ? pass_cdata(read, values[passed->read].pointer, views++)
+                           ? pass_cdata(read, values[passed->read].pointer, &views)
                            : pass(passed, read, values[passed->read]);
     }
     return true;

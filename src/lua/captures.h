@@ -39,7 +39,7 @@ enum expectation {
     EXPECT_SAME,      /* the value of an earlier read, through which all else is read */
     EXPECT_TYPE,
     EXPECT_CALLABLE, /* a kernel, host function or extern like `callable` */
-    EXPECT_CDATA,    /* of the ctype `cdata.id`; only host code can use one */
+    EXPECT_CDATA,    /* of the ctype `cdata.id`; a kernel takes only those that it can copy */
     EXPECT_NUMBER,
     EXPECT_EXACTLY, /* a number that decided something structural */
     EXPECT_INTEGER, /* a number, whole and within `bounds` */
@@ -54,7 +54,14 @@ struct bounds {
 /* How the bytes of a cdata give a value of the read's type. */
 struct cdata_form {
     int id;
-    enum cdata_kind { CDATA_POINTER, CDATA_REFERENCE, CDATA_STRUCT, CDATA_ARRAY } kind;
+    /* A complex number is a struct, or if it is of the type of 1i, a literal. */
+    enum cdata_kind {
+        CDATA_POINTER,
+        CDATA_REFERENCE,
+        CDATA_STRUCT,
+        CDATA_ARRAY,
+        CDATA_LITERAL
+    } kind;
     int length; /* of an array, or -1 if each has its own */
 };
 

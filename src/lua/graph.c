@@ -7,6 +7,8 @@
 const rille_type lua_number = {
     .kind = RILLE_F64, .name = "number", .size = sizeof(double), .alignment = sizeof(double)};
 
+const rille_type lua_complex = {.kind = RILLE_C128, .name = "complex number"};
+
 struct function *function_new(struct graph *graph, struct unit *unit, const char *name)
 {
     struct function *function = NEW(graph->arena, struct function);

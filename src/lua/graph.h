@@ -11,6 +11,8 @@
 
 /* The type of Lua's own numbers, which take the type of any typed value that they meet. */
 extern const rille_type lua_number;
+/* Likewise that of 1i, and of what it makes with Lua numbers. Inference ends by making it c128. */
+extern const rille_type lua_complex;
 
 enum op {
     /* These belong to no block, and each exists once. */
@@ -45,6 +47,8 @@ enum op {
     OP_BITS,     /* the rille_op `detail`, as the bit library does it */
     OP_TO_BITS,
     OP_TO_NUMBER, /* with `detail`, a 64-bit integer that no double holds is a fault */
+    OP_COMPLEX,   /* from its parts */
+    OP_PART,      /* number `index`, called `text`, of a complex number */
     OP_CONVERT,
 
     /* These give bool. */
@@ -84,6 +88,8 @@ enum op {
 
 /* The `detail` of OP_GEOMETRY that is not a rille_geometry. */
 enum { GLOBAL_ID = RILLE_GRID_DIM + 1 };
+/* The `detail` of an OP_MATH that was a method, which no real number has. */
+enum { ONLY_OF_COMPLEX = 1 };
 /* The `detail` of OP_ATOMIC that is not a rille_atomic_op. */
 enum { COMPARE_AND_SWAP = RILLE_ATOMIC_XOR + 1 };
 
@@ -228,6 +234,12 @@ static inline bool is_number_constant(const struct node *node)
     return node->op == OP_CONSTANT && is_number(node);
 }
 
+/* Whether `type` calls such a number cdata. */
+static inline bool is_boxed(const rille_type *type)
+{
+    return is_integer(type) || is_complex(type);
+}
+
 /* What an operation on Lua numbers gives, if it is one that is exact everywhere. */
 bool fold(enum op op, double a, double b, double *result);
 
@@ -240,6 +252,8 @@ void graph_clean(struct graph *graph);
 /* The type that two numeric types meet in. Either may be NULL. */
 const rille_type *wider_type(const rille_type *a, const rille_type *b);
 
+/* The type of a complex type's parts. Any other stays. */
+const rille_type *real_type_of(const rille_type *type);
 /* The node's type, going by what its inputs have so far. */
 const rille_type *infer_node(const struct node *node);
 void infer_types(struct graph *graph);

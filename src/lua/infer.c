@@ -1,9 +1,24 @@
 /* Type inference. Numeric types form a chain, from Lua numbers through the integers to f32 and f64,
- * and every rule only moves up it, so going round until nothing changes finds the least types. */
+ * with a complex type beside each. Every rule only moves up it or across, so going round until
+ * nothing changes finds the least types. */
+#include <string.h>
+
 #include "lua/graph.h"
+
+const rille_type *real_type_of(const rille_type *type)
+{
+    return type == &lua_complex ? &lua_number : is_complex(type) ? type->fields[0].type : type;
+}
+
+static const rille_type *complex_type_of(const rille_type *real)
+{
+    return real == TYPE(F32) ? TYPE(C64) : real == TYPE(F64) ? TYPE(C128) : &lua_complex;
+}
 
 const rille_type *wider_type(const rille_type *a, const rille_type *b)
 {
+    if (a && b && (is_complex(a) || is_complex(b)))
+        return complex_type_of(wider_type(real_type_of(a), real_type_of(b)));
     if (!a || (a == &lua_number && b))
         return b;
     return !b || b == &lua_number || a->kind >= b->kind ? a : b;
@@ -21,10 +36,17 @@ static const rille_type *widest_input(const struct node *node, int count,
     return widest;
 }
 
+static bool is_inexact(const rille_type *type)
+{
+    return is_float(type) || is_complex(type);
+}
+
 static const rille_type *index_type(const rille_type *array)
 {
     if (array->rank > 1)
         return rille_array_type(array->element, array->rank - 1, NULL);
+    if (is_half(array->element))
+        return TYPE(F32);
     return is_integer(array->element) && array->element->size <= 4 ? &lua_number : array->element;
 }
 
@@ -49,11 +71,18 @@ const rille_type *infer_node(const struct node *node)
     case OP_MOD:
     case OP_POW:
     case OP_NEGATE:
-    case OP_ABS:
     case OP_MIN:
     case OP_MAX:
         return widest_input(node, count, NULL);
+    case OP_ABS:
+    case OP_PART:
+        return real_type_of(widest_input(node, count, NULL));
+    case OP_COMPLEX:
+        return &lua_complex;
     case OP_MATH:
+        if (node->text && strcmp(node->text, "arg") == 0)
+            return real_type_of(widest_input(node, count, is_inexact));
+        return widest_input(node, count, is_inexact);
     case OP_LDEXP:
     case OP_FRACTION:
         return widest_input(node, count, is_float);
@@ -87,7 +116,7 @@ void infer_types(struct graph *graph)
     /* Evaluation guessed each type from what it had seen, and a loop may since have widened one. */
     EACH (node, graph->order)
         if ((*node)->block && !(*node)->has_fixed_type && (*node)->type &&
-            is_numeric((*node)->type))
+            is_computed((*node)->type))
             (*node)->type = &lua_number;
     for (bool changed = true; changed;) {
         changed = false;
@@ -97,5 +126,8 @@ void infer_types(struct graph *graph)
             (*node)->type = type;
         }
     }
+    EACH (node, graph->order)
+        if ((*node)->type == &lua_complex)
+            (*node)->type = TYPE(C128);
     graph->typed = true;
 }

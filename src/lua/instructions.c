@@ -37,7 +37,8 @@ static struct value value_of_constant(struct translation *t, struct constant con
         return number_value(typed_constant(
             &t->graph, constant.kind == CONSTANT_I64 ? TYPE(I64) : TYPE(U64), constant.bits));
     default:
-        refuse(t, "a kernel has no complex numbers; keep the two parts in variables of their own");
+        return number_value(emit(t, OP_COMPLEX, number_constant(&t->graph, 0),
+                                 number_constant(&t->graph, constant.number), NULL));
     }
 }
 

@@ -37,7 +37,7 @@ static void check_use(struct translation *t, const struct node *scratch, const s
 /* Follows an address back to where it may have come from. */
 static void trace(struct translation *t, struct node *node, const struct node *use)
 {
-    if (!node || node->traced_for == use || !node->type || is_numeric(node->type))
+    if (!node || node->traced_for == use || !node->type || holds_number(node->type))
         return;
     node->traced_for = use;
     if (node->op == OP_SCRATCH)

@@ -16,15 +16,24 @@ const rille_type *stored_type(const struct node *node)
     return integer_type_of(node) ? integer_type_of(node) : TYPE(F64);
 }
 
+static bool holds_address(const rille_type *type)
+{
+    for (int i = 0; type->kind == RILLE_STRUCT && i < type->field_count; i++)
+        if (holds_address(type->fields[i].type))
+            return true;
+    return is_address(type);
+}
+
 static rille_value *read_argument(struct lowering *l, struct node *node, const rille_type *type)
 {
     struct translation *t = l->t;
     struct unit *unit = l->function->unit;
-    if (unit->form != FORM_HOST && is_address(type))
+    if (unit->form != FORM_HOST && holds_address(type) && !l->t->request->types_stand_for_values)
         refuse_at(t, l->where,
-                  "a kernel cannot use '%s', which is in the host's own memory; use an array from "
+                  "a kernel cannot use '%s', which %s the host's own memory; use an array from "
                   "rille.array",
-                  node->label.name ? node->label.name : "?");
+                  node->label.name ? node->label.name : "?",
+                  is_address(type) ? "is in" : "has a pointer to");
     uintptr_t key[] = {(uintptr_t)node, (uintptr_t)type};
     void **position = map_slot(&t->arena, &unit->positions, key, sizeof key);
     if (!*position) {
@@ -83,6 +92,8 @@ static rille_value *lower_constant(struct lowering *l, const struct node *node,
 
 rille_value *lower_as(struct lowering *l, struct node *node, const rille_type *type)
 {
+    if (is_complex(node->type) && !is_complex(type))
+        refuse_complex(l);
     rille_value *value = node->op == OP_CONSTANT                ? lower_constant(l, node, type)
                          : node->block && node->op != OP_PASSED ? node->value
                                                                 : read_in_prologue(l, node, type);
@@ -139,6 +150,8 @@ rille_value *lower_unchanged(struct lowering *l, struct node *node, const rille_
 
 static rille_value *lower_index(struct lowering *l, struct node *index)
 {
+    if (is_complex(index->type))
+        refuse_complex(l);
     if (index->type->kind == RILLE_F32)
         refuse_at(l->t, l->where, "an f32 is not an index, as it skips large ones; use math.floor");
     return lower_as(l, index, held_type(l, index));
@@ -188,9 +201,9 @@ static rille_value *lower_scratch(struct lowering *l, const struct node *node)
 
 static rille_value *zero_of(struct lowering *l, const rille_type *type)
 {
-    return is_address(type) ? rille_address(l->b, type, NULL)
-           : is_float(type) ? rille_float(l->b, type, 0)
-                            : rille_integer(l->b, type, 0);
+    return is_address(type)                     ? rille_address(l->b, type, NULL)
+           : is_float(type) || is_complex(type) ? rille_float(l->b, type, 0)
+                                                : rille_integer(l->b, type, 0);
 }
 
 rille_value *lower_merging(struct lowering *l, struct node *node, const struct node *merge)
@@ -242,7 +255,7 @@ static rille_value *lower_node(struct lowering *l, struct node *node)
         lower_store(l, node);
         return NULL;
     case OP_TYPE_SEEN:
-        if (is_integer(input(node, 0)->type) != node->detail)
+        if (is_boxed(input(node, 0)->type) != node->detail)
             refuse_at(l->t, l->where,
                       "the type of this value changes as its loop goes round; convert it "
                       "before the loop");

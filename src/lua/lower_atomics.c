@@ -51,7 +51,9 @@ static bool converts_first(const struct lowering *l, const struct node *link,
                            const rille_type *element)
 {
     const struct node *amount = amount_of(link);
-    if (is_float(element))
+    if (is_complex(element))
+        return is_sum(link);
+    if (!is_integer(element))
         return is_sum(link) && link->type == element;
     if (!is_number(amount))
         return amount->type == element && (is_sum(link) || element->size == 8);
@@ -76,7 +78,7 @@ void lower_update(struct lowering *l, const struct node *store, rille_value *arr
     if (only_adds) {
         /* What the chain makes of zero is the amount that it adds. */
         rille_value *zero =
-            is_float(element) ? rille_float(b, element, -0.0) : rille_integer(b, element, 0);
+            !is_integer(element) ? rille_float(b, element, -0.0) : rille_integer(b, element, 0);
         rille_atomic(b, RILLE_ATOMIC_ADD, array, index, change_again(b, zero, &retry),
                      store->label);
     } else if (change->updated->op == OP_INDEX && converts_first(l, change, element)) {

@@ -270,6 +270,8 @@ rille_value *lower_arithmetic(struct lowering *l, struct node *node)
         [OP_DIV] = RILLE_DIV, [OP_ABS] = RILLE_ABS, [OP_NEGATE] = RILLE_NEGATE,
         [OP_MIN] = RILLE_MIN, [OP_MAX] = RILLE_MAX,
     };
+    if (involves_complex(node))
+        return lower_complex(l, node);
     struct node *first = input(node, 0);
     const rille_type *type = float_type(node);
     rille_value *x;
@@ -355,6 +357,8 @@ static const rille_type *comparing_type(const struct lowering *l, const struct n
                                         const struct node *b)
 {
     const rille_type *type = wider_type(a->type, b->type);
+    if (is_complex(type))
+        return a->type == b->type ? type : TYPE(C128);
     if (type == &lua_number)
         return wider_type(held_type(l, a), held_type(l, b));
     if (type->kind == RILLE_F32 && !is_integer(a->type) && !is_integer(b->type))
@@ -400,6 +404,8 @@ rille_value *lower_test(struct lowering *l, struct node *node)
                    : rille_binary(l->b, node->detail, x, lower_as(l, input(node, 1), TYPE(BOOL)));
     }
     rille_op op = node->op == OP_LT ? RILLE_LT : node->op == OP_LE ? RILLE_LE : RILLE_EQ;
+    if (op != RILLE_EQ && involves_complex(node))
+        refuse_complex(l);
     for (int side = 0; side < 2 && op != RILLE_EQ; side++)
         if (is_number_constant(input(node, side)) && input(node, !side)->type->kind == RILLE_F32)
             return order_with_literal(l, node, op, side);

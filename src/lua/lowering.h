@@ -1,7 +1,7 @@
 /* Hands the typed graph to the builder: lower.c its flow and its memory, lower_calls.c its calls,
- * lower_numbers.c its arithmetic, lower_atomics.c its atomic operations. A Lua number is held in
- * whatever type it was computed in, and converted at each use, where its range shows that nothing
- * is lost. */
+ * lower_numbers.c and lower_complex.c its arithmetic, lower_atomics.c its atomic operations. A Lua
+ * number is held in whatever type it was computed in, and converted at each use, where its range
+ * shows that nothing is lost. */
 #ifndef RILLE_LUA_LOWERING_H
 #define RILLE_LUA_LOWERING_H
 
@@ -46,6 +46,10 @@ const rille_type *result_type(struct translation *t, const struct function *func
 rille_value *lower_call(struct lowering *l, struct node *node);
 rille_value *lower_arithmetic(struct lowering *l, struct node *node);
 rille_value *lower_test(struct lowering *l, struct node *node);
+bool involves_complex(const struct node *node);
+rille_value *lower_complex(struct lowering *l, struct node *node);
+_Noreturn void refuse_complex(struct lowering *l);
+
 rille_value *lower_atomic(struct lowering *l, const struct node *node, rille_value *array,
                           rille_value *index);
 /* For a store that is `updated`. */

@@ -257,6 +257,12 @@ static bool is_pointer_like(struct value value)
     return value.may & MAY_POINTER || value.kind == VALUE_ARRAY || value.kind == VALUE_REFERENCE;
 }
 
+/* A kernel's arrays are not the FFI's, and keep their bounds unless they are converted. */
+static bool is_arithmetic_pointer(struct translation *t, struct value value)
+{
+    return in_host_code(t) ? is_pointer_like(value) : value.may & MAY_POINTER;
+}
+
 /* The metamethod of either operand, or nil. */
 static struct value either_metamethod(struct translation *t, struct value a, struct value b,
                                       const char *name)
@@ -274,7 +280,7 @@ struct value arithmetic(struct translation *t, enum op op, struct value a, struc
     struct value method = either_metamethod(t, a, b, events[op]);
     if (!is_only(method, MAY_NIL))
         return call_for_one(t, method, (struct value[]){a, b}, 2);
-    if (op <= OP_SUB && in_host_code(t) && (is_pointer_like(a) || is_pointer_like(b)))
+    if (op <= OP_SUB && (is_arithmetic_pointer(t, a) || is_arithmetic_pointer(t, b)))
         return pointer_arithmetic(t, op, a, b);
     struct node *x = number_in(t, a, "perform arithmetic on");
     struct node *y = op == OP_NEGATE ? NULL : number_in(t, b, "perform arithmetic on");
@@ -333,7 +339,7 @@ struct test test_order(struct translation *t, enum op op, struct value a, struct
         return test_by_call(t, method, a, b, false);
     if (op == OP_LE && !is_only(method = shared_metamethod(t, a, b, "__lt"), MAY_NIL))
         return test_by_call(t, method, b, a, true);
-    if (in_host_code(t) && is_pointer_like(a) && is_pointer_like(b))
+    if (is_arithmetic_pointer(t, a) && is_arithmetic_pointer(t, b))
         return compare_addresses(t, op, a, b);
     struct node *x = number_in(t, a, "compare");
     return (struct test){.node = emit(t, op, x, number_in(t, b, "compare"), NULL)};

@@ -41,11 +41,11 @@ static struct node *transfer_node(struct transfer *x, struct node *node, rille_l
 {
     if (!node || (x->is_launch && !node->block))
         return node;
-    note(x, is_numeric(node->type) ? 0 : (intptr_t)node->type);
+    note(x, is_computed(node->type) ? 0 : (intptr_t)node->type);
     struct node *parameter =
         node_new(&x->t->graph, x->is_launch ? OP_PASSED : OP_PARAMETER, NULL, NULL, NULL);
     parameter->type = node->type;
-    parameter->has_fixed_type = !is_numeric(node->type);
+    parameter->has_fixed_type = !is_computed(node->type);
     parameter->label = label;
     parameter->index = x->parameters.count;
     *APPEND(&x->t->arena, x->arguments) = node;
@@ -197,7 +197,7 @@ static void add_outcomes(struct translation *t, struct function *function,
             outcome_new(t, function, &lua_number);
         if (result->node)
             outcome_new(t, function, result->node->type)->has_fixed_type =
-                !is_numeric(result->node->type);
+                !is_computed(result->node->type);
     }
 }
 

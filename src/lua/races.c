@@ -283,7 +283,7 @@ static void mark_update(const struct search *s, struct node *store)
     struct node *change = input(store, 2);
     if (change->op == OP_CONVERT && change->type == element && change->uses == 1)
         change = input(change, 0);
-    struct node *load = is_numeric(element) && !is_load(change)
+    struct node *load = holds_number(element) && !is_load(change)
                             ? chain_to_load(store, change, DEEPEST_EXPRESSION)
                             : NULL;
     if (load && is_undisturbed(s, load, store)) {

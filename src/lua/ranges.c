@@ -125,9 +125,9 @@ static bool tells_sign_of_zero(const struct node *user, int position)
         return position == 2;
     case OP_STORE:
     case OP_ATOMIC:
-        return position >= 2 && is_float(input(user, 0)->type->element);
+        return position >= 2 && !is_integer(input(user, 0)->type->element);
     case OP_CONVERT:
-        return is_float(user->type);
+        return !is_integer(user->type);
     case OP_MOD:
         return !is_number(user);
     case OP_ABS:
@@ -164,13 +164,14 @@ static void find_where_signs_matter(struct graph *graph)
 static bool uses_as_float(const struct node *user, int position)
 {
     if (user->op == OP_STORE || user->op == OP_ATOMIC)
-        return position >= 2 && is_float(input(user, 0)->type->element);
+        return position >= 2 && !is_integer(input(user, 0)->type->element);
     if (user->op == OP_LDEXP || user->op == OP_RETURN ||
         (user->op <= OP_OUTCOME && user->op != OP_PHI && is_seen_outside(user)))
         return true;
     const rille_type *type =
         user->op >= OP_LT && user->op <= OP_EQ ? input(user, !position)->type : user->type;
-    return user->op != OP_INDEX && type && type != &lua_number && is_float(type);
+    return user->op != OP_INDEX && type && type != &lua_number && holds_number(type) &&
+           !is_integer(type);
 }
 
 static void find_what_is_relied_on(struct graph *graph)

@@ -231,6 +231,10 @@ struct value get_index(struct translation *t, struct value container, struct val
         if (key.kind == VALUE_STRING && container.kind == VALUE_TYPE &&
             strcmp(key.string->bytes, "size") == 0)
             return constant_value(t, (double)container.type->size);
+        struct value part;
+        if (key.kind == VALUE_STRING && container.may & MAY_NUMBER &&
+            member_of_number(t, container, key.string->bytes, &part))
+            return part;
         if (key.kind == VALUE_STRING && is_library(t, container))
             return get_symbol(t, container, key);
         if (has_elements(container))
@@ -269,8 +273,9 @@ static void set_element(struct translation *t, struct value array, struct value 
                show(t, array));
     struct node *elements = elements_of(t, array), *index = array_index(t, array, key);
     const rille_type *element = elements->type->element;
-    struct node *stored = is_scalar(element) ? number_or_boolean_in(t, value, "store")
-                                             : value_to_c(t, value, element, "store");
+    struct node *stored = is_scalar(element) || holds_number(element)
+                              ? number_or_boolean_in(t, value, "store")
+                              : value_to_c(t, value, element, "store");
     emit(t, OP_STORE, elements, index, stored)->label = array.label;
 }
 

@@ -321,6 +321,9 @@ double captured_exactly(struct translation *t, int read);
 /* Like `call`. */
 void call_builtin(struct translation *t, int index, int floor);
 struct value builtin_value(const char *name);
+/* A complex number's part or method, or false. Lowering finds out whether it is complex. */
+bool member_of_number(struct translation *t, struct value number, const char *name,
+                      struct value *member);
 struct value bit_operation(struct translation *t, rille_op op, struct value a, struct value b);
 
 /* lifetimes.c */

@@ -80,6 +80,8 @@ static void return_result(struct translation *t, struct function *function, cons
         refuse(t, "%s must return a number, but returns %s", who, show(t, value));
     if (is_boolean && t->unit->reduction != RILLE_CUSTOM)
         refuse(t, "%s returns a boolean, which cannot be reduced; write 'test and 1 or 0'", who);
+    if (!is_boolean && is_complex(value.node->type))
+        refuse(t, "%s returns a complex number; reduce its parts one at a time", who);
     struct node *result = is_boolean ? emit_convert(t, TYPE(BOOL), tag_node(t, value))
                                      : number_in(t, value, "reduce");
     outcome_new(t, function, result->type);

@@ -327,7 +327,9 @@ void open_types(lua_State *L)
     binding->types = luaL_ref(L, LUA_REGISTRYINDEX);
 
     lua_newtable(L);
-    for (rille_kind kind = 0; rille_scalar_type(kind); kind++) {
+    for (rille_kind kind = 0; kind <= RILLE_C128; kind++) {
+        if (!rille_scalar_type(kind))
+            continue;
         push_type(L, binding, rille_scalar_type(kind));
         lua_setfield(L, -2, rille_scalar_type(kind)->name);
     }

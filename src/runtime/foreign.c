@@ -31,12 +31,13 @@ struct call_shape {
 static ffi_type *describe_type(const rille_type *type)
 {
     static ffi_type *const scalars[] = {
-        [RILLE_BOOL] = &ffi_type_uint8, [RILLE_I8] = &ffi_type_sint8,
-        [RILLE_U8] = &ffi_type_uint8,   [RILLE_I16] = &ffi_type_sint16,
-        [RILLE_U16] = &ffi_type_uint16, [RILLE_I32] = &ffi_type_sint32,
-        [RILLE_U32] = &ffi_type_uint32, [RILLE_I64] = &ffi_type_sint64,
-        [RILLE_U64] = &ffi_type_uint64, [RILLE_F32] = &ffi_type_float,
-        [RILLE_F64] = &ffi_type_double,
+        [RILLE_BOOL] = &ffi_type_uint8,  [RILLE_I8] = &ffi_type_sint8,
+        [RILLE_U8] = &ffi_type_uint8,    [RILLE_I16] = &ffi_type_sint16,
+        [RILLE_U16] = &ffi_type_uint16,  [RILLE_I32] = &ffi_type_sint32,
+        [RILLE_U32] = &ffi_type_uint32,  [RILLE_I64] = &ffi_type_sint64,
+        [RILLE_U64] = &ffi_type_uint64,  [RILLE_F32] = &ffi_type_float,
+        [RILLE_F64] = &ffi_type_double,  [RILLE_F16] = &ffi_type_uint16,
+        [RILLE_BF16] = &ffi_type_uint16,
     };
     if (!type || !is_aggregate(type))
         return !type ? &ffi_type_void : is_address(type) ? &ffi_type_pointer : scalars[type->kind];
@@ -54,9 +55,9 @@ static ffi_type *describe_type(const rille_type *type)
 /* Sets bit n if the nth eight bytes of a small value hold anything but floats. */
 static unsigned integer_words(const rille_type *type, size_t offset)
 {
-    unsigned words = type->kind == RILLE_ARRAY                      ? 3
-                     : type->kind == RILLE_STRUCT || is_float(type) ? 0
-                                                                    : 1U << offset / 8;
+    unsigned words = type->kind == RILLE_ARRAY            ? 3
+                     : has_fields(type) || is_float(type) ? 0
+                                                          : 1U << offset / 8;
     for (int i = 0; type->kind == RILLE_STRUCT && i < type->field_count; i++)
         words |= integer_words(type->fields[i].type, offset + type->fields[i].offset);
     return words;

@@ -2,8 +2,10 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
+#include "base/types.h"
 #include "runtime/array.h"
 #include "runtime/stream.h"
 
@@ -42,7 +44,9 @@ bool place_arguments(struct device *device, const struct plan *plan, const rille
     EACH (argument, plan->arguments) {
         rille_datum datum = *arguments++;
         bool is_for_device = plan->kind != ENTRY_FUNCTION || argument->is_launched;
-        if (argument->type->kind != RILLE_ARRAY)
+        if (has_fields(argument->type))
+            memcpy(slots + argument->slot, datum.pointer, argument->type->size);
+        else if (argument->type->kind != RILLE_ARRAY)
             slots[argument->slot] = datum;
         else if (!place_array(is_for_device ? device : NULL, argument, datum.array,
                               slots + argument->slot, error))
