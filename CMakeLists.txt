@@ -19,6 +19,7 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(LUAJIT REQUIRED IMPORTED_TARGET luajit)
 pkg_check_modules(FFI REQUIRED IMPORTED_TARGET libffi)
+find_library(SLEEF sleef REQUIRED)
 find_library(PTHREADPOOL pthreadpool REQUIRED)
 include(cmake/llvm.cmake)
 include(cmake/math_library.cmake)
@@ -38,7 +39,8 @@ target_link_libraries(rille_support PRIVATE rille_flags)
 
 file(GLOB library_sources CONFIGURE_DEPENDS
     src/config/*.c src/builder/*.c src/codegen/*.c src/jit/*.c src/runtime/*.c src/runtime/cpu/*.c)
-list(APPEND library_sources src/base/error_object.c src/base/summary.c src/base/types.c)
+list(APPEND library_sources src/base/error_object.c src/base/summary.c src/base/text.c
+    src/base/types.c)
 if(RILLE_CUDA)
     list(APPEND library_sources src/runtime/cuda/cuda.c src/runtime/cuda/driver.c)
 else()
@@ -49,7 +51,9 @@ add_library(rille::rille ALIAS rille)
 target_include_directories(rille PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(rille PRIVATE
     rille_flags rille_support rille_llvm PkgConfig::FFI ${PTHREADPOOL}
-    Threads::Threads ${CMAKE_DL_LIBS} m)
+    Threads::Threads ${CMAKE_DL_LIBS} m
+    # Only generated code calls it.
+    -Wl,--no-as-needed,${SLEEF},--as-needed)
 target_link_options(rille PRIVATE
     LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/library.exports LINKER:-z,nodelete,-z,defs)
 set_target_properties(rille PROPERTIES

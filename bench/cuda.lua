@@ -12,6 +12,7 @@ int cuMemAlloc_v2(uint64_t *address, size_t size);
 int cuMemFree_v2(uint64_t address);
 int cuMemsetD32_v2(uint64_t address, unsigned value, size_t count);
 int cuMemcpyDtoDAsync_v2(uint64_t to, uint64_t from, size_t size, void *stream);
+int cuMemcpyHtoDAsync_v2(uint64_t to, const void *from, size_t size, void *stream);
 int cuMemcpyDtoHAsync_v2(void *to, uint64_t from, size_t size, void *stream);
 int cuModuleLoadData(void **module, const void *image);
 int cuModuleGetFunction(void **function, void *module, const char *name);
@@ -51,6 +52,7 @@ local driver = checked(library)
 local toolkit = os.getenv "CUDA_HOME" or "/usr/local/cuda"
 local nvrtc = checked(ffi.load(toolkit .. "/lib64/libnvrtc.so"))
 local cuda = { driver = driver, launch_address = library.cuLaunchKernel, name = gpu.name }
+cuda.toolkit = toolkit
 
 local function output(c_type, call, ...)
     local cell = ffi.new(c_type .. "[1]")
@@ -79,6 +81,11 @@ cuda.ones = cuda.in_context(function(count)
     return address
 end)
 
+function cuda.load(image, name)
+    local module = output("void *", driver.cuModuleLoadData, image)
+    return output("void *", driver.cuModuleGetFunction, module, name)
+end
+
 -- Compiles and loads the kernel called "kernel". `form` is "PTX" or "CUBIN".
 function cuda.compile(source, form, flags)
     local architecture = form == "PTX" and gpu.target:gsub("sm", "compute") or gpu.target
@@ -90,8 +97,7 @@ function cuda.compile(source, form, flags)
     local image = ffi.new("char[?]", size[0])
     nvrtc["nvrtcGet" .. form](program, image)
     nvrtc.nvrtcDestroyProgram(ffi.new("void *[1]", program))
-    local module = output("void *", driver.cuModuleLoadData, image)
-    return output("void *", driver.cuModuleGetFunction, module, "kernel")
+    return cuda.load(image, "kernel")
 end
 
 local cells_of = setmetatable({}, { __mode = "k" })

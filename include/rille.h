@@ -5,7 +5,7 @@
  *
  * Failure. A call that can fail takes `rille_error **error` last, and returns false or NULL after
  * storing an error there, which the caller frees. `error` may be NULL. The library never exits,
- * aborts, prints or installs a signal handler.
+ * aborts or installs a signal handler, and prints only for rille_print.
  *
  * Ownership. Every `_new` and `_compile` has one `_free`, and objects may be freed in any order.
  * Strings are copied in. Types live as long as the process.
@@ -52,8 +52,11 @@ typedef enum rille_error_kind {
     RILLE_ERROR_NO_GPU,
     RILLE_ERROR_MISMATCH, /* two parts of the program disagree about the configuration */
     RILLE_ERROR_MEMORY,
-    RILLE_ERROR_DEVICE,  /* the driver reported a failure */
-    RILLE_ERROR_INTERNAL /* a bug in rille */
+    RILLE_ERROR_DEVICE,   /* the driver reported a failure */
+    RILLE_ERROR_INTERNAL, /* a bug in rille */
+    RILLE_ERROR_BARRIER,  /* only part of a block or warp came to something that needs all of it */
+    RILLE_ERROR_RACE,     /* found by the `racecheck` option */
+    RILLE_ERROR_ALIGNMENT
 } rille_error_kind;
 
 typedef struct rille_error {
@@ -117,7 +120,7 @@ typedef struct rille_setting {
 /* Sets all of the options or, on failure, none. They are, with the default first:
  *   gpu     auto, on, off        memory  device, unified
  *   checks  true, false          fp      default, strict, fast
- *   perf    false, true
+ *   perf    false, true          racecheck  false, true
  * `gpu` and `memory` cannot change while arrays live. */
 bool rille_configure(rille_context *context, rille_origin origin, const rille_setting *settings,
                      int count, rille_error **error);
@@ -263,10 +266,10 @@ typedef struct rille_block rille_block;
 typedef struct rille_variable rille_variable;
 typedef struct rille_value rille_value;
 
-/* `settings` override the context's `checks` and `fp` for this kernel. */
+/* `settings` override the context's `checks`, `fp` and `racecheck` for this kernel. */
 rille_builder *rille_builder_new(rille_context *context, const rille_setting *settings, int count,
                                  rille_error **error);
-/* The same for host code, which alone may make calls and launches. */
+/* The same for host code, which alone may call C and launch. */
 rille_builder *rille_host_builder_new(rille_context *context, const rille_setting *settings,
                                       int count, rille_error **error);
 void rille_builder_free(rille_builder *b);
@@ -341,7 +344,10 @@ typedef enum rille_op {
     RILLE_NEGATE,
     RILLE_ABS,
     RILLE_NOT, /* integers and bool */
-    RILLE_SWAP_BYTES
+    RILLE_SWAP_BYTES,
+    RILLE_COUNT_ONES,
+    RILLE_LEADING_ZEROS,
+    RILLE_TRAILING_ZEROS
 } rille_op;
 
 rille_value *rille_unary(rille_builder *b, rille_op op, rille_value *x);
@@ -411,10 +417,26 @@ rille_value *rille_atomic(rille_builder *b, rille_atomic_op op, rille_value *arr
 rille_value *rille_atomic_cas(rille_builder *b, rille_value *array, rille_value *index,
                               rille_value *expected, rille_value *value, rille_label label);
 
+/* A load that sees what other threads store, as one in a loop must. A loop whose end depends on
+ * anything atomic gives up once another thread has faulted. */
+rille_value *rille_atomic_load(rille_builder *b, rille_value *array, rille_value *index,
+                               rille_label label);
+
+typedef enum rille_scope { RILLE_BLOCK_SCOPE, RILLE_DEVICE_SCOPE, RILLE_SYSTEM_SCOPE } rille_scope;
+/* Threads within the scope see this one's earlier accesses before its later ones. */
+void rille_fence(rille_builder *b, rille_scope scope);
+
 /* `change` builds the new value from the old. Its code is rerun until no thread gets between. */
 typedef rille_value *rille_change(rille_builder *b, rille_value *old, void *data);
 rille_value *rille_atomic_update(rille_builder *b, rille_value *array, rille_value *index,
                                  rille_change *change, void *data, rille_label label);
+
+/* These move `count` consecutive elements, 2 or more and 16 bytes at most, in one access. It is a
+ * fault unless the first is a multiple of `count` from the start of the array's memory. */
+void rille_load_vector(rille_builder *b, rille_value *array, rille_value *index,
+                       rille_value **values, int count, rille_label label);
+void rille_store_vector(rille_builder *b, rille_value *array, rille_value *index,
+                        rille_value *const *values, int count, rille_label label);
 
 /* Pointers to an element, and to a field of the struct that `pointer` points to, checked likewise.
  */
@@ -435,6 +457,51 @@ rille_value *rille_scratch(rille_builder *b, const rille_type *array, const int6
 rille_value *rille_address(rille_builder *b, const rille_type *type, const void *address);
 rille_value *rille_string(rille_builder *b, const char *bytes, size_t length);
 
+/* A fault with this message unless `condition` holds. The `checks` option can remove it. */
+void rille_check(rille_builder *b, rille_value *condition, rille_error_kind kind,
+                 const char *message);
+
+/* Ends the block with a fault. */
+void rille_fault(rille_builder *b, rille_error_kind kind, const char *message);
+
+/* Part of a text. With a `value`, `text` is one conversion of printf's with no length modifier,
+ * such as "%5.2f", and "%s" shows any number as Lua does. With `when`, it is left out unless that
+ * holds. */
+typedef struct rille_piece {
+    const char *text;
+    rille_value *value, *when;
+} rille_piece;
+
+bool rille_is_conversion(const char *text);
+
+/* Writes to standard output, all in one piece: in host code at once, else by the next wait. */
+void rille_print(rille_builder *b, const rille_piece *pieces, int count);
+/* rille_check or, if `unless` is NULL, rille_fault, with up to two values in the message. */
+void rille_fault_with(rille_builder *b, rille_value *unless, rille_error_kind kind,
+                      const rille_piece *pieces, int count);
+
+/* Calls a function of this builder, and gives its result or NULL. Running out of stack is a fault.
+ */
+rille_value *rille_call(rille_builder *b, rille_function *function, rille_value *const *arguments);
+/* Ends the block with a call whose result is returned. It takes no stack, and is in no chain. */
+void rille_tail_call(rille_builder *b, rille_function *function, rille_value *const *arguments);
+
+typedef enum rille_limit_kind {
+    RILLE_MOST_THREADS, /* in a block; a GPU's compiler can then give each more registers */
+    RILLE_LEAST_BLOCKS, /* that should fit one multiprocessor at once */
+    RILLE_MOST_DEPTH    /* of a kernel's recursion; by default what 8 KB hold, and at least 64 */
+} rille_limit_kind;
+void rille_limit(rille_builder *b, rille_limit_kind what, int value);
+
+/* A bool. Each device's code keeps only its own side of a branch on it. */
+rille_value *rille_on_gpu(rille_builder *b);
+/* In `text`, %0, %1, ... are the results and then the operands. `result` is NULL, a type, or a
+ * struct of several. The CPU refuses a kernel in which it could reach this. */
+rille_value *rille_inline_ptx(rille_builder *b, const rille_type *result, const char *text,
+                              rille_value *const *operands, int count);
+
+/* ---- Blocks and warps, for explicit kernels only --------------------------------------------- */
+
 typedef enum rille_geometry {
     RILLE_THREAD_ID,
     RILLE_BLOCK_ID,
@@ -442,15 +509,59 @@ typedef enum rille_geometry {
     RILLE_GRID_DIM
 } rille_geometry;
 
-/* An i32, along axis 0, 1 or 2. For explicit kernels only. */
+/* An i32, along axis 0, 1 or 2. */
 rille_value *rille_thread_geometry(rille_builder *b, rille_geometry what, int axis);
 
-/* A fault with this message unless `condition` holds. The `checks` option can remove it. */
-void rille_check(rille_builder *b, rille_value *condition, rille_error_kind kind,
-                 const char *message);
+/* An array that the threads of a block share. It is not cleared. */
+rille_value *rille_shared(rille_builder *b, const rille_type *array, const int64_t *shape);
+/* A view of the launch's `shared_bytes`, from `offset` bytes on. With no shape it has the rest. */
+rille_value *rille_dynamic_shared(rille_builder *b, const rille_type *array, rille_value *offset,
+                                  rille_value *const *shape);
 
-/* Ends the block with a fault. */
-void rille_fault(rille_builder *b, rille_error_kind kind, const char *message);
+/* It is a fault unless every thread of the block comes to the same one. The second gives, as an
+ * i32, for how many the condition holds. */
+void rille_barrier(rille_builder *b);
+rille_value *rille_barrier_count(rille_builder *b, rille_value *condition);
+
+/* A warp is 32 consecutive threads, its lanes. The operations below are a fault unless all of them
+ * that have not returned come to the same one; the others are absent. Sets of lanes are u32. */
+rille_value *rille_lane(rille_builder *b);
+void rille_warp_sync(rille_builder *b);
+rille_value *rille_ballot(rille_builder *b, rille_value *condition);
+/* The lanes whose `x` has the same bits as this one's. */
+rille_value *rille_warp_match(rille_builder *b, rille_value *x);
+/* Gives every lane the result. `op` adds, multiplies, or is from RILLE_MIN to RILLE_XOR. A NaN is
+ * passed on. */
+rille_value *rille_warp_reduce(rille_builder *b, rille_op op, rille_value *x);
+
+typedef enum rille_shuffle_mode {
+    RILLE_SHUFFLE_FROM,
+    RILLE_SHUFFLE_UP,
+    RILLE_SHUFFLE_DOWN,
+    RILLE_SHUFFLE_XOR
+} rille_shuffle_mode;
+/* The `x` of another lane, as in CUDA, within groups of `width`; or this one's if that is absent.
+ */
+rille_value *rille_shuffle(rille_builder *b, rille_shuffle_mode mode, rille_value *x,
+                           rille_value *lane, int width);
+
+/* A tile is 16 by 16 f32, spread over a whole warp: each lane has a struct of eight, in an order
+ * that is the device's own. A place is a corner in an array of rank 2, and the same for every lane.
+ * It is a fault unless the corner is at a multiple of 32 bytes, and rows are a multiple of 16 long.
+ */
+#define RILLE_TILE_SIDE 16
+typedef struct rille_tile_place {
+    rille_value *matrix, *row, *column;
+    rille_label label;
+} rille_tile_place;
+
+const rille_type *rille_tile_type(void);
+rille_value *rille_tile_load(rille_builder *b, rille_tile_place from);
+void rille_tile_store(rille_builder *b, rille_tile_place to, rille_value *tile);
+/* `tile` plus the product of two tiles of f16, or from sm_80 of bf16. Tensor cores round as they
+ * like. */
+rille_value *rille_tile_multiply(rille_builder *b, rille_value *tile, rille_tile_place left,
+                                 rille_tile_place right, bool transposes_right);
 
 /* ---- Kernels --------------------------------------------------------------------------------- */
 
@@ -499,7 +610,8 @@ typedef union rille_datum {
 
 typedef struct rille_grid {
     int64_t blocks[3];
-    int64_t threads[3]; /* in each block */
+    int64_t threads[3];   /* in each block */
+    int64_t shared_bytes; /* for rille_dynamic_shared */
 } rille_grid;
 
 /* These two queue work on the device that the gate chooses. A fault in it is reported by the next
@@ -523,19 +635,13 @@ char *rille_kernel_ir(rille_kernel *kernel, const char *target, rille_error **er
 
 /* ---- Host functions -------------------------------------------------------------------------- */
 
-/* Calls a function of this builder, and gives its result or NULL. Running out of stack is a fault.
- */
-rille_value *rille_call(rille_builder *b, rille_function *function, rille_value *const *arguments);
-
-/* Ends the block with a call whose result is returned. It takes no stack, and is in no chain. */
-void rille_tail_call(rille_builder *b, rille_function *function, rille_value *const *arguments);
-
 /* Calls a C function. A null pointer is a fault, which names `label`. */
 rille_value *rille_call_pointer(rille_builder *b, rille_value *function,
                                 rille_value *const *arguments, int count, rille_label label);
 
 /* Launches a kernel, loop or reduction, which the host function then keeps alive. `sizes` are i64:
- * a loop's counts, or three of blocks and three of threads. `identity` is for RILLE_CUSTOM. */
+ * a loop's counts, or three of blocks and three of threads, and then `shared_bytes` if the kernel
+ * has dynamic shared memory. `identity` is for RILLE_CUSTOM. */
 rille_value *rille_call_kernel(rille_builder *b, rille_kernel *kernel, rille_value *const *sizes,
                                rille_value *const *arguments, rille_value *identity);
 

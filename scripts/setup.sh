@@ -3,7 +3,8 @@ root=$(cd "$(dirname "$(readlink -f "$0")")/.." && pwd)
 build=$root/build
 
 build_packages="cmake ninja-build pkg-config gcc g++ llvm-22-dev libpolly-22-dev lld-22 libclc-22
-    luajit libluajit-5.1-dev libpthreadpool-dev uthash-dev libffi-dev libzstd-dev zlib1g-dev"
+    luajit libluajit-5.1-dev libpthreadpool-dev libsleef-dev uthash-dev libffi-dev libzstd-dev
+    zlib1g-dev"
 test_packages="libcmocka-dev lua-busted lua-check llvm-22-tools clang-format-22 clang-tidy-22
     clang-22 xz-utils gdb"
 

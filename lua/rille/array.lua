@@ -4,6 +4,7 @@ local core = require "rille.core"
 local errors = require "rille.error"
 local ffi = require "ffi"
 local halves = require "rille.half"
+local loaders = require "rille.loader"
 local types = require "rille.types"
 
 ---@class rille.Array
@@ -59,7 +60,7 @@ end
 
 ---@param element rille.Type
 local function element_accessors(element)
-    local Pointer, size = pointer_type(element), element.size
+    local Pointer, size, load = pointer_type(element), element.size, loaders[element]
     local stores_as_it_is = storing_test(element)
     local is_address = element.is_pointer or element.parameters ~= nil
 
@@ -78,7 +79,7 @@ local function element_accessors(element)
         if type(key) == "string" then
             return methods[key]
         end
-        return address(array, key, READ)[0]
+        return load(address(array, key, READ), 0)
     end
 
     local function get_struct(array, key)
@@ -103,16 +104,7 @@ local function element_accessors(element)
         address(array, key, WRITE)[0] = stored
     end
 
-    local half = halves[element.name]
-    if half then
-        local function get_half(array, key)
-            if type(key) == "string" then
-                return methods[key]
-            end
-            return half.decode(address(array, key, READ).bits)
-        end
-        return get_half, set
-    elseif element.fields or is_address then
+    if element.fields or is_address then
         return element.fields and get_struct or get, set_composite
     end
     return get, set
@@ -194,13 +186,10 @@ local new_table = require "table.new"
 local function gather(elements, shape, axis, first)
     local count = shape[axis]
     local list = new_table(count, 0)
-    if axis == #shape and shape.copy then
+    if axis == #shape then
+        local load = shape.load
         for i = 1, count do
-            list[i] = shape.copy(elements[first + i - 1])
-        end
-    elseif axis == #shape then
-        for i = 1, count do
-            list[i] = elements[first + i - 1]
+            list[i] = load(elements, first + i - 1)
         end
     else
         for i = 1, count do
@@ -214,8 +203,7 @@ end
 ---@return table
 function methods:totable()
     local shape, element = shape_of(self), core.array_type(self).element
-    shape.copy = element.fields and element.ctype
-        or halves[element.name] and function(half) return types.loaded(element, half) end
+    shape.load = loaders[element]
     local list = gather(all_elements(self, READ), shape, 1, 0)
     return list
 end

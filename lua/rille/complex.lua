@@ -1,5 +1,5 @@
--- Complex numbers outside compiled code. Each operation is a host function, so that it gives the
--- very bits that a kernel would.
+-- Complex numbers outside compiled code. Each operation is a host function, so that it is done
+-- just as in a kernel.
 local core = require "rille.core"
 local errors = require "rille.error"
 local ffi = require "ffi"

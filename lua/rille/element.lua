@@ -1,19 +1,22 @@
 -- A struct element of an array, seen from ordinary Lua. It finds its memory afresh at each use, so
 -- it is never stale, and it keeps its array alive.
+local core = require "rille.core"
 local errors = require "rille.error"
+local ffi = require "ffi"
+local loaders = require "rille.loader"
 local types = require "rille.types"
 
 ---@param T rille.Type
 ---@param name any
----@return rille.Type
+---@return rille.Type, integer offset
 local function field_type(T, name)
     for _, field in ipairs(T.fields) do
         if field.name == name then
-            return field.type
+            return field.type, field.offset
         end
     end
     errors.raise("argument", ("%s has no field %s"):format(T.name, errors.show(name)))
-    return T
+    return T, 0
 end
 
 ---@param T rille.Type
@@ -24,16 +27,20 @@ local function element(T, find)
 
     function metatable.__index(_, name)
         -- Code that converts a table to a struct asks first whether it is a list.
-        local inner = name ~= 1 and field_type(T, name)
+        local inner, offset
+        if name ~= 1 then
+            inner, offset = field_type(T, name)
+        end
         if inner and inner.fields then
             return element(inner, function(writes) return find(writes)[name] end)
         elseif inner then
-            return types.loaded(inner, find(false)[name])
+            local place = ffi.cast("char *", find(false)) + offset
+            return loaders[inner](ffi.cast(core.ptr(inner).ctype, place), 0)
         end
     end
 
     function metatable.__newindex(_, name, value)
-        local stored = types.storable(field_type(T, name), value)
+        local stored = types.storable((field_type(T, name)), value)
         find(true)[name] = stored
     end
 

@@ -4,6 +4,7 @@ local core = require "rille.core"
 local errors = require "rille.error"
 local externs = require "rille.extern"
 local ffi = require "ffi"
+local loaders = require "rille.loader"
 local types = require "rille.types"
 
 ---@class rille.Func
@@ -50,10 +51,6 @@ local function compile(func, T, is_for_c, ...)
     }
 end
 
-local function copied(value, T)
-    return T.fields and T.ctype(value) or value
-end
-
 ---A struct that came from Lua goes back as the same object, which keeps its memory alive.
 local function referred_to(pointer, captured)
     for _, value in pairs(captured) do
@@ -74,9 +71,10 @@ local function decode(code, room, captured)
         part = part + 1
         local field = T and T.fields and T.fields[part]
         if field and code.has_several_parts then
-            return copied(room[0][field.name], field.type)
+            local place = ffi.cast("char *", room) + field.offset
+            return loaders[field.type](ffi.cast(core.ptr(field.type).ctype, place), 0)
         end
-        return copied(room[0], T)
+        return loaders[T](room, 0)
     end
     for position, returned in ipairs(code.returned) do
         local tag = returned.tag or take()
@@ -96,7 +94,7 @@ local function results(state, code, room, captured)
     if not state.type then
         return decode(code, room, captured)
     elseif room then
-        return copied(room[0], state.type.result)
+        return loaders[state.type.result](room, 0)
     end
 end
 

@@ -11,6 +11,10 @@ local funcs = require "rille.func"
 ---@class rille.KernelOptions
 ---@field checks? boolean
 ---@field fp? "default"|"strict"|"fast"
+---@field racecheck? boolean
+---@field depth? integer of recursion
+---@field max_threads? integer in a block
+---@field min_blocks? integer on a multiprocessor
 ---@field unique? boolean for a loop: no two iterations share an element
 
 ---@class rille.Options: rille.KernelOptions
@@ -34,8 +38,10 @@ local funcs = require "rille.func"
 ---@field cache_hits integer
 ---@field launches {cuda: integer, cpu: integer}
 
+---@alias rille.Setup {grid: rille.Counts, block: rille.Counts, shared: integer?}
+
 ---@class rille.Kernel
----@field launch fun(self: rille.Kernel, setup: {grid: rille.Counts, block: rille.Counts}, ...: any)
+---@field launch fun(self: rille.Kernel, setup: rille.Setup, ...: any)
 ---@field ptx fun(self: rille.Kernel, options: {target: string?}?, ...: any): string
 ---@field ir fun(self: rille.Kernel, options: {target: string?}?, ...: any): string
 
@@ -63,6 +69,9 @@ local funcs = require "rille.func"
 ---@field block_dim rille.IndexFunction
 ---@field grid_dim rille.IndexFunction
 ---@field global_id rille.IndexFunction
+---@field barrier fun()
+---@field shared fun(element: rille.Type, ...: integer): rille.Array
+---@field dynamic_shared fun(element: rille.Type, offset?: integer, ...: integer): rille.Array
 ---@field scratch fun(element: rille.Type, ...: integer): rille.Array
 local rille = {
     array = arrays.from_table,
@@ -121,13 +130,28 @@ end
 
 local random = require "rille.random"
 rille.random, rille.random_normal, rille.random_words = random.uniform, random.normal, random.words
-rille.atomic, rille.math = {}, {}
+rille.atomic, rille.bit, rille.math, rille.tile, rille.vector = {}, {}, {}, {}, {}
+rille.warp = { size = 32 }
 
 for _, names in ipairs { types.scalars, core.intrinsics } do
     for name, value in pairs(names) do
         local group, field = name:match "^(.*)%.(.*)$"
         rawset(group and rawget(rille, group) or rille, field or name, value)
     end
+end
+
+---Gives a tile with `f` of each element, or of those at the same place in several tiles.
+---@param f function
+function rille.tile.map(f, ...)
+    local result, tiles = rille.tile.zeros(), { ... }
+    for _, name in ipairs { "v0", "v1", "v2", "v3", "v4", "v5", "v6", "v7" } do
+        local elements = {}
+        for position, tile in ipairs(tiles) do
+            elements[position] = tile[name]
+        end
+        result[name] = f(unpack(elements))
+    end
+    return result
 end
 
 core.kernel_metatable.__index = {

@@ -75,6 +75,9 @@ local function plain(kind, value)
     return cells[kind][0]
 end
 
+-- Compiled, LuaJIT can forward the store to the load and extend a u32 as if it had a sign.
+jit.off(plain)
+
 local function typed(kind, value)
     value = plain(kind, value)
     return type(value) == "number" and Box(value, kind) or value

@@ -41,17 +41,6 @@ function types.storable(T, value)
     return value
 end
 
----What the FFI has read from a place of type `T`, as ordinary Lua is to see it.
----@param T rille.Type
----@param value any
----@return any
-function types.loaded(T, value)
-    if halves[T.name] then
-        return halves[T.name].decode(value.bits)
-    end
-    return value
-end
-
 local held = setmetatable({}, { __mode = "k" })
 
 ---Gives `cdata`, which from now on keeps `value` alive.
@@ -75,7 +64,8 @@ local has_functions = setmetatable({}, {
 
 function core.type_metatable.__call(T, ...)
     if halves[T.name] then
-        return scalar.convert(types.scalars.f32, types.loaded(T, types.storable(T, (...))))
+        local number = halves[T.name].decode(types.storable(T, (...)).bits)
+        return scalar.convert(types.scalars.f32, number)
     elseif T == c64 or T == c128 then
         return complex.new(T, ...)
     elseif types.scalars[T.name] then

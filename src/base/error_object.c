@@ -21,6 +21,9 @@ const char *rille_error_kind_name(rille_error_kind kind)
         [RILLE_ERROR_MEMORY] = "memory",
         [RILLE_ERROR_DEVICE] = "device",
         [RILLE_ERROR_INTERNAL] = "internal",
+        [RILLE_ERROR_BARRIER] = "barrier",
+        [RILLE_ERROR_RACE] = "race",
+        [RILLE_ERROR_ALIGNMENT] = "alignment",
     };
     return (unsigned)kind < COUNT_OF(names) ? names[kind] : NULL;
 }

@@ -30,6 +30,8 @@ void rille_runtime_give_up(void);
 void rille_runtime_launch(void *bindings, rille_kernel *kernel, const int64_t *sizes,
                           rille_datum *slots, rille_datum *result);
 void rille_runtime_sync(void *bindings);
+/* The record is as in struct output. */
+void rille_runtime_print(const rille_datum *record);
 /* Calls through libffi. `type` has a parameter for every argument, of which `fixed` are not
  * variadic. */
 void rille_runtime_call(const rille_type *type, int fixed, void *function, void **arguments,

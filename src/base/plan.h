@@ -13,6 +13,7 @@ enum device_kind { DEVICE_CPU, DEVICE_CUDA, DEVICE_KINDS };
 struct target {
     enum device_kind device;
     char name[12];   /* such as "sm_90", or "host" */
+    int capability;  /* 90 */
     int ptx_version; /* 78 is PTX ISA 7.8 */
     /* A kernel itself waits for the one before it, which makes its launch cheaper. From sm_90. */
     bool waits_in_kernel;
@@ -35,6 +36,8 @@ enum {
     MOST_PARAMETER_BYTES = 4096, /* what every driver takes */
     SLOT_BYTES = 8,              /* every parameter has a slot of this size */
     MOST_SLOTS = MOST_PARAMETER_BYTES / SLOT_BYTES,
+    MOST_BLOCK_THREADS = 1024,
+    WARP_SIZE = 32,
     LOOP_BLOCK_THREADS = 256, /* in a block of a loop or reduction on the GPU */
     GROUP_WIDTH = 4,          /* consecutive iterations that a GPU thread may take at once */
     MOST_PARTIALS = 2048,     /* partial results of one reduction */
@@ -53,6 +56,11 @@ struct argument {
  * first two, a loop also a count for each index, and a reduction the identity after those. */
 enum { SLOT_WORKSPACE, SLOT_PLAN, SLOT_COUNTS };
 
+/* For its summary alone, the shape of an explicit kernel's launch follows its last slot. */
+struct launch_shape {
+    int32_t threads[3], blocks[3], shared_bytes, unused;
+};
+
 /* A small GPU loop finds its indices without dividing, which the driver is slow to compile and the
  * GPU to run. The high half of a count's slot is r for the groups along that axis, d, such that
  * n / d is n * r >> (SMALL_BITS + ceil(log2 d)) for every small n. */
@@ -62,22 +70,50 @@ static inline uint64_t reciprocal_of(int64_t divisor)
     return ((UINT64_C(1) << shift) + (uint64_t)divisor - 1) / (uint64_t)divisor;
 }
 
-enum value_format { SHOW_NOTHING, SHOW_SIGNED, SHOW_UNSIGNED, SHOW_FLOAT };
+enum value_format { SHOW_NOTHING, SHOW_SIGNED, SHOW_UNSIGNED, SHOW_FLOAT, SHOW_HAZARD };
 
-/* A place where generated code can fault. Its message is the three texts, with the fault's two
- * values between them. */
+/* The other access of a race. Its site is -1 if the fault is that there was none. */
+struct hazard {
+    int32_t site;
+    int16_t thread, is_write;
+};
+
+/* A rille_piece, which takes a word for its condition and then one for its value, if it has them.
+ */
+struct piece {
+    const char *text;
+    const rille_type *type;
+    bool has_condition;
+};
+
+/* A place where generated code can fault or print. Its message is its pieces if it has any, and
+ * otherwise the three texts, with the fault's two values between them. */
 struct site {
     rille_error_kind kind;
-    bool is_call; /* it has no fault of its own, but passes on one from what it called */
+    bool is_call; /* it has no fault of its own, but passes on that of a callee or another thread */
     const rille_location *where;
     const char *texts[3];
     enum value_format formats[2];
+    const struct piece *pieces;
+    int piece_count;
 };
+
+/* How inline PTX says which site it is, in a comment. */
+#define PTX_SITE_MARK "// site "
+
+/* What kernels have printed: records of a plan, a site and the words of its pieces. A plan that
+ * prints has a slot for the address of this, and one for itself. */
+struct output {
+    uint64_t used, dropped;
+    rille_datum words[];
+};
+enum { RECORD_PLAN, RECORD_SITE, RECORD_HEADER };
+enum { OUTPUT_SLOTS = 2, OUTPUT_WORDS = 1 << 21, MOST_TEXT_WORDS = 1024 };
 
 /* What faulting code leaves for the host. Generated code stores it as 64-bit words. */
 struct fault_record {
     struct plan *plan; /* NULL while there is no fault */
-    int64_t site;
+    int64_t site; /* in recursion, plus the number of sites times one more than the first call's */
     int64_t values[2];
     int64_t position[6]; /* the iteration, or the thread and then its block */
 };
@@ -102,24 +138,76 @@ struct task {
     const rille_grid *grid;
     rille_datum *result; /* of a reduction */
     struct fault_record fault;
+    const _Atomic int *has_faulted; /* whether any task of the launch has */
+
+    /* Of an explicit kernel; see base/block_abi.h. */
+    unsigned char *shared, *frames;
+    size_t frame_size;
+    struct strand *strand; /* that is running */
+    struct races *races;
 };
 
-/* On the CPU a variant is a function that runs a task, or returns false with the task's fault
- * filled in. A reduction has a second, which combines `result[end]` into `result[begin]`. */
-typedef bool task_function(const unsigned char *parameters, struct task *task);
+/* On the CPU a variant is a function that runs a task, or as much of it as comes before a fault. A
+ * reduction has a second, which combines `result[end]` into `result[begin]`; so does a kernel with
+ * strands, and that resumes the one whose frame it is given. */
+typedef void task_function(const unsigned char *parameters, struct task *task);
 
 struct variant {
     unsigned key;
+    int block[3];   /* the only shape of block that it is for, or zeros */
+    int generation; /* of the plan when its numbers were folded in, or 0 if none were */
+    struct variant *next;
+
     char *ptx; /* until it is loaded */
     task_function *run, *fold;
     void *entry; /* of a host function; see base/host_abi.h */
     void *code;  /* the compiler's handle on the host functions */
-    int width;   /* iterations that a GPU thread takes at once */
+    int width;   /* iterations that a GPU thread takes at once, or threads in a strand */
     /* Set by the device that loads it. */
     struct device *device;
     void *module, *function;
     int most_threads;
 };
+
+/* An extent or an integer among the arguments. */
+struct foldable {
+    int slot;
+    int changed_in; /* the first generation that could not fold it, or 0 */
+    uint64_t mask, first;
+};
+
+static inline bool is_folded(const struct variant *variant, const struct foldable *foldable)
+{
+    return variant->generation &&
+           (!foldable->changed_in || foldable->changed_in > variant->generation);
+}
+
+/* Shared arrays lie one after another. PTX can declare the first 48 KB; the rest go at the start of
+ * CUDA's dynamic shared memory, and the kernel's own dynamic bytes after them. */
+enum { SHARED_ALIGNMENT = 32, MOST_DECLARED_SHARED = 48 << 10, MOST_SHARED = 227 << 10 };
+struct shared_layout {
+    size_t size, declared;
+    bool is_dynamic;
+};
+
+static inline size_t shared_dynamic_start(const struct shared_layout *layout)
+{
+    return (layout->size + SHARED_ALIGNMENT - 1) / SHARED_ALIGNMENT * SHARED_ALIGNMENT;
+}
+
+static inline size_t shared_undeclared_start(const struct shared_layout *layout)
+{
+    return shared_dynamic_start(&(struct shared_layout){.size = layout->declared});
+}
+
+/* The newest thing that a kernel asks of a GPU. */
+struct need {
+    int capability;
+    const char *what;
+    const rille_location *where;
+};
+
+enum { LIMIT_KINDS = RILLE_MOST_DEPTH + 1 };
 
 /* A host frame with no more scratch than this may be entered before the stack is checked. A
  * function with more is never inlined, so that no frame holds two copies of it. */
@@ -138,6 +226,15 @@ struct plan {
     int weight;      /* roughly its instructions, if it has none */
     VECTOR(struct site) sites;
     struct summary summary;
+    int limits[LIMIT_KINDS]; /* 0 where there is none */
+    struct need need;
+    bool prints;
+    int output_slot;
+
+    /* Of an explicit kernel. */
+    struct shared_layout shared;
+    bool has_barriers, has_warp_operations, checks_races;
+    bool polls; /* a thread may wait for another by reading memory */
 
     const rille_type *result; /* of a reduction */
     rille_reduction reduction;
@@ -153,12 +250,15 @@ struct plan {
 
     /* How the runtime gets more code, and gives it back. `compile` is NULL once the kernel is
      * freed, which a plan outlives while a launch of it may still fault. */
-    bool (*compile)(void *kernel, const struct target *target, unsigned key,
-                    struct variant *variant, rille_error **error);
+    bool (*compile)(void *kernel, const struct target *target, struct variant *variant,
+                    rille_error **error);
     void *kernel;
     void (*discard)(struct variant *variant);
 
-    struct variant *variants[DEVICE_KINDS][VARIANT_KEYS];
+    struct variant *variants[DEVICE_KINDS]; /* lists */
+    VECTOR(struct foldable) foldables;
+    int generation, block_shapes;
+    bool was_launched;
     double work; /* iterations and rounds of their loops so far, until that reaches the full tier */
     bool in_flight; /* a stream holds a reference */
 };

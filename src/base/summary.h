@@ -41,7 +41,7 @@ struct term {
 
 /* A check cannot fail if every value of `index` is from 0 to below every value of `length`. */
 struct access {
-    int site;
+    int block; /* that the check ends, counted from 0 */
     int index, length;
 };
 

@@ -1,4 +1,6 @@
 /* Constants and operators. None of them can give LLVM's poison while checks are on. */
+#include <string.h>
+
 #include "builder/builder.h"
 #include "codegen/math.h"
 
@@ -31,6 +33,9 @@ static const struct {
     [RILLE_ABS] = {"take the magnitude of", 1, TAKES_NUMBER},
     [RILLE_NOT] = {"invert", 1, TAKES_BOOL | TAKES_INTEGER},
     [RILLE_SWAP_BYTES] = {"swap the bytes of", 1, TAKES_INTEGER},
+    [RILLE_COUNT_ONES] = {"count the bits of", 1, TAKES_INTEGER},
+    [RILLE_LEADING_ZEROS] = {"count the bits of", 1, TAKES_INTEGER},
+    [RILLE_TRAILING_ZEROS] = {"count the bits of", 1, TAKES_INTEGER},
 };
 
 static bool applies(rille_builder *b, const char *call, rille_op op, rille_value *x, rille_value *y)
@@ -100,6 +105,11 @@ rille_value *rille_unary(rille_builder *b, rille_op op, rille_value *x)
         value = ir_intrinsic(ir, "llvm.abs", VALUES(value, LLVMConstNull(ir->i1)));
     else if (op == RILLE_SWAP_BYTES && x->type->size > 1)
         value = ir_intrinsic(ir, "llvm.bswap", VALUES(value));
+    else if (op == RILLE_COUNT_ONES)
+        value = ir_intrinsic(ir, "llvm.ctpop", VALUES(value));
+    else if (op > RILLE_COUNT_ONES)
+        value = ir_intrinsic(ir, op == RILLE_LEADING_ZEROS ? "llvm.ctlz" : "llvm.cttz",
+                             VALUES(value, LLVMConstNull(ir->i1)));
     return scalar_value(b, x->type, value);
 }
 
@@ -134,6 +144,14 @@ static rille_value *float_binary(rille_builder *b, rille_op op, rille_value *x, 
             b, op == RILLE_MIN ? compare(b, RILLE_LT, x, y) : compare(b, RILLE_LT, y, x), x, y);
     return float_result(b, x->type,
                         LLVMBuildBinOp(b->ir.at, opcodes[op], x->parts[0], y->parts[0], ""));
+}
+
+rille_value *extreme_or_nan(rille_builder *b, rille_op op, rille_value *x, rille_value *y)
+{
+    const char *name = op == RILLE_MIN ? "llvm.minimum" : "llvm.maximum";
+    return x && y ? scalar_value(b, x->type,
+                                 ir_intrinsic(&b->ir, name, VALUES(x->parts[0], y->parts[0])))
+                  : NULL;
 }
 
 static LLVMValueRef divide(rille_builder *b, rille_op op, rille_value *x, rille_value *y,
@@ -254,7 +272,16 @@ rille_value *rille_math(rille_builder *b, const char *name, rille_value *x, rill
     if (!is_float(x->type) || rille_type_of(y) != second)
         return reject(b, "%s: '%s' takes a float and %s", __func__, name,
                       second ? second->name : "nothing else");
-    return float_result(b, x->type, math_call(&b->ir, name, x->parts[0], y ? y->parts[0] : NULL));
+    /* The C library lacks this one. */
+    rille_value *on_cpu = strcmp(name, "rsqrt")
+                              ? NULL
+                              : rille_binary(b, RILLE_DIV, rille_float(b, x->type, 1),
+                                             rille_math(b, "sqrt", x, NULL));
+    if (on_cpu && is_host(b))
+        return on_cpu;
+    rille_value *result =
+        float_result(b, x->type, math_call(&b->ir, name, x->parts[0], y ? y->parts[0] : NULL));
+    return on_cpu ? rille_select(b, rille_on_gpu(b), result, on_cpu) : result;
 }
 
 rille_value *rille_select(rille_builder *b, rille_value *condition, rille_value *yes,

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "builder/builder.h"
+#include "codegen/polls.h"
 
 struct element {
     const rille_type *type;
@@ -18,6 +19,8 @@ static struct element element_at(rille_builder *b, const char *call, rille_value
         return (struct element){0};
     }
     rille_value *pointer = rille_element_address(b, array, index, label);
+    if (pointer)
+        note_access(b, pointer->parts[0], type->size, ACCESS_ATOMIC, label);
     return (struct element){type, pointer ? pointer->parts[0] : NULL};
 }
 
@@ -36,7 +39,7 @@ static bool is_one_word(rille_builder *b, const char *call, struct element eleme
     return element.address && !b->error;
 }
 
-static unsigned device_scope(const rille_builder *b)
+unsigned device_scope(const rille_builder *b)
 {
     return LLVMGetSyncScopeID(b->ir.context, "device", strlen("device"));
 }
@@ -64,16 +67,30 @@ static rille_value *compare_and_swap(rille_builder *b, struct element element,
                         LLVMBuildBitCast(b->ir.at, old, ir_type(&b->ir, element.type), ""));
 }
 
+static rille_value *load(rille_builder *b, struct element element)
+{
+    LLVMValueRef value = ir_load(&b->ir, element.type, element.address);
+    LLVMSetOrdering(value, LLVMAtomicOrderingMonotonic);
+    LLVMSetAtomicSyncScopeID(value, device_scope(b));
+    return scalar_value(b, element.type, value);
+}
+
+/* The thread may be waiting for another to change this, and must not if that one has faulted. */
+static rille_value *watched(rille_builder *b, rille_value *seen)
+{
+    struct fault fault = {0};
+    if (seen && !is_host(b) && add_site(b, (struct site){.is_call = true}, &fault))
+        guard_check(&b->ir, &b->block->function->exit, poll_guard(&b->ir, seen->parts), fault);
+    return seen;
+}
+
 /* An update that changes nothing stores nothing, so most threads of a minimum only read. */
 static rille_value *update(rille_builder *b, struct element element, rille_change *change,
                            void *data)
 {
     rille_variable *seen = rille_variable_new(b, element.type);
     rille_block *again = rille_block_new(b), *swap = rille_block_new(b), *done = rille_block_new(b);
-    LLVMValueRef first = ir_load(&b->ir, element.type, element.address);
-    LLVMSetOrdering(first, LLVMAtomicOrderingMonotonic);
-    LLVMSetAtomicSyncScopeID(first, device_scope(b));
-    rille_set(b, seen, scalar_value(b, element.type, first));
+    rille_set(b, seen, load(b, element));
     rille_jump(b, again);
 
     rille_position(b, again);
@@ -111,13 +128,10 @@ static rille_value *change_float(rille_builder *b, rille_value *old, void *data)
     const struct float_change *change = data;
     const rille_type *type = is_half(old->type) ? TYPE(F32) : old->type;
     rille_value *x = rille_convert(b, type, old), *y = rille_convert(b, type, change->operand);
-    if (!x || !y)
-        return NULL;
-    const char *extreme = change->op == RILLE_ATOMIC_MIN ? "llvm.minimum" : "llvm.maximum";
     return rille_convert(
         b, old->type,
         change->op >= RILLE_ATOMIC_MIN
-            ? scalar_value(b, type, ir_intrinsic(&b->ir, extreme, VALUES(x->parts[0], y->parts[0])))
+            ? extreme_or_nan(b, change->op == RILLE_ATOMIC_MIN ? RILLE_MIN : RILLE_MAX, x, y)
             : rille_binary(b, change->op == RILLE_ATOMIC_ADD ? RILLE_ADD : RILLE_SUB, x, y));
 }
 
@@ -167,8 +181,8 @@ static rille_value *add_complex(rille_builder *b, struct element element, rille_
     return rille_struct(b, element.type, old);
 }
 
-rille_value *rille_atomic(rille_builder *b, rille_atomic_op op, rille_value *array,
-                          rille_value *index, rille_value *value, rille_label label)
+static rille_value *operate(rille_builder *b, rille_atomic_op op, struct element element,
+                            rille_value *value)
 {
     /* For unsigned integers, and then signed ones. */
     static const LLVMAtomicRMWBinOp instructions[][2] = {
@@ -181,15 +195,6 @@ rille_value *rille_atomic(rille_builder *b, rille_atomic_op op, rille_value *arr
         [RILLE_ATOMIC_OR] = {LLVMAtomicRMWBinOpOr, LLVMAtomicRMWBinOpOr},
         [RILLE_ATOMIC_XOR] = {LLVMAtomicRMWBinOpXor, LLVMAtomicRMWBinOpXor},
     };
-    if (!can_build(b, __func__, array && index && value))
-        return NULL;
-    struct element element = element_at(b, __func__, array, index, label);
-    if (!fits(b, __func__, element, value))
-        return NULL;
-    if ((unsigned)op > (is_integer(value->type)   ? RILLE_ATOMIC_XOR
-                        : is_complex(value->type) ? RILLE_ATOMIC_SUB
-                                                  : RILLE_ATOMIC_EXCHANGE))
-        return reject(b, "%s: there is no such operation on %s", __func__, value->type->name);
     if (is_integer(value->type) || op == RILLE_ATOMIC_EXCHANGE)
         return read_modify_write(b, instructions[op][is_signed(value->type)], element, value);
     if (op == RILLE_ATOMIC_ADD && value->type->kind == RILLE_F16)
@@ -200,6 +205,30 @@ rille_value *rille_atomic(rille_builder *b, rille_atomic_op op, rille_value *arr
         b, element, op == RILLE_ATOMIC_SUB ? rille_unary(b, RILLE_NEGATE, value) : value);
 }
 
+rille_value *rille_atomic(rille_builder *b, rille_atomic_op op, rille_value *array,
+                          rille_value *index, rille_value *value, rille_label label)
+{
+    if (!can_build(b, __func__, array && index && value))
+        return NULL;
+    struct element element = element_at(b, __func__, array, index, label);
+    if (!fits(b, __func__, element, value))
+        return NULL;
+    if ((unsigned)op > (is_integer(value->type)   ? RILLE_ATOMIC_XOR
+                        : is_complex(value->type) ? RILLE_ATOMIC_SUB
+                                                  : RILLE_ATOMIC_EXCHANGE))
+        return reject(b, "%s: there is no such operation on %s", __func__, value->type->name);
+    return watched(b, operate(b, op, element, value));
+}
+
+rille_value *rille_atomic_load(rille_builder *b, rille_value *array, rille_value *index,
+                               rille_label label)
+{
+    if (!can_build(b, __func__, array && index))
+        return NULL;
+    struct element element = element_at(b, __func__, array, index, label);
+    return is_one_word(b, __func__, element) ? watched(b, load(b, element)) : NULL;
+}
+
 rille_value *rille_atomic_cas(rille_builder *b, rille_value *array, rille_value *index,
                               rille_value *expected, rille_value *value, rille_label label)
 {
@@ -208,7 +237,7 @@ rille_value *rille_atomic_cas(rille_builder *b, rille_value *array, rille_value 
     struct element element = element_at(b, __func__, array, index, label);
     return is_one_word(b, __func__, element) && fits(b, __func__, element, expected) &&
                    fits(b, __func__, element, value)
-               ? compare_and_swap(b, element, expected, value)
+               ? watched(b, compare_and_swap(b, element, expected, value))
                : NULL;
 }
 

@@ -161,14 +161,29 @@ void check_not_null(rille_builder *b, const rille_value *pointer, rille_error_ki
               (struct site){.kind = kind, .texts = {before, subject, after}}, NULL);
 }
 
+bool is_condition(rille_builder *b, const char *call, const rille_value *value)
+{
+    if (value->type->kind != RILLE_BOOL)
+        reject(b, "%s: the condition is %s, not bool", call, value->type->name);
+    return !b->error;
+}
+
+void check_multiple(rille_builder *b, LLVMValueRef bytes, size_t multiple, const char *what)
+{
+    LLVMValueRef excess = LLVMBuildAnd(b->ir.at, bytes, ir_i64(&b->ir, (int64_t)multiple - 1), "");
+    const char *text = allocated(
+        b, arena_format(&b->arena, "%s must be a multiple of %zu bytes, but is ", what, multiple));
+    add_check(b, LLVMBuildIsNull(b->ir.at, excess, ""),
+              (struct site){.kind = RILLE_ERROR_ALIGNMENT,
+                            .texts = {text, " more than one"},
+                            .formats = {SHOW_SIGNED}},
+              excess);
+}
+
 void rille_check(rille_builder *b, rille_value *condition, rille_error_kind kind,
                  const char *message)
 {
-    if (!can_build(b, __func__, condition && message))
-        return;
-    if (condition->type->kind != RILLE_BOOL)
-        reject(b, "%s: the condition is %s, not bool", __func__, condition->type->name);
-    else
+    if (can_build(b, __func__, condition && message) && is_condition(b, __func__, condition))
         add_check(b, condition->parts[0], (struct site){.kind = kind, .texts = {message}}, NULL);
 }
 

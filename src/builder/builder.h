@@ -2,6 +2,7 @@
 #ifndef RILLE_BUILDER_BUILDER_H
 #define RILLE_BUILDER_BUILDER_H
 
+#include "base/block_abi.h"
 #include "base/error.h"
 #include "base/types.h"
 #include "codegen/debug.h"
@@ -101,6 +102,27 @@ void check_not_null(rille_builder *b, const rille_value *pointer, rille_error_ki
 /* Stores each part of the value, one after another. */
 void store_value(rille_builder *b, LLVMValueRef address, const rille_value *value);
 LLVMValueRef read_slot(rille_builder *b, int slot, bool is_address);
+
+bool is_condition(rille_builder *b, const char *call, const rille_value *value);
+/* Gives `value` the array's type and extents, and returns its bytes; or -1 after an error. */
+double shape_array(rille_builder *b, const char *call, const rille_type *array,
+                   const int64_t *shape, rille_value *value);
+/* A fault unless the i64 is a multiple of this power of two. */
+void check_multiple(rille_builder *b, LLVMValueRef bytes, size_t multiple, const char *what);
+/* The lesser or greater of two floats, or a NaN if either is one. */
+rille_value *extreme_or_nan(rille_builder *b, rille_op op, rille_value *x, rille_value *y);
+unsigned device_scope(const rille_builder *b);
+/* The first of this many more slots, or -1 after an error. */
+int reserve_slots(rille_builder *b, int count);
+void need_capability(rille_builder *b, int capability, const char *what);
+
+/* can_build, for what only an explicit kernel has. */
+bool in_explicit_kernel(rille_builder *b, const char *call, bool operands_present);
+/* Tells the race check, if that is on, of an access that is about to be made. */
+void note_access(rille_builder *b, LLVMValueRef address, size_t size, enum access_kind kind,
+                 rille_label label);
+/* Checks that the warp has come together, and gives its lanes as an i32. */
+LLVMValueRef present_lanes(rille_builder *b);
 
 /* complex.c: what the public calls of like names do when an operand, or `type`, is complex. */
 rille_value *complex_unary(rille_builder *b, rille_op op, rille_value *operand);

@@ -1,7 +1,8 @@
-/* The calls that host code makes: of its own functions, of C, and of kernels. */
+/* Calls of a builder's own functions, and those that only host code makes: of C, and of kernels. */
 #include "base/host_abi.h"
 #include "builder/builder.h"
 #include "codegen/host_entry.h"
+#include "codegen/recursion.h"
 
 static bool can_call(rille_builder *b, const char *call, bool operands_present)
 {
@@ -47,20 +48,29 @@ static void check_stack(rille_builder *b)
 static LLVMValueRef call_own(rille_builder *b, const rille_function *function,
                              rille_value *const *arguments)
 {
-    LLVMValueRef parts[1 + MOST_PARAMETERS * MOST_PARTS] = {activation(b)};
-    unsigned count = 1;
+    LLVMValueRef parts[1 + MOST_PARAMETERS * MOST_PARTS] = {is_host(b) ? activation(b) : NULL};
+    unsigned count = is_host(b);
     for (int i = 0; i < function->parameter_count; i++)
         for (int part = 0; part < part_count(arguments[i]->type); part++)
             parts[count++] = arguments[i]->parts[part];
-    b->module->plan->heavy = b->module->plan->recurses = true;
-    return ir_call(&b->ir, function->llvm, parts, count);
+    LLVMValueRef call = ir_call(&b->ir, function->llvm, parts, count);
+    struct fault fault;
+    if (is_host(b))
+        b->module->plan->heavy = b->module->plan->recurses = b->module->plan->makes_calls = true;
+    else if (add_site(b, (struct site){.kind = RILLE_ERROR_STACK}, &fault))
+        guard_mark(&b->ir, call, CALL_MARK, fault.site);
+    return call;
 }
 
 rille_value *rille_call(rille_builder *b, rille_function *function, rille_value *const *arguments)
 {
-    if (!can_call(b, __func__, function) ||
+    if (!can_build(b, __func__, function) ||
         !arguments_fit(b, __func__, function->signature, arguments, function->parameter_count))
         return NULL;
+    if (!is_host(b)) {
+        LLVMValueRef result = call_own(b, function, arguments);
+        return function->result ? scalar_value(b, function->result, result) : NULL;
+    }
     check_stack(b);
     LLVMValueRef outcome = call_own(b, function, arguments);
     pass_fault_on(b, LLVMBuildExtractValue(b->ir.at, outcome, 0, ""));
@@ -71,7 +81,7 @@ rille_value *rille_call(rille_builder *b, rille_function *function, rille_value 
 
 void rille_tail_call(rille_builder *b, rille_function *function, rille_value *const *arguments)
 {
-    if (!can_call(b, __func__, function) ||
+    if (!can_build(b, __func__, function) ||
         !arguments_fit(b, __func__, function->signature, arguments, function->parameter_count))
         return;
     /* The callee may have been given scratch memory, so then this frame has to stay. */
@@ -81,7 +91,7 @@ void rille_tail_call(rille_builder *b, rille_function *function, rille_value *co
     }
     LLVMValueRef outcome = call_own(b, function, arguments);
     LLVMSetTailCall(outcome, true);
-    LLVMBuildRet(b->ir.at, outcome);
+    LLVMBuildRet(b->ir.at, is_host(b) || function->result ? outcome : NULL);
 }
 
 static void check_for_left_fault(rille_builder *b)
@@ -184,9 +194,12 @@ rille_value *build_launch(rille_builder *b, const rille_kernel *kernel, const st
     if (!can_call(b, call, true))
         return NULL;
     struct ir *ir = &b->ir;
-    int size_count = plan->kind == ENTRY_KERNEL ? 6 : plan->rank;
+    int size_count = plan->kind == ENTRY_KERNEL ? 6 + plan->shared.is_dynamic : plan->rank;
     LLVMValueRef size_list = local_words(ir, sizeof(rille_grid)), result = local_words(ir, 0);
-    LLVMValueRef slots = local_words(ir, (size_t)slot_count(plan) * SLOT_BYTES);
+    LLVMValueRef slots =
+        local_words(ir, (size_t)slot_count(plan) * SLOT_BYTES + sizeof(struct launch_shape));
+    ir_store(ir, TYPE(I64), ir_offset(ir, size_list, offsetof(rille_grid, shared_bytes)),
+             ir_i64(ir, 0));
     for (int i = 0; i < size_count; i++) {
         if (rille_type_of(sizes[i]) != TYPE(I64))
             return reject(b, "%s: size %d is not an i64", call, i + 1);

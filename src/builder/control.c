@@ -56,7 +56,7 @@ rille_function *rille_function_new(rille_builder *b, const char *name, const ril
     LLVMSetLinkage(function->llvm, LLVMInternalLinkage);
     /* Host code has unwind tables for debuggers, and for a Lua error thrown through it. */
     ir_add_attributes(function->llvm, LLVMAttributeFunctionIndex,
-                      is_host(b) ? "uwtable" : "alwaysinline nounwind");
+                      is_host(b) ? "uwtable" : "alwaysinline convergent nounwind");
     if (is_host(b))
         LLVMSetFunctionCallConv(function->llvm, TAIL_CONVENTION);
     /* LLVM's entry block holds the variables, and nothing may jump back to it. */
@@ -122,11 +122,7 @@ void rille_jump(rille_builder *b, rille_block *to)
 
 void rille_branch(rille_builder *b, rille_value *condition, rille_block *yes, rille_block *no)
 {
-    if (!can_build(b, __func__, condition && yes && no))
-        return;
-    if (condition->type->kind != RILLE_BOOL)
-        reject(b, "%s: the condition is %s, not bool", __func__, condition->type->name);
-    else
+    if (can_build(b, __func__, condition && yes && no) && is_condition(b, __func__, condition))
         LLVMBuildCondBr(b->ir.at, condition->parts[0], yes->first, no->first);
 }
 

@@ -10,6 +10,20 @@ enum {
     LONGEST_NAME = 64,
     MOST_ARGUMENT_SLOTS = MOST_SLOTS - (SLOT_COUNTS + RILLE_MAX_RANK + 1),
 };
+_Static_assert(MOST_ARGUMENT_SLOTS + SLOT_COUNTS + sizeof(struct launch_shape) / SLOT_BYTES <=
+                   MOST_SLOTS,
+               "a kernel's slots leave room for its shape");
+
+int reserve_slots(rille_builder *b, int count)
+{
+    struct plan *plan = b->module->plan;
+    if (plan->argument_slots + count > MOST_ARGUMENT_SLOTS)
+        reject(b,
+               "a kernel can read at most %d numbers from outside, and an array counts as one more "
+               "than its rank; put some of them in an array",
+               MOST_ARGUMENT_SLOTS);
+    return b->error ? -1 : (plan->argument_slots += count) - count;
+}
 
 int rille_argument_new(rille_builder *b, const rille_type *type, const char *name)
 {
@@ -23,12 +37,14 @@ int rille_argument_new(rille_builder *b, const rille_type *type, const char *nam
         reject(b,
                "'%s' has %zu bytes, but all arguments together have at most %d; put it in an array",
                name ? name : "?", type->size, MOST_ARGUMENT_SLOTS * SLOT_BYTES);
-    if (plan->argument_slots + slots > MOST_ARGUMENT_SLOTS) {
-        reject(b,
-               "a kernel can read at most %d numbers from outside, and an array counts as one more "
-               "than its rank; put some of them in an array",
-               MOST_ARGUMENT_SLOTS);
+    int first = reserve_slots(b, slots);
+    if (first < 0)
         return -1;
+    for (int slot = type->rank ? 1 : 0; slot < slots && (type->rank || is_integer(type)); slot++) {
+        struct foldable *foldable = allocated(b, APPEND(&plan->arena, plan->foldables));
+        if (foldable)
+            *foldable = (struct foldable){
+                .slot = first + slot, .mask = UINT64_MAX >> (type->rank ? 0 : 64 - bits_of(type))};
     }
     struct argument *argument = allocated(b, APPEND(&plan->arena, plan->arguments));
     if (!argument)
@@ -36,8 +52,7 @@ int rille_argument_new(rille_builder *b, const rille_type *type, const char *nam
     *argument =
         (struct argument){.type = type,
                           .name = allocated(b, arena_string(&plan->arena, name ? name : "?")),
-                          .slot = plan->argument_slots};
-    plan->argument_slots += slots;
+                          .slot = first};
     return plan->arguments.count - 1;
 }
 
@@ -61,8 +76,6 @@ static LLVMValueRef read_bytes(rille_builder *b, const rille_type *type, size_t 
         return whole;
     }
     LLVMValueRef bits = read_slot(b, (int)(offset / SLOT_BYTES), false);
-    if (is_address(type))
-        return LLVMBuildIntToPtr(ir->at, bits, ir->pointer, "");
     bits = LLVMBuildLShr(ir->at, bits, ir_i64(ir, (int64_t)(offset % SLOT_BYTES) * 8), "");
     return ir_to_memory(ir, type, ir_from_datum(ir, type, bits));
 }
@@ -88,14 +101,11 @@ rille_value *rille_argument(rille_builder *b, int position)
 
 rille_value *rille_thread_geometry(rille_builder *b, rille_geometry what, int axis)
 {
-    if (!can_build(b, __func__, true))
+    if (!in_explicit_kernel(b, __func__, true))
         return NULL;
     if ((unsigned)what > RILLE_GRID_DIM || axis < 0 || axis > 2)
         return reject(b, "%s: there is no such part of the geometry", __func__);
-    char name[GEOMETRY_NAME_SIZE];
-    b->uses_geometry = true;
-    return scalar_value(b, TYPE(I32),
-                        ir_intrinsic(&b->ir, geometry_name(what, axis, name), NULL, 0));
+    return scalar_value(b, TYPE(I32), read_geometry(&b->ir, what, axis));
 }
 
 /* The user's name, cut down to what PTX allows, and behind a prefix that no library has. */
@@ -179,7 +189,8 @@ static void finish_loop(rille_builder *b, const rille_function *body)
     if (!valid)
         reject(b, "the body of a loop takes 1 to %d indices, all i32 or all i64", RILLE_MAX_RANK);
     if (b->uses_geometry)
-        reject(b, "a loop has no thread geometry; that needs an explicit kernel");
+        reject(b, "a loop has no thread geometry, shared memory, barriers or warps; those need an "
+                  "explicit kernel");
     b->module->plan->rank = rank;
     b->module->plan->wide_index = valid && body->parameters[0] == TYPE(I64);
 }
@@ -211,6 +222,8 @@ static void finish(rille_builder *b, enum entry_kind kind, rille_function *body,
         finish_host_function(b, body);
         return;
     }
+    plan->checks_races = b->options.values[OPTION_RACECHECK] == RACECHECK_ON &&
+                         (plan->shared.size || plan->shared.is_dynamic);
     if (kind != ENTRY_KERNEL)
         finish_loop(b, body);
     else if (body->parameter_count)
@@ -232,7 +245,8 @@ struct module *builder_finish(rille_builder *b, enum entry_kind kind, rille_func
     if (body && !b->error)
         finish(b, kind, body, op, combine);
     debug_close(&b->debug);
-    if (b->error || !module_prepare(b->module, &b->error)) {
+    if (b->error ||
+        !module_prepare(b->module, b->options.values[OPTION_CHECKS] == CHECKS_ON, &b->error)) {
         fail_at(error, b->error->kind, b->error->where, "%s", b->error->message);
         return NULL;
     }

@@ -3,7 +3,7 @@
 
 #include "builder/builder.h"
 
-enum { MOST_KERNEL_SCRATCH = 1 << 17, MOST_HOST_SCRATCH = 1 << 22, SCRATCH_ALIGNMENT = 16 };
+enum { MOST_KERNEL_SCRATCH = 1 << 17, MOST_HOST_SCRATCH = 1 << 22, WIDEST_ACCESS = 16 };
 
 static bool is_array(rille_builder *b, const char *call, const rille_value *value)
 {
@@ -100,8 +100,10 @@ rille_value *rille_index(rille_builder *b, rille_value *array, rille_value *inde
     if (!address || b->error)
         return NULL;
     const rille_type *type = array->type;
-    if (type->rank <= 1)
+    if (type->rank <= 1) {
+        note_access(b, address, type->element->size, ACCESS_READ, label);
         return scalar_value(b, type->element, ir_load(&b->ir, type->element, address));
+    }
     const rille_type *row_type = rille_array_type(type->element, type->rank - 1, &b->error);
     rille_value *row = row_type ? scalar_value(b, row_type, address) : NULL;
     for (int axis = 1; row && axis < type->rank; axis++)
@@ -119,8 +121,79 @@ void rille_store(rille_builder *b, rille_value *array, rille_value *index, rille
         return;
     }
     LLVMValueRef address = address_of(b, __func__, array, index, label);
-    if (address)
-        ir_store(&b->ir, value->type, address, value->parts[0]);
+    if (!address)
+        return;
+    note_access(b, address, value->type->size, ACCESS_WRITE, label);
+    ir_store(&b->ir, value->type, address, value->parts[0]);
+}
+
+/* NULL after an error. */
+static LLVMValueRef vector_address(rille_builder *b, const char *call, rille_value *array,
+                                   rille_value *index, int count, enum access_kind kind,
+                                   rille_label label)
+{
+    const rille_type *element = array->type->element;
+    if (array->type->rank > 1 || !element || !(is_numeric(element) || is_half(element)))
+        return reject(b, "%s: the elements of %s are not real numbers", call, array->type->name);
+    size_t bytes = (size_t)count * element->size;
+    if (count < 2 || count & (count - 1) || bytes > WIDEST_ACCESS)
+        return reject(b, "a vector has 2, 4, 8 or 16 elements and at most %d bytes, not %d of %s",
+                      WIDEST_ACCESS, count, element->name);
+    LLVMValueRef address = address_of(b, call, array, index, label);
+    rille_value *last = address
+                            ? rille_binary(b, RILLE_ADD, rille_convert_proven(b, TYPE(I64), index),
+                                           rille_integer(b, TYPE(I64), count - 1))
+                            : NULL;
+    if (!last || !address_of(b, call, array, last, label))
+        return NULL;
+    check_multiple(b, LLVMBuildPtrToInt(b->ir.at, address, b->ir.i64, ""), bytes,
+                   "the place of this vector");
+    note_access(b, address, bytes, kind, label);
+    return address;
+}
+
+void rille_load_vector(rille_builder *b, rille_value *array, rille_value *index,
+                       rille_value **values, int count, rille_label label)
+{
+    struct ir *ir = &b->ir;
+    for (int i = 0; values && i < count; i++)
+        values[i] = NULL;
+    LLVMValueRef address =
+        can_build(b, __func__, array && index && values)
+            ? vector_address(b, __func__, array, index, count, ACCESS_READ, label)
+            : NULL;
+    if (!address)
+        return;
+    const rille_type *element = array->type->element;
+    LLVMValueRef vector =
+        LLVMBuildLoad2(ir->at, LLVMVectorType(ir_type(ir, element), (unsigned)count), address, "");
+    LLVMSetAlignment(vector, (unsigned)element->size * (unsigned)count);
+    for (int i = 0; i < count; i++)
+        values[i] =
+            scalar_value(b, element, LLVMBuildExtractElement(ir->at, vector, ir_i32(ir, i), ""));
+}
+
+void rille_store_vector(rille_builder *b, rille_value *array, rille_value *index,
+                        rille_value *const *values, int count, rille_label label)
+{
+    struct ir *ir = &b->ir;
+    LLVMValueRef address =
+        can_build(b, __func__, array && index && values)
+            ? vector_address(b, __func__, array, index, count, ACCESS_WRITE, label)
+            : NULL;
+    if (!address)
+        return;
+    const rille_type *element = array->type->element;
+    LLVMValueRef vector = LLVMGetPoison(LLVMVectorType(ir_type(ir, element), (unsigned)count));
+    for (int i = 0; i < count; i++) {
+        if (rille_type_of(values[i]) != element) {
+            reject(b, "%s: value %d is not %s", __func__, i + 1, element->name);
+            return;
+        }
+        vector = LLVMBuildInsertElement(ir->at, vector, values[i]->parts[0], ir_i32(ir, i), "");
+    }
+    LLVMSetAlignment(LLVMBuildStore(ir->at, vector, address),
+                     (unsigned)element->size * (unsigned)count);
 }
 
 static rille_value *checked_pointer(rille_builder *b, const rille_type *element,
@@ -199,20 +272,29 @@ void store_value(rille_builder *b, LLVMValueRef address, const rille_value *valu
                        ir_offset(&b->ir, address, (size_t)part * SLOT_BYTES));
 }
 
-rille_value *rille_scratch(rille_builder *b, const rille_type *array, const int64_t *shape)
+double shape_array(rille_builder *b, const char *call, const rille_type *array,
+                   const int64_t *shape, rille_value *value)
 {
-    if (!can_build(b, __func__, array && shape) ||
-        !is_array(b, __func__, &(rille_value){.type = array}))
-        return NULL;
-    struct ir *ir = &b->ir;
-    rille_value value = {.type = array};
-    double bytes = (double)array->element->size;
+    *value = (rille_value){.type = array};
+    double bytes = is_array(b, call, value) ? (double)array->element->size : -1;
     for (int axis = 0; axis < array->rank; axis++) {
         if (shape[axis] < 0)
-            return reject(b, "a scratch array cannot have a negative size");
+            reject(b, "an array cannot have a negative size");
         bytes *= (double)shape[axis];
-        value.parts[1 + axis] = ir_i64(ir, shape[axis]);
+        value->parts[1 + axis] = ir_i64(&b->ir, shape[axis]);
     }
+    return b->error ? -1 : bytes;
+}
+
+rille_value *rille_scratch(rille_builder *b, const rille_type *array, const int64_t *shape)
+{
+    struct ir *ir = &b->ir;
+    rille_value value;
+    double bytes = can_build(b, __func__, array && shape)
+                       ? shape_array(b, __func__, array, shape, &value)
+                       : -1;
+    if (bytes < 0)
+        return NULL;
     size_t *total = &b->module->plan->scratch_bytes,
            most = is_host(b) ? MOST_HOST_SCRATCH : MOST_KERNEL_SCRATCH;
     if (bytes + (double)*total > (double)most)
@@ -224,9 +306,9 @@ rille_value *rille_scratch(rille_builder *b, const rille_type *array, const int6
     if (is_host(b) && *total > SMALL_FRAME)
         ir_add_attributes(b->block->function->llvm, LLVMAttributeFunctionIndex, "noinline");
     value.parts[0] = ir_local(ir, LLVMArrayType2(ir->i8, (uint64_t)bytes));
-    LLVMSetAlignment(value.parts[0], SCRATCH_ALIGNMENT);
+    LLVMSetAlignment(value.parts[0], WIDEST_ACCESS);
     LLVMBuildMemSet(ir->at, value.parts[0], LLVMConstNull(ir->i8), ir_i64(ir, (int64_t)bytes),
-                    SCRATCH_ALIGNMENT);
+                    WIDEST_ACCESS);
     return allocated(b, arena_copy(&b->arena, &value, sizeof value));
 }
 

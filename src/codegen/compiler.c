@@ -12,6 +12,10 @@
 #include "codegen/host_entry.h"
 #include "codegen/math.h"
 #include "codegen/passes.h"
+#include "codegen/shared.h"
+#include "codegen/strands.h"
+#include "codegen/vector_math.h"
+#include <llvm-c/Analysis.h>
 
 #define COMBINE "instcombine<no-verify-fixpoint>"
 
@@ -20,11 +24,12 @@ struct job {
     struct module *module;
     const struct target *target;
     bool for_gpu;
-    unsigned key;
+    struct variant *variant;
+    unsigned key; /* the variant's */
     LLVMTargetMachineRef machine;
     struct ir ir; /* a copy of the module's */
     char symbol[128];
-    int width;
+    bool is_coroutine;
     rille_error **error;
 };
 
@@ -35,27 +40,81 @@ static bool settle(struct job *job)
     return true;
 }
 
+static bool refuse_inline_ptx(struct job *job)
+{
+    EACH_FUNCTION (function, job->ir.module) {
+        EACH_BLOCK (block, function) {
+            EACH_INSTRUCTION (call, block) {
+                if (!LLVMIsACallInst(call) || !LLVMIsAInlineAsm(LLVMGetCalledValue(call)))
+                    continue;
+                size_t length;
+                const char *text = LLVMGetInlineAsmAsmString(LLVMGetCalledValue(call), &length);
+                long site = strtol(text + strlen(PTX_SITE_MARK), NULL, 10);
+                return fail_at(job->error, RILLE_ERROR_REFUSED,
+                               job->module->plan->sites.items[site].where,
+                               "inline PTX needs a GPU; give the CPU other code, in a branch on "
+                               "rille.on_gpu()");
+            }
+        }
+    }
+    return true;
+}
+
+/* Leaves only what this target is to run. */
+static bool fit_to_target(struct job *job)
+{
+    struct ir *ir = &job->ir;
+    const struct plan *plan = job->module->plan;
+    if (job->for_gpu && job->target->capability < plan->need.capability)
+        return fail_at(job->error, RILLE_ERROR_REFUSED, plan->need.where,
+                       "%s needs sm_%d or later, but the target is %s", plan->need.what,
+                       plan->need.capability, job->target->name);
+    LLVMValueRef call;
+    while ((job->for_gpu || !plan->checks_races) && (call = ir_go_to_call(ir, NULL, ACCESS_NAME)))
+        ir_replace(call, NULL);
+    while ((call = ir_go_to_call(ir, NULL, ON_GPU_NAME)))
+        ir_replace(call, LLVMConstInt(ir->i1, job->for_gpu, false));
+    if (LLVMGetNamedFunction(ir->module, ON_GPU_NAME) &&
+        !run_passes(ir->module, NULL, "function(sccp,simplifycfg,instsimplify)", job->error))
+        return false;
+    if (job->for_gpu || plan->kind == ENTRY_FUNCTION)
+        return true;
+    strands_make_fences(ir);
+    return refuse_inline_ptx(job);
+}
+
+static bool make_strands(struct job *job)
+{
+    return job->for_gpu || job->module->plan->kind != ENTRY_KERNEL ||
+           strands_prepare(&job->ir, job->module->plan, job->variant, job->error);
+}
+
 static bool schedule(struct job *job)
 {
     if (job->module->plan->kind == ENTRY_FUNCTION) {
         build_host_entry(&job->ir, job->module->plan, job->symbol);
-        return run_passes(job->ir.module, job->machine, "always-inline", job->error);
+        return run_passes(job->ir.module, job->machine, "always-inline,globaldce", job->error);
     }
     struct entry entries[MOST_ENTRIES];
     for (int i = 0; i < MOST_ENTRIES; i++)
-        entries[i] = (struct entry){
-            .ir = &job->ir, .plan = job->module->plan, .target = job->target, .key = job->key};
-    int count = job->for_gpu ? schedule_for_gpu(entries, &job->width)
-                             : schedule_for_cpu(entries, job->symbol);
+        entries[i] = (struct entry){.ir = &job->ir,
+                                    .plan = job->module->plan,
+                                    .target = job->target,
+                                    .variant = job->variant,
+                                    .key = job->key};
+    int count = job->for_gpu ? schedule_for_gpu(entries) : schedule_for_cpu(entries, job->symbol);
     if (!run_passes(job->ir.module, job->machine, "always-inline", job->error))
         return false;
     for (int i = 0; i < count; i++)
         entry_resolve(&entries[i]);
-    return true;
+    job->is_coroutine = entries[0].strand;
+    return !job->is_coroutine || run_passes(job->ir.module, job->machine, "coro-early", job->error);
 }
 
 static bool link_math(struct job *job)
 {
+    if (!job->for_gpu && job->module->plan->kind != ENTRY_FUNCTION)
+        vector_math_adopt(&job->ir, job->key & VARIANT_FULL);
     if (!job->for_gpu || !math_is_called(job->ir.module))
         return true;
     make_powers_exact(&job->ir);
@@ -66,6 +125,10 @@ static bool link_math(struct job *job)
 
 static bool optimize(struct job *job)
 {
+    if (getenv("DUMP0"))
+        LLVMDumpModule(job->ir.module);
+    if (LLVMVerifyModule(job->ir.module, LLVMPrintMessageAction, NULL))
+        abort();
     if (job->key == UNOPTIMIZED)
         return true;
     /* The driver optimises PTX again, and takes longer the more there is. So the GPU's quick tier
@@ -73,8 +136,7 @@ static bool optimize(struct job *job)
     static const char *const pipelines[2][2] = {
         {"function(sroa,simplifycfg)",
          /* What counts in default<O3>, once each, for half of its time. */
-         "ipsccp,globaldce,function(sroa,early-cse,simplifycfg,tailcallelim," COMBINE
-         ",jump-threading,"
+         "ipsccp,function(sroa,early-cse,simplifycfg,tailcallelim," COMBINE ",jump-threading,"
          "correlated-propagation,constraint-elimination,loop-mssa(loop-rotate,licm,simple-loop-"
          "unswitch),"
          "loop(indvars,loop-idiom,loop-deletion,loop-unroll-full),sroa,simplifycfg,gvn,dse,loop-"
@@ -86,6 +148,16 @@ static bool optimize(struct job *job)
     };
     return run_passes(job->ir.module, job->machine,
                       pipelines[job->for_gpu][job->key & VARIANT_FULL], job->error);
+}
+
+static bool split_coroutine(struct job *job)
+{
+    static const char *const pipelines[] = {
+        "cgscc(coro-split),coro-cleanup,function(simplifycfg)",
+        "cgscc(coro-split),coro-cleanup,function(sroa,early-cse,simplifycfg," COMBINE
+        ",loop-mssa(licm))"};
+    return !job->is_coroutine ||
+           run_passes(job->ir.module, job->machine, pipelines[job->key & VARIANT_FULL], job->error);
 }
 
 static LLVMTargetMachineRef machine_for(struct compiler *compiler, const struct target *target,
@@ -102,13 +174,16 @@ static LLVMTargetMachineRef machine_for(struct compiler *compiler, const struct 
 
 /* Runs every stage before emission. The job must be ended whatever this returns. */
 static bool start_job(struct job *job, struct compiler *compiler, struct module *module,
-                      const struct target *target, unsigned key, rille_error **error)
+                      const struct target *target, struct variant *variant, rille_error **error)
 {
-    static bool (*const stages[])(struct job *) = {settle, schedule, link_math, optimize};
+    static bool (*const stages[])(struct job *) = {
+        settle, fit_to_target, make_strands, schedule, link_math, optimize, split_coroutine};
+    unsigned key = variant->key;
     *job = (struct job){
         .module = module,
         .target = target,
         .for_gpu = target->device == DEVICE_CUDA,
+        .variant = variant,
         .key = key,
         .machine = machine_for(compiler, target, key & VARIANT_FULL),
         .ir = ir_open(LLVMCloneModule(module->ir)),
@@ -154,7 +229,6 @@ static bool emit_ptx(struct job *job, struct variant *variant)
     if (!text)
         return false;
     variant->ptx = strndup(LLVMGetBufferStart(text), LLVMGetBufferSize(text));
-    variant->width = job->width;
     LLVMDisposeMemoryBuffer(text);
     return variant->ptx || fail_memory(job->error);
 }
@@ -180,6 +254,10 @@ static bool emit_host_code(struct job *job, struct compiler *compiler, struct va
         rename_entry(job, FOLD_SUFFIX, compiler->compiles, names[1], sizeof names[1]);
     if (!compiler->linker && !(compiler->linker = linker_new(job->error)))
         return false;
+    if (getenv("WIDTH") && variant->block[0])
+        fprintf(stderr, "width %d\n", variant->width);
+    if (getenv("DUMP") && variant->block[0])
+        LLVMDumpModule(job->ir.module);
     host_code_prepare(job->ir.module);
     LLVMMemoryBufferRef object = emit(job, LLVMObjectFile);
     if (!object)
@@ -193,12 +271,12 @@ static bool emit_host_code(struct job *job, struct compiler *compiler, struct va
 }
 
 bool compile_variant(struct compiler *compiler, struct module *module, const struct target *target,
-                     unsigned key, struct variant *variant, rille_error **error)
+                     struct variant *variant, rille_error **error)
 {
     struct job job;
     pthread_mutex_lock(&compiler->lock);
     compiler->compiles++;
-    bool done = start_job(&job, compiler, module, target, key, error) &&
+    bool done = start_job(&job, compiler, module, target, variant, error) &&
                 (job.for_gpu ? emit_ptx(&job, variant) : emit_host_code(&job, compiler, variant));
     end_job(&job);
     pthread_mutex_unlock(&compiler->lock);
@@ -211,7 +289,8 @@ char *compile_to_ir(struct compiler *compiler, struct module *module, const stru
     struct job job;
     char *text = NULL;
     pthread_mutex_lock(&compiler->lock);
-    if (start_job(&job, compiler, module, target, key, error)) {
+    struct variant variant = {.key = key};
+    if (start_job(&job, compiler, module, target, &variant, error)) {
         char *printed = LLVMPrintModuleToString(job.ir.module);
         if (!(text = strdup(printed)))
             fail_memory(error);

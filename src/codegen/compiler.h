@@ -19,9 +19,9 @@ struct compiler {
     pthread_mutex_t lock;
 };
 
-/* Gives the variant its PTX, or its loaded host functions. */
+/* Gives the variant, whose key and folding are set, its PTX, or its loaded host functions. */
 bool compile_variant(struct compiler *compiler, struct module *module, const struct target *target,
-                     unsigned key, struct variant *variant, rille_error **error);
+                     struct variant *variant, rille_error **error);
 
 /* A key that asks compile_to_ir to stop before the optimiser. */
 enum { UNOPTIMIZED = VARIANT_KEYS };

@@ -4,6 +4,7 @@
 
 #include "base/types.h"
 #include "codegen/debug.h"
+#include "codegen/polls.h"
 
 void entry_begin(struct entry *entry, const char *name, LLVMTypeRef type)
 {
@@ -26,7 +27,8 @@ bool entry_slot_is_address(const struct entry *entry, int slot)
     EACH (argument, entry->plan->arguments)
         if (argument->slot == slot)
             return is_address(argument->type) || argument->type->kind == RILLE_ARRAY;
-    return slot == entry->plan->argument_slots + SLOT_WORKSPACE;
+    return slot == entry->plan->argument_slots + SLOT_WORKSPACE ||
+           (entry->plan->prints && slot == entry->plan->output_slot);
 }
 
 static LLVMValueRef assume_extent(struct entry *entry, LLVMValueRef extent, bool whole_groups)
@@ -46,6 +48,9 @@ void entry_assume(struct entry *entry)
 {
     if (!(entry->key & VARIANT_FULL))
         return;
+    EACH (foldable, entry->plan->foldables)
+        if (is_folded(entry->variant, foldable))
+            entry->slots[foldable->slot] = ir_i64(entry->ir, (int64_t)foldable->first);
     bool aligned = entry->key & VARIANT_ALIGNED;
     EACH (argument, entry->plan->arguments) {
         if (argument->type->kind != RILLE_ARRAY)
@@ -132,43 +137,21 @@ void entry_store_fault(struct entry *entry, LLVMValueRef record)
         store_word(ir, record, position + axis * word, ir_read_local(ir, entry->iteration[axis]));
     if (entry->plan->kind != ENTRY_KERNEL)
         return;
-    for (int i = 0; i < 6; i++) {
-        char name[GEOMETRY_NAME_SIZE];
-        geometry_name(i < 3 ? RILLE_THREAD_ID : RILLE_BLOCK_ID, i % 3, name);
-        store_word(ir, record, position + (size_t)i * word, ir_intrinsic(ir, name, NULL, 0));
-    }
-}
-
-/* The next call of the named function in this entry. Each must be erased before asking again. */
-static LLVMValueRef next_call(const struct entry *entry, const char *name)
-{
-    LLVMValueRef callee = LLVMGetNamedFunction(entry->ir->module, name);
-    if (!callee)
-        return NULL;
-    EACH_USE (use, callee) {
-        LLVMValueRef call = LLVMGetUser(use);
-        if (LLVMGetBasicBlockParent(LLVMGetInstructionParent(call)) == entry->function)
-            return call;
-    }
-    return NULL;
-}
-
-static void replace_call(LLVMValueRef call, LLVMValueRef value)
-{
-    LLVMReplaceAllUsesWith(call, value);
-    LLVMInstructionEraseFromParent(call);
+    for (int i = 0; i < 6; i++)
+        store_word(ir, record, position + (size_t)i * word,
+                   read_geometry(ir, i < 3 ? RILLE_THREAD_ID : RILLE_BLOCK_ID, i % 3));
 }
 
 static void resolve_slots(struct entry *entry, const char *name)
 {
-    for (LLVMValueRef call; (call = next_call(entry, name));)
-        replace_call(call, entry->slots[LLVMConstIntGetZExtValue(LLVMGetOperand(call, 0))]);
+    for (LLVMValueRef call; (call = ir_go_to_call(entry->ir, entry->function, name));)
+        ir_replace(call, entry->slots[LLVMConstIntGetZExtValue(LLVMGetOperand(call, 0))]);
 }
 
 static void resolve_faults(struct entry *entry)
 {
     struct ir *ir = entry->ir;
-    for (LLVMValueRef call; (call = next_call(entry, FAULT_NAME));) {
+    for (LLVMValueRef call; (call = ir_go_to_call(entry->ir, entry->function, FAULT_NAME));) {
         LLVMBasicBlockRef block = LLVMGetInstructionParent(call);
         LLVMInstructionEraseFromParent(LLVMGetBasicBlockTerminator(block));
         LLVMPositionBuilderAtEnd(ir->at, block);
@@ -184,13 +167,21 @@ void entry_resolve(struct entry *entry)
     resolve_slots(entry, SLOT_NAME);
     resolve_slots(entry, ADDRESS_SLOT_NAME);
     resolve_faults(entry);
-    for (rille_geometry what = 0; what < (int)GEOMETRY_PARTS && entry->geometry[what][0]; what++) {
-        for (int axis = 0; axis < 3; axis++) {
+    struct ir *ir = entry->ir;
+    for (LLVMValueRef call; (call = ir_go_to_call(ir, entry->function, POLL_NAME));) {
+        LLVMValueRef flag = ir_load(ir, TYPE(I32), entry->has_faulted);
+        LLVMSetVolatile(flag, true);
+        ir_replace(call, LLVMBuildIsNull(ir->at, flag, ""));
+    }
+    if (entry->thread)
+        resolve_blocks(entry);
+    fold_block_shape(ir, entry->variant->block);
+    for (rille_geometry what = 0; what < (int)GEOMETRY_PARTS; what++) {
+        for (int axis = 0; axis < 3 && entry->geometry[what][axis]; axis++) {
             char name[GEOMETRY_NAME_SIZE];
-            for (LLVMValueRef call; (call = next_call(entry, geometry_name(what, axis, name)));) {
-                LLVMPositionBuilderBefore(entry->ir->at, call);
-                replace_call(call, ir_read_local(entry->ir, entry->geometry[what][axis]));
-            }
+            for (LLVMValueRef call;
+                 (call = ir_go_to_call(ir, entry->function, geometry_name(what, axis, name)));)
+                ir_replace(call, ir_read_local(ir, entry->geometry[what][axis]));
         }
     }
 }

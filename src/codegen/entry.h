@@ -14,7 +14,8 @@ struct entry {
     struct ir *ir;
     const struct plan *plan;
     const struct target *target;
-    unsigned key;
+    struct variant *variant;
+    unsigned key; /* the variant's */
     LLVMValueRef function;
     LLVMValueRef slots[MOST_SLOTS];
     /* What stands for the geometry intrinsics, on a target that has none. */
@@ -22,13 +23,27 @@ struct entry {
     /* Locals that describe a fault, and the block that reports it. */
     LLVMValueRef fault_operands[FAULT_OPERANDS], iteration[RILLE_MAX_RANK];
     LLVMBasicBlockRef report;
+    LLVMValueRef has_faulted; /* the address of an i32, for the whole launch */
+
+    /* On the CPU: the way out; and a kernel's local for its first thread, its shared memory, and
+     * its struct strand if it is a coroutine. */
+    LLVMBasicBlockRef leave;
+    LLVMValueRef thread, shared, shared_size, strand;
 };
 
 /* Each target's schedule builds its entries, and returns how many. */
 int schedule_for_cpu(struct entry *entries, const char *symbol);
-int schedule_for_gpu(struct entry *entries, int *width);
+int schedule_for_gpu(struct entry *entries);
 
-/* The name of a reduction's second entry on the CPU is the first's with this added. */
+/* The parts of the CPU's schedules. A task function ends in its `leave` block, before the return.
+ */
+void begin_task_function(struct entry *entry, const char *name);
+LLVMValueRef task_field(struct entry *entry, size_t offset, LLVMTypeRef type);
+void end_task_function(struct entry *entry);
+void schedule_blocks(struct entry *entry, const char *symbol);
+void resolve_blocks(struct entry *entry);
+
+/* The name of a variant's second entry on the CPU is the first's with this added. */
 #define FOLD_SUFFIX ".fold"
 
 /* Starts a function, and moves to its first block. */

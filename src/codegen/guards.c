@@ -34,15 +34,20 @@ void guard_raise(struct ir *ir, struct fault_exit *exit, struct fault fault)
     LLVMBuildBr(ir->at, lead_to_exit(ir, exit, fault));
 }
 
+void guard_expect(struct ir *ir, LLVMValueRef branch)
+{
+    LLVMMetadataRef weights[] = {ir_string_node(ir, "branch_weights"),
+                                 LLVMValueAsMetadata(ir_i32(ir, 1 << 20)),
+                                 LLVMValueAsMetadata(ir_i32(ir, 1))};
+    ir_set_metadata(ir, branch, "prof", LLVMMDNodeInContext2(ir->context, weights, 3));
+}
+
 LLVMValueRef guard_check(struct ir *ir, struct fault_exit *exit, LLVMValueRef condition,
                          struct fault fault)
 {
     LLVMBasicBlockRef passed = ir_block(ir);
     LLVMValueRef branch = LLVMBuildCondBr(ir->at, condition, passed, lead_to_exit(ir, exit, fault));
-    LLVMMetadataRef weights[] = {ir_string_node(ir, "branch_weights"),
-                                 LLVMValueAsMetadata(ir_i32(ir, 1 << 20)),
-                                 LLVMValueAsMetadata(ir_i32(ir, 1))};
-    ir_set_metadata(ir, branch, "prof", LLVMMDNodeInContext2(ir->context, weights, 3));
+    guard_expect(ir, branch);
     LLVMPositionBuilderAtEnd(ir->at, passed);
     return branch;
 }
@@ -50,31 +55,38 @@ LLVMValueRef guard_check(struct ir *ir, struct fault_exit *exit, LLVMValueRef co
 void guard_bounds(struct ir *ir, struct fault_exit *exit, struct fault fault)
 {
     LLVMValueRef within = LLVMBuildICmp(ir->at, LLVMIntULT, fault.values[0], fault.values[1], "");
-    LLVMMetadataRef site = LLVMValueAsMetadata(ir_i32(ir, fault.site));
-    ir_set_metadata(ir, guard_check(ir, exit, within, fault), bounds_mark,
-                    LLVMMDNodeInContext2(ir->context, &site, 1));
+    guard_mark(ir, guard_check(ir, exit, within, fault), bounds_mark, fault.site);
 }
 
-int guard_bounds_site(LLVMBasicBlockRef block)
+void guard_mark(struct ir *ir, LLVMValueRef instruction, const char *kind, int site)
 {
-    LLVMValueRef mark = ir_metadata(LLVMGetBasicBlockTerminator(block), bounds_mark), site;
+    LLVMMetadataRef number = LLVMValueAsMetadata(ir_i32(ir, site));
+    ir_set_metadata(ir, instruction, kind, LLVMMDNodeInContext2(ir->context, &number, 1));
+}
+
+int guard_marked_site(LLVMValueRef instruction, const char *kind)
+{
+    LLVMValueRef mark = ir_metadata(instruction, kind), site;
     if (!mark)
         return -1;
     LLVMGetMDNodeOperands(mark, &site);
     return (int)LLVMConstIntGetZExtValue(site);
 }
 
+bool ends_in_bounds_check(LLVMBasicBlockRef block)
+{
+    LLVMValueRef end = LLVMGetBasicBlockTerminator(block);
+    return ir_metadata(end, bounds_mark) && LLVMIsConditional(end);
+}
+
 void guards_settle(LLVMValueRef function, const struct summary *summary)
 {
-    /* The accesses are in the order of their blocks. */
-    int next = 0;
-    EACH_BLOCK (block, function) {
-        if (next == summary->accesses.count)
-            return;
-        if (guard_bounds_site(block) != summary->accesses.items[next].site)
-            continue;
+    LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function);
+    int number = 0;
+    EACH (access, summary->accesses) {
+        for (; number < access->block; number++)
+            block = LLVMGetNextBasicBlock(block);
         LLVMValueRef branch = LLVMGetBasicBlockTerminator(block);
         LLVMSetCondition(branch, ir_like(LLVMGetCondition(branch), true));
-        next++;
     }
 }

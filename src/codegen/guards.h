@@ -26,6 +26,8 @@ struct fault {
 /* Ends the current block with the fault. */
 void guard_raise(struct ir *ir, struct fault_exit *exit, struct fault fault);
 
+/* Says that the branch all but always goes its first way. */
+void guard_expect(struct ir *ir, LLVMValueRef branch);
 /* Goes on in a new block if the condition holds. Returns the branch. */
 LLVMValueRef guard_check(struct ir *ir, struct fault_exit *exit, LLVMValueRef condition,
                          struct fault fault);
@@ -33,8 +35,11 @@ LLVMValueRef guard_check(struct ir *ir, struct fault_exit *exit, LLVMValueRef co
 /* Checks that the first value is from 0 to below the second, in a way that a summary can settle. */
 void guard_bounds(struct ir *ir, struct fault_exit *exit, struct fault fault);
 
-/* The site of the bounds check that ends this block, or -1. */
-int guard_bounds_site(LLVMBasicBlockRef block);
+bool ends_in_bounds_check(LLVMBasicBlockRef block);
+
+/* Notes a site on an instruction, and gives it back, or -1. */
+void guard_mark(struct ir *ir, LLVMValueRef instruction, const char *kind, int site);
+int guard_marked_site(LLVMValueRef instruction, const char *kind);
 
 /* Removes the checks that the summary covers. */
 void guards_settle(LLVMValueRef function, const struct summary *summary);

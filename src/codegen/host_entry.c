@@ -1,9 +1,9 @@
 #include "codegen/host_entry.h"
 
 #include "base/host_abi.h"
-#include "base/map.h"
 #include "base/types.h"
 #include "codegen/debug.h"
+#include "codegen/flow.h"
 #include "codegen/guards.h"
 
 static void follow_address(struct arena *arena, LLVMValueRef start, struct argument *argument)
@@ -13,8 +13,7 @@ static void follow_address(struct arena *arena, LLVMValueRef start, struct argum
     *APPEND(arena, pending) = start;
     while (pending.count) {
         LLVMValueRef address = pending.items[--pending.count];
-        uintptr_t key = (uintptr_t)address;
-        void **is_seen = map_slot(arena, &seen, &key, sizeof key);
+        void **is_seen = value_slot(arena, &seen, address);
         if (*is_seen)
             continue;
         *is_seen = address;
@@ -65,26 +64,15 @@ LLVMValueRef stack_has_room(struct ir *ir, LLVMValueRef activation)
                          "");
 }
 
-/* The next call of the named function, with the builder just before it; or NULL. */
-static LLVMValueRef go_to_call(struct ir *ir, const char *name)
-{
-    LLVMValueRef callee = LLVMGetNamedFunction(ir->module, name);
-    LLVMUseRef use = callee ? LLVMGetFirstUse(callee) : NULL;
-    if (use)
-        LLVMPositionBuilderBefore(ir->at, LLVMGetUser(use));
-    return use ? LLVMGetUser(use) : NULL;
-}
-
 static void resolve_slots(struct ir *ir, const struct plan *plan, const char *name)
 {
-    for (LLVMValueRef call; (call = go_to_call(ir, name));) {
+    for (LLVMValueRef call; (call = ir_go_to_call(ir, NULL, name));) {
         LLVMValueRef slots = activation_field(ir, LLVMGetParam(ir_function(ir), 0),
                                               offsetof(struct activation, slots));
         int64_t number = LLVMConstIntGetSExtValue(LLVMGetOperand(call, 0));
         number = number == BINDINGS_SLOT ? plan->argument_slots + SLOT_WORKSPACE : number;
         LLVMValueRef slot = ir_offset(ir, slots, (size_t)number * SLOT_BYTES);
-        LLVMReplaceAllUsesWith(call, LLVMBuildLoad2(ir->at, LLVMTypeOf(call), slot, ""));
-        LLVMInstructionEraseFromParent(call);
+        ir_replace(call, LLVMBuildLoad2(ir->at, LLVMTypeOf(call), slot, ""));
     }
 }
 
@@ -97,7 +85,7 @@ static void report_fault(struct ir *ir, const struct plan *plan, LLVMValueRef si
 
 static void resolve_faults(struct ir *ir, const struct plan *plan)
 {
-    for (LLVMValueRef call; (call = go_to_call(ir, FAULT_NAME));) {
+    for (LLVMValueRef call; (call = ir_go_to_call(ir, NULL, FAULT_NAME));) {
         report_fault(ir, plan, LLVMGetOperand(call, 0), LLVMGetOperand(call, 1),
                      LLVMGetOperand(call, 2));
         LLVMValueRef nothing =

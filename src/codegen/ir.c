@@ -80,8 +80,19 @@ LLVMValueRef ir_store(struct ir *ir, const rille_type *type, LLVMValueRef addres
 
 LLVMValueRef ir_from_datum(struct ir *ir, const rille_type *type, LLVMValueRef bits)
 {
+    if (is_address(type))
+        return LLVMBuildIntToPtr(ir->at, bits, ir->pointer, "");
     bits = LLVMBuildTrunc(ir->at, bits, LLVMIntTypeInContext(ir->context, bits_of(type)), "");
     return ir_from_memory(ir, type, LLVMBuildBitCast(ir->at, bits, ir_memory_type(ir, type), ""));
+}
+
+LLVMValueRef ir_to_datum(struct ir *ir, const rille_type *type, LLVMValueRef value)
+{
+    if (is_address(type))
+        return LLVMBuildPtrToInt(ir->at, value, ir->i64, "");
+    LLVMTypeRef bits = LLVMIntTypeInContext(ir->context, bits_of(type));
+    return LLVMBuildZExt(ir->at, LLVMBuildBitCast(ir->at, ir_to_memory(ir, type, value), bits, ""),
+                         ir->i64, "");
 }
 
 static LLVMValueRef integer(LLVMTypeRef type, int64_t value)
@@ -209,6 +220,62 @@ bool ir_is_call_of(LLVMValueRef value, const char *name)
     return LLVMIsACallInst(value) && strcmp(ir_name(LLVMGetCalledValue(value)), name) == 0;
 }
 
+unsigned ir_attribute_kind(const char *name)
+{
+    return LLVMGetEnumAttributeKindForName(name, strlen(name));
+}
+
+bool ir_is_pure_call(LLVMValueRef call)
+{
+    LLVMValueRef callee = LLVMIsAFunction(LLVMGetCalledValue(call));
+    LLVMAttributeRef memory = callee
+                                  ? LLVMGetEnumAttributeAtIndex(callee, LLVMAttributeFunctionIndex,
+                                                                ir_attribute_kind("memory"))
+                                  : NULL;
+    return memory && !LLVMGetEnumAttributeValue(memory);
+}
+
+LLVMValueRef ir_go_to_call(struct ir *ir, LLVMValueRef within, const char *name)
+{
+    LLVMValueRef callee = LLVMGetNamedFunction(ir->module, name);
+    for (LLVMUseRef use = callee ? LLVMGetFirstUse(callee) : NULL; use; use = LLVMGetNextUse(use)) {
+        LLVMValueRef call = LLVMGetUser(use);
+        if (!within || LLVMGetBasicBlockParent(LLVMGetInstructionParent(call)) == within) {
+            LLVMPositionBuilderBefore(ir->at, call);
+            LLVMSetCurrentDebugLocation2(ir->at, LLVMInstructionGetDebugLoc(call));
+            return call;
+        }
+    }
+    return NULL;
+}
+
+void ir_replace(LLVMValueRef instruction, LLVMValueRef value)
+{
+    if (LLVMGetFirstUse(instruction))
+        LLVMReplaceAllUsesWith(instruction, value);
+    LLVMInstructionEraseFromParent(instruction);
+}
+
+LLVMBasicBlockRef ir_split_before(struct ir *ir, LLVMValueRef instruction)
+{
+    LLVMBasicBlockRef rest = LLVMGetInstructionParent(instruction);
+    LLVMBasicBlockRef head = LLVMInsertBasicBlockInContext(ir->context, rest, "");
+    for (LLVMUseRef use; (use = LLVMGetFirstUse(LLVMBasicBlockAsValue(rest)));) {
+        LLVMValueRef branch = LLVMGetUser(use);
+        for (unsigned way = 0; way < LLVMGetNumSuccessors(branch); way++)
+            if (LLVMGetSuccessor(branch, way) == rest)
+                LLVMSetSuccessor(branch, way, head);
+    }
+    LLVMPositionBuilderAtEnd(ir->at, head);
+    LLVMSetCurrentDebugLocation2(ir->at, NULL); /* or it would replace theirs */
+    for (LLVMValueRef first; (first = LLVMGetFirstInstruction(rest)) != instruction;) {
+        LLVMInstructionRemoveFromParent(first);
+        LLVMInsertIntoBuilder(ir->at, first);
+    }
+    LLVMSetCurrentDebugLocation2(ir->at, LLVMInstructionGetDebugLoc(instruction));
+    return rest;
+}
+
 void ir_set_metadata(const struct ir *ir, LLVMValueRef instruction, const char *kind,
                      LLVMMetadataRef node)
 {
@@ -270,4 +337,11 @@ LLVMValueRef ir_loop_end(struct ir *ir, struct ir_loop loop)
     LLVMValueRef again = LLVMBuildBr(ir->at, LLVMGetInstructionParent(loop.index));
     LLVMPositionBuilderAtEnd(ir->at, loop.exit);
     return again;
+}
+
+void ir_keep_rolled(struct ir *ir, LLVMValueRef again)
+{
+    LLVMMetadataRef rolled = ir_string_node(ir, "llvm.loop.unroll.disable");
+    ir_set_metadata(ir, again, "llvm.loop",
+                    ir_unique_node(ir, LLVMMDNodeInContext2(ir->context, &rolled, 1)));
 }

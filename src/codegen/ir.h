@@ -45,8 +45,9 @@ LLVMValueRef ir_load(struct ir *ir, const rille_type *type, LLVMValueRef address
 LLVMValueRef ir_store(struct ir *ir, const rille_type *type, LLVMValueRef address,
                       LLVMValueRef value);
 
-/* The scalar that a rille_datum with these 64 bits holds. */
+/* The number or address that a rille_datum with these 64 bits holds, and the reverse. */
 LLVMValueRef ir_from_datum(struct ir *ir, const rille_type *type, LLVMValueRef bits);
+LLVMValueRef ir_to_datum(struct ir *ir, const rille_type *type, LLVMValueRef value);
 
 LLVMValueRef ir_i32(const struct ir *ir, int64_t value);
 LLVMValueRef ir_i64(const struct ir *ir, int64_t value);
@@ -74,6 +75,17 @@ LLVMValueRef ir_call_named(struct ir *ir, const char *name, const char *attribut
 /* Calls an intrinsic that is overloaded, if at all, on the type of its first argument. */
 LLVMValueRef ir_intrinsic(struct ir *ir, const char *name, LLVMValueRef *arguments, unsigned count);
 bool ir_is_call_of(LLVMValueRef value, const char *name);
+/* Whether the call has no effect, and its result depends on its operands and its thread alone. */
+bool ir_is_pure_call(LLVMValueRef call);
+/* A call of the named function, with the builder just before it; or NULL. `within` is the function
+ * to look in, or NULL for all. The call must be replaced before asking again. */
+LLVMValueRef ir_go_to_call(struct ir *ir, LLVMValueRef within, const char *name);
+/* Erases the instruction. `value` takes its place, if anything uses it. */
+void ir_replace(LLVMValueRef instruction, LLVMValueRef value);
+/* Moves all that is before the instruction, and the ways into its block, to a new block, which the
+ * caller is to end. Returns the old one. */
+LLVMBasicBlockRef ir_split_before(struct ir *ir, LLVMValueRef instruction);
+unsigned ir_attribute_kind(const char *name);
 const char *ir_name(LLVMValueRef value);
 
 void ir_set_metadata(const struct ir *ir, LLVMValueRef instruction, const char *kind,
@@ -93,6 +105,9 @@ struct ir_loop ir_loop_begin(struct ir *ir, LLVMValueRef first, LLVMValueRef end
                              LLVMValueRef step);
 /* Returns the branch that goes round again. */
 LLVMValueRef ir_loop_end(struct ir *ir, struct ir_loop loop);
+
+/* Marks such a branch, of a loop that would not repay the time for compiling copies of it. */
+void ir_keep_rolled(struct ir *ir, LLVMValueRef again);
 
 /* Moves into a block that runs if the condition holds. Returns the block that runs otherwise. */
 LLVMBasicBlockRef ir_if(struct ir *ir, LLVMValueRef condition);

@@ -50,7 +50,7 @@ LLVMValueRef math_call(struct ir *ir, const char *name, LLVMValueRef x, LLVMValu
         return ir_intrinsic(ir, function->intrinsic, arguments, count);
     char symbol[32];
     snprintf(symbol, sizeof symbol, MATH_PREFIX "%s%s", name, LLVMTypeOf(x) == ir->f64 ? "" : "f");
-    return ir_call_named(ir, symbol, "memory nounwind willreturn", LLVMTypeOf(x), arguments, count);
+    return ir_call_named(ir, symbol, MATH_ATTRIBUTES, LLVMTypeOf(x), arguments, count);
 }
 
 bool math_is_called(LLVMModuleRef module)

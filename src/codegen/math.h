@@ -1,12 +1,13 @@
 /* The math library. IR calls it by libdevice's names, __nv_sin and __nv_sinf. The CPU binds those
- * to the C library; the GPU links NVIDIA's libdevice where it is installed, and otherwise the part
- * of libclc that is built in. */
+ * to the C library or to vector_math.h; the GPU links NVIDIA's libdevice where it is installed, and
+ * otherwise the part of libclc that is built in. */
 #ifndef RILLE_CODEGEN_MATH_H
 #define RILLE_CODEGEN_MATH_H
 
 #include "codegen/ir.h"
 
 #define MATH_PREFIX "__nv_"
+#define MATH_ATTRIBUTES "memory nounwind willreturn"
 
 /* The function's parameters as math_functions.def spells them, or NULL if there is none. */
 const char *math_parameters(const char *name);

@@ -1,7 +1,7 @@
 /* A kernel as the builder hands it to codegen: IR for no target in particular, and its plan.
  *
- * The IR is in NVVM's dialect, with three additions that stay until an entry point is made:
- * calls that read a parameter slot, a call that raises a fault, and marks on bounds checks. */
+ * The IR is in NVVM's dialect, with additions that stay until an entry point is made: marks on
+ * bounds checks, and calls of functions whose names begin with "rille.". */
 #ifndef RILLE_CODEGEN_MODULE_H
 #define RILLE_CODEGEN_MODULE_H
 
@@ -12,6 +12,7 @@
 #define COMBINE_NAME "rille.combine"
 #define SLOT_NAME "rille.slot"                 /* i64 (i32 slot) */
 #define ADDRESS_SLOT_NAME "rille.slot.address" /* ptr (i32 slot) */
+#define ON_GPU_NAME "rille.on_gpu"             /* i1 () */
 #define PURE_ATTRIBUTES "memory nounwind willreturn speculatable"
 
 /* Stands for a host function's SLOT_WORKSPACE until it is known how many arguments come before. */
@@ -27,12 +28,15 @@ struct module {
 /* The intrinsic that reads a part of the thread geometry. */
 enum { GEOMETRY_NAME_SIZE = 48 };
 const char *geometry_name(rille_geometry what, int axis, char name[GEOMETRY_NAME_SIZE]);
+LLVMValueRef read_geometry(struct ir *ir, rille_geometry what, int axis);
+/* `block` is as in a variant. */
+void fold_block_shape(struct ir *ir, const int block[3]);
 
 /* An empty module, whose plan has one reference, or NULL if there is no memory. */
 struct module *module_new(void);
 
 /* Verifies the finished IR, simplifies it, and completes the plan from it. */
-bool module_prepare(struct module *module, rille_error **error);
+bool module_prepare(struct module *module, bool has_checks, rille_error **error);
 
 /* Frees all but the plan. */
 void module_free(struct module *module);

@@ -83,3 +83,11 @@ bool run_passes(LLVMModuleRef module, LLVMTargetMachineRef machine, const char *
     LLVMDisposePassBuilderOptions(options);
     return llvm_succeeded(result, error);
 }
+
+bool run_function_passes(LLVMValueRef function, const char *pipeline, rille_error **error)
+{
+    LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+    LLVMErrorRef result = LLVMRunPassesOnFunction(function, pipeline, NULL, options);
+    LLVMDisposePassBuilderOptions(options);
+    return llvm_succeeded(result, error);
+}

@@ -20,6 +20,8 @@ void aim_module(LLVMModuleRef module, LLVMTargetMachineRef machine);
 bool run_passes(LLVMModuleRef module, LLVMTargetMachineRef machine, const char *pipeline,
                 rille_error **error);
 
+bool run_function_passes(LLVMValueRef function, const char *pipeline, rille_error **error);
+
 /* Whether `result` is success. Otherwise it is consumed and becomes an internal error. */
 bool llvm_succeeded(LLVMErrorRef result, rille_error **error);
 

@@ -1,4 +1,5 @@
-/* Entry points for the CPU: plain loops over one task's iterations or blocks. */
+/* Entry points for the CPU: plain loops over one task's iterations. Explicit kernels have
+ * schedule_blocks.c. */
 #include <llvm-c/IRReader.h>
 #include <stdio.h>
 
@@ -9,17 +10,17 @@
  * whether or not the loop is vectorised, and so keeps the tiers' results the same. */
 enum { LANES = 128 };
 
-static LLVMValueRef task_field(struct entry *entry, size_t offset, LLVMTypeRef type)
+LLVMValueRef task_field(struct entry *entry, size_t offset, LLVMTypeRef type)
 {
     LLVMValueRef field = ir_offset(entry->ir, LLVMGetParam(entry->function, 1), offset);
     return LLVMBuildLoad2(entry->ir->at, type, field, "");
 }
 
-static void begin_task_function(struct entry *entry, const char *name)
+void begin_task_function(struct entry *entry, const char *name)
 {
     struct ir *ir = entry->ir;
     LLVMTypeRef parameters[] = {ir->pointer, ir->pointer};
-    entry_begin(entry, name, LLVMFunctionType(ir->i8, parameters, 2, false));
+    entry_begin(entry, name, LLVMFunctionType(ir->nothing, parameters, 2, false));
     for (int slot = 0; slot < slot_count(entry->plan); slot++) {
         LLVMValueRef place =
             ir_offset(ir, LLVMGetParam(entry->function, 0), (size_t)slot * SLOT_BYTES);
@@ -27,54 +28,18 @@ static void begin_task_function(struct entry *entry, const char *name)
         entry->slots[slot] = LLVMBuildLoad2(ir->at, type, place, "");
     }
     entry_assume(entry);
+    entry->has_faulted = task_field(entry, offsetof(struct task, has_faulted), ir->pointer);
+    entry->leave = ir_block(ir);
 }
 
-static void end_task_function(struct entry *entry)
+void end_task_function(struct entry *entry)
 {
     struct ir *ir = entry->ir;
-    LLVMBuildRet(ir->at, LLVMConstInt(ir->i8, true, false));
+    LLVMBuildBr(ir->at, entry->leave);
     LLVMPositionBuilderAtEnd(ir->at, entry->report);
     entry_store_fault(
         entry, ir_offset(ir, LLVMGetParam(entry->function, 1), offsetof(struct task, fault)));
-    LLVMBuildRet(ir->at, LLVMConstInt(ir->i8, false, false));
-}
-
-static void set_geometry(struct entry *entry, rille_geometry what, int axis, LLVMValueRef value)
-{
-    struct ir *ir = entry->ir;
-    entry->geometry[what][axis] = ir_local(ir, ir->i32);
-    LLVMBuildStore(ir->at, LLVMBuildTrunc(ir->at, value, ir->i32, ""), entry->geometry[what][axis]);
-}
-
-static void run_blocks(struct entry *entry, LLVMValueRef begin, LLVMValueRef end)
-{
-    struct ir *ir = entry->ir;
-    LLVMValueRef grid = task_field(entry, offsetof(struct task, grid), ir->pointer);
-    LLVMValueRef blocks[3], threads[3];
-    for (int axis = 0; axis < 3; axis++) {
-        size_t step = (size_t)axis * sizeof(int64_t);
-        blocks[axis] =
-            ir_load(ir, TYPE(I64), ir_offset(ir, grid, offsetof(rille_grid, blocks) + step));
-        threads[axis] =
-            ir_load(ir, TYPE(I32), ir_offset(ir, grid, offsetof(rille_grid, threads) + step));
-        set_geometry(entry, RILLE_GRID_DIM, axis, blocks[axis]);
-        set_geometry(entry, RILLE_BLOCK_DIM, axis, threads[axis]);
-    }
-
-    struct ir_loop block = ir_loop_begin(ir, begin, end, ir_i64(ir, 1)), thread[3];
-    LLVMValueRef rest = block.index;
-    for (int axis = 0; axis < 3; axis++) {
-        set_geometry(entry, RILLE_BLOCK_ID, axis, LLVMBuildURem(ir->at, rest, blocks[axis], ""));
-        rest = LLVMBuildUDiv(ir->at, rest, blocks[axis], "");
-    }
-    for (int axis = 2; axis >= 0; axis--) {
-        thread[axis] = ir_loop_begin(ir, ir_i32(ir, 0), threads[axis], ir_i32(ir, 1));
-        set_geometry(entry, RILLE_THREAD_ID, axis, thread[axis].index);
-    }
-    entry_call_body(entry, NULL);
-    for (int axis = 0; axis < 3; axis++)
-        ir_loop_end(ir, thread[axis]);
-    ir_loop_end(ir, block);
+    ir_continue_in(ir, entry->leave);
 }
 
 /* An access group is a distinct node with no operands, which only the parser can make. */
@@ -217,21 +182,25 @@ static void build_fold(struct entry *entry, const char *symbol)
     entry_accumulate(entry, ir_element(ir, ir->i64, results, earlier),
                      ir_load(ir, entry->plan->result, ir_element(ir, ir->i64, results, later)));
     end_task_function(entry);
+    LLVMBuildRetVoid(entry->ir->at);
 }
 
 int schedule_for_cpu(struct entry *entries, const char *symbol)
 {
     struct entry *entry = &entries[0];
+    if (entry->plan->kind == ENTRY_KERNEL) {
+        schedule_blocks(entry, symbol);
+        return 1;
+    }
     begin_task_function(entry, symbol);
     LLVMValueRef begin = task_field(entry, offsetof(struct task, begin), entry->ir->i64);
     LLVMValueRef end = task_field(entry, offsetof(struct task, end), entry->ir->i64);
-    if (entry->plan->kind == ENTRY_KERNEL)
-        run_blocks(entry, begin, end);
-    else if (entry->plan->kind == ENTRY_LOOP)
+    if (entry->plan->kind == ENTRY_LOOP)
         run_iterations(entry, begin, end, NULL);
     else
         reduce_iterations(entry, begin, end);
     end_task_function(entry);
+    LLVMBuildRetVoid(entry->ir->at);
     if (entry->plan->kind != ENTRY_REDUCTION)
         return 1;
     build_fold(&entries[1], symbol);

@@ -1,7 +1,11 @@
 /* Entry points for the GPU. A loop is a row of blocks whose threads each take a group of
  * consecutive iterations from one row of the loop, as runtime/cuda/cuda.c launches it. */
+#include <stdio.h>
+
 #include "base/types.h"
+#include "codegen/collectives.h"
 #include "codegen/entry.h"
+#include "codegen/shared.h"
 
 enum { MOST_UNROLLED_WEIGHT = 160, DEEPEST_ADDRESS = 12 };
 
@@ -15,8 +19,7 @@ struct schedule {
 
 static LLVMValueRef geometry(struct ir *ir, rille_geometry what, LLVMTypeRef type)
 {
-    char name[GEOMETRY_NAME_SIZE];
-    return LLVMBuildZExt(ir->at, ir_intrinsic(ir, geometry_name(what, 0, name), NULL, 0), type, "");
+    return LLVMBuildZExt(ir->at, read_geometry(ir, what, 0), type, "");
 }
 
 static LLVMValueRef workspace_field(struct entry *entry, size_t offset)
@@ -33,6 +36,23 @@ static LLVMValueRef mailbox_field(struct entry *entry, size_t offset)
     return ir_offset(ir, mailbox, offset);
 }
 
+static void state_bounds(const struct entry *entry)
+{
+    static const int loop_block[] = {LOOP_BLOCK_THREADS, 1, 1};
+    const int *block = entry->plan->kind == ENTRY_KERNEL ? entry->variant->block : loop_block;
+    const int *limits = entry->plan->limits;
+    char text[48];
+    snprintf(text, sizeof text, "%d,%d,%d", block[0], block[1], block[2]);
+    if (block[0])
+        LLVMAddTargetDependentFunctionAttr(entry->function, "nvvm.reqntid", text);
+    snprintf(text, sizeof text, "%d", limits[RILLE_MOST_THREADS]);
+    if (limits[RILLE_MOST_THREADS] && !block[0])
+        LLVMAddTargetDependentFunctionAttr(entry->function, "nvvm.maxntid", text);
+    snprintf(text, sizeof text, "%d", limits[RILLE_LEAST_BLOCKS]);
+    if (limits[RILLE_LEAST_BLOCKS])
+        LLVMAddTargetDependentFunctionAttr(entry->function, "nvvm.minctasm", text);
+}
+
 static void begin_kernel(struct entry *entry)
 {
     struct ir *ir = entry->ir;
@@ -44,9 +64,7 @@ static void begin_kernel(struct entry *entry)
     entry_begin(entry, entry->plan->name,
                 LLVMFunctionType(ir->nothing, parameters, (unsigned)count, false));
     LLVMSetFunctionCallConv(entry->function, LLVMPTXKernelCallConv);
-    if (entry->plan->kind != ENTRY_KERNEL)
-        LLVMAddTargetDependentFunctionAttr(entry->function, "nvvm.reqntid", "256");
-    _Static_assert(LOOP_BLOCK_THREADS == 256, "the attribute above");
+    state_bounds(entry);
 
     EACH (argument, entry->plan->arguments)
         if (entry->key & VARIANT_ALIGNED && argument->type->kind == RILLE_ARRAY)
@@ -58,6 +76,7 @@ static void begin_kernel(struct entry *entry)
         entry->slots[slot] = LLVMBuildAddrSpaceCast(ir->at, entry->slots[slot], ir->pointer, "");
     }
     entry_assume(entry);
+    entry->has_faulted = workspace_field(entry, offsetof(struct workspace, faulted));
     if (entry->target->waits_in_kernel)
         ir_intrinsic(ir, "llvm.nvvm.griddepcontrol.wait", NULL, 0);
 }
@@ -68,9 +87,8 @@ static void report_fault(struct entry *entry)
 {
     struct ir *ir = entry->ir;
     LLVMPositionBuilderAtEnd(ir->at, entry->report);
-    LLVMValueRef earlier = LLVMBuildAtomicRMW(
-        ir->at, LLVMAtomicRMWBinOpXchg, workspace_field(entry, offsetof(struct workspace, faulted)),
-        ir_i32(ir, true), LLVMAtomicOrderingMonotonic, false);
+    LLVMValueRef earlier = LLVMBuildAtomicRMW(ir->at, LLVMAtomicRMWBinOpXchg, entry->has_faulted,
+                                              ir_i32(ir, true), LLVMAtomicOrderingMonotonic, false);
     LLVMBasicBlockRef leave = ir_if(ir, LLVMBuildIsNull(ir->at, earlier, ""));
     entry_store_fault(entry, mailbox_field(entry, offsetof(struct mailbox, fault)));
     ir_continue_in(ir, leave);
@@ -148,14 +166,6 @@ static void run_side_by_side(struct schedule *s, LLVMValueRef *indices, LLVMValu
     }
 }
 
-/* Ends a loop that runs too seldom to repay the driver's time in compiling copies of it. */
-static void end_rolled_loop(struct ir *ir, struct ir_loop loop)
-{
-    LLVMMetadataRef rolled = ir_string_node(ir, "llvm.loop.unroll.disable");
-    ir_set_metadata(ir, ir_loop_end(ir, loop), "llvm.loop",
-                    ir_unique_node(ir, LLVMMDNodeInContext2(ir->context, &rolled, 1)));
-}
-
 static LLVMValueRef divide_up(struct ir *ir, LLVMValueRef amount, LLVMValueRef parts)
 {
     LLVMValueRef less = LLVMBuildSub(ir->at, parts, ir_like(parts, 1), "");
@@ -226,7 +236,7 @@ static void run_group(struct schedule *s, LLVMValueRef group)
         ir, first, ir_intrinsic(ir, "llvm.smin", VALUES(end, length)), ir_like(group, 1));
     indices[last] = loop.index;
     run_iteration(s, indices);
-    end_rolled_loop(ir, loop);
+    ir_keep_rolled(ir, ir_loop_end(ir, loop));
     ir_continue_in(ir, done);
 }
 
@@ -269,17 +279,9 @@ static void run_groups(struct schedule *s)
     ir_loop_end(ir, loop);
 }
 
-static LLVMValueRef shared_memory(struct ir *ir, LLVMTypeRef type, const char *name)
-{
-    LLVMValueRef memory = LLVMAddGlobalInAddressSpace(ir->module, type, name, SHARED_SPACE);
-    LLVMSetLinkage(memory, LLVMInternalLinkage);
-    LLVMSetInitializer(memory, LLVMGetUndef(type));
-    return memory;
-}
-
 static void barrier(struct ir *ir)
 {
-    ir_intrinsic(ir, "llvm.nvvm.barrier.cta.sync.aligned.all", VALUES(ir_i32(ir, 0)));
+    ir_intrinsic(ir, BARRIER_NAME, VALUES(ir_i32(ir, 0)));
 }
 
 /* Combines the accumulators of a block's threads, pairwise and in order, into `tree[0]`. */
@@ -301,7 +303,7 @@ static void combine_block(struct schedule *s, LLVMValueRef tree)
         ir_if(ir, LLVMBuildIsNull(ir->at, LLVMBuildAnd(ir->at, thread, mask, ""), ""));
     entry_accumulate(s->entry, mine, ir_load(ir, type, ir_element(ir, element, mine, gap)));
     ir_continue_in(ir, idle);
-    end_rolled_loop(ir, level);
+    ir_keep_rolled(ir, ir_loop_end(ir, level));
 }
 
 static LLVMBasicBlockRef if_first_thread(struct ir *ir)
@@ -317,8 +319,8 @@ static void combine_grid(struct schedule *s)
     struct ir *ir = entry->ir;
     const rille_type *type = entry->plan->result;
     LLVMValueRef tree =
-        shared_memory(ir, LLVMArrayType2(ir_memory_type(ir, type), LOOP_BLOCK_THREADS), "$tree");
-    LLVMValueRef ticket = shared_memory(ir, ir->i32, "$ticket");
+        shared_variable(ir, LLVMArrayType2(ir_memory_type(ir, type), LOOP_BLOCK_THREADS), "$tree");
+    LLVMValueRef ticket = shared_variable(ir, ir->i32, "$ticket");
     LLVMValueRef partials = workspace_field(entry, offsetof(struct workspace, partials));
     LLVMValueRef finished = workspace_field(entry, offsetof(struct workspace, finished_blocks));
     LLVMValueRef blocks = geometry(ir, RILLE_GRID_DIM, ir->i32);
@@ -346,7 +348,7 @@ static void combine_grid(struct schedule *s)
     LLVMValueRef partial = ir_load(ir, TYPE(I64), ir_element(ir, ir->i64, partials, block.index));
     LLVMSetVolatile(partial, true);
     entry_accumulate(entry, s->accumulator, ir_from_datum(ir, type, partial));
-    end_rolled_loop(ir, block);
+    ir_keep_rolled(ir, ir_loop_end(ir, block));
     combine_block(s, tree);
     LLVMBasicBlockRef sent = if_first_thread(ir);
     ir_store(ir, type, mailbox_field(entry, offsetof(struct mailbox, result)),
@@ -355,7 +357,7 @@ static void combine_grid(struct schedule *s)
     ir_continue_in(ir, done);
 }
 
-int schedule_for_gpu(struct entry *entries, int *width)
+int schedule_for_gpu(struct entry *entries)
 {
     struct entry *entry = &entries[0];
     struct ir *ir = entry->ir;
@@ -363,6 +365,9 @@ int schedule_for_gpu(struct entry *entries, int *width)
     struct schedule s = {.entry = entry, .width = 1};
     begin_kernel(entry);
     if (plan->kind == ENTRY_KERNEL) {
+        shared_place_on_gpu(ir, &plan->shared);
+        LLVMPositionBuilderAtEnd(ir->at, LLVMGetEntryBasicBlock(entry->function));
+        LLVMSetCurrentDebugLocation2(ir->at, NULL);
         entry_call_body(entry, NULL);
     } else {
         s.counter = entry->key & VARIANT_SMALL ? ir->i32 : ir->i64;
@@ -380,6 +385,6 @@ int schedule_for_gpu(struct entry *entries, int *width)
     }
     LLVMBuildRetVoid(ir->at);
     report_fault(entry);
-    *width = s.width;
+    entry->variant->width = s.width;
     return 1;
 }

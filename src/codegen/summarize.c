@@ -3,11 +3,12 @@
  * cannot be followed is TERM_ANY, which is always true and settles nothing. */
 #include "codegen/summarize.h"
 
-#include "base/dominators.h"
 #include "base/error.h"
-#include "base/map.h"
+#include "codegen/collectives.h"
+#include "codegen/flow.h"
 #include "codegen/guards.h"
 #include "codegen/host_entry.h"
+#include "codegen/shared.h"
 
 enum {
     CALL_WEIGHT = 40,
@@ -17,14 +18,13 @@ enum {
 };
 
 struct summarizer {
-    struct arena arena;
-    jmp_buf out_of_memory;
+    struct arena *arena;
+    bool is_kept;
     struct plan *plan;
     LLVMValueRef body;
-    struct map *block_numbers, *term_numbers;
+    struct map *term_numbers;
+    struct flow flow;
     struct dominance *tree;
-    const struct flow_edge *edges;
-    int edge_count;
     int steps_left;
     /* The values being followed, innermost first. To meet one again is to go round in a circle. */
     const struct pending {
@@ -35,33 +35,20 @@ struct summarizer {
 
 static int term_at(struct summarizer *s, LLVMValueRef value, LLVMBasicBlockRef block);
 
-static int *number_in(struct summarizer *s, struct map **map, const void *key, size_t size)
-{
-    void **slot = map_slot(&s->arena, map, key, size);
-    if (!*slot)
-        *slot = NEW(&s->arena, int);
-    return *slot;
-}
-
-static int *block_number(struct summarizer *s, LLVMBasicBlockRef block)
-{
-    uintptr_t key = (uintptr_t)block;
-    return number_in(s, &s->block_numbers, &key, sizeof key);
-}
-
 static bool block_dominates(struct summarizer *s, LLVMBasicBlockRef above, LLVMBasicBlockRef below)
 {
-    return dominates(s->tree, *block_number(s, above), *block_number(s, below));
+    return dominates(s->tree, flow_number(&s->flow, above), flow_number(&s->flow, below));
 }
 
 static int add_term(struct summarizer *s, enum term_op op, int bits, int a, int b, int64_t value)
 {
     struct summary *summary = &s->plan->summary;
     struct term term = {(int16_t)op, (int16_t)bits, (int16_t)a, (int16_t)b, value};
-    int *number = number_in(s, &s->term_numbers, &term, sizeof term);
+    void **slot = map_slot(s->arena, &s->term_numbers, &term, sizeof term);
+    int *number = *slot = *slot ? *slot : NEW(s->arena, int);
     if (!*number && summary->terms.count < SUMMARY_MOST_TERMS) {
         *number = summary->terms.count;
-        *APPEND(&s->arena, summary->terms) = term;
+        *APPEND(s->arena, summary->terms) = term;
     }
     return *number;
 }
@@ -178,6 +165,10 @@ static int phi_term(struct summarizer *s, LLVMValueRef phi)
     LLVMValueRef next = LLVMGetIncomingValue(phi, back);
     LLVMBasicBlockRef latch = LLVMGetIncomingBlock(phi, back);
     int first = term_at(s, LLVMGetIncomingValue(phi, !back), LLVMGetIncomingBlock(phi, !back));
+    /* What is halved again and again stays between 0 and where it began, as an `and` does. */
+    LLVMOpcode opcode = LLVMGetInstructionOpcode(next);
+    if ((opcode == LLVMUDiv || opcode == LLVMLShr) && LLVMGetOperand(next, 0) == phi)
+        return add_term(s, TERM_AND, bits, first, first, 0);
     int step = counter_step(s, phi, next, latch);
     int later =
         step < 0 ? term_at(s, next, latch)
@@ -192,8 +183,47 @@ static int binary_term(struct summarizer *s, enum term_op op, LLVMValueRef value
     return add_term(s, op, width(value), a, term_at(s, LLVMGetOperand(value, 1), block), 0);
 }
 
+static int shift_term(struct summarizer *s, LLVMValueRef shift, LLVMBasicBlockRef block)
+{
+    LLVMValueRef count = LLVMIsAConstantInt(LLVMGetOperand(shift, 1));
+    if (!count || LLVMConstIntGetZExtValue(count) > 62)
+        return any(s, width(shift));
+    int factor =
+        add_term(s, TERM_CONSTANT, 64, 0, 0, INT64_C(1) << LLVMConstIntGetZExtValue(count));
+    return add_term(s, LLVMGetInstructionOpcode(shift) == LLVMShl ? TERM_MUL : TERM_DIV,
+                    width(shift), term_at(s, LLVMGetOperand(shift, 0), block), factor, 0);
+}
+
+static int shape_term(struct summarizer *s, size_t field, int axis)
+{
+    return add_term(s, TERM_SLOT, 32, 0, 0,
+                    (int64_t)slot_count(s->plan) * SLOT_BYTES +
+                        (int64_t)(field + (size_t)axis * sizeof(int32_t)));
+}
+
+static int below(struct summarizer *s, int count)
+{
+    return add_term(s, TERM_ITERATION, 64, count, count, 0);
+}
+
 static int call_term(struct summarizer *s, LLVMValueRef call, LLVMBasicBlockRef block)
 {
+    for (int i = 0; i < 3 * (RILLE_GRID_DIM + 1) && s->plan->kind == ENTRY_KERNEL; i++) {
+        char name[GEOMETRY_NAME_SIZE];
+        rille_geometry what = i / 3;
+        if (!ir_is_call_of(call, geometry_name(what, i % 3, name)))
+            continue;
+        bool is_in_block = what == RILLE_THREAD_ID || what == RILLE_BLOCK_DIM;
+        int count = shape_term(s,
+                               is_in_block ? offsetof(struct launch_shape, threads)
+                                           : offsetof(struct launch_shape, blocks),
+                               i % 3);
+        return what >= RILLE_BLOCK_DIM ? count : below(s, count);
+    }
+    if (ir_is_call_of(call, LANE_NAME))
+        return below(s, add_term(s, TERM_CONSTANT, 64, 0, 0, WARP_SIZE));
+    if (ir_is_call_of(call, DYNAMIC_SIZE_NAME))
+        return shape_term(s, offsetof(struct launch_shape, shared_bytes), 0);
     if (ir_is_call_of(call, SLOT_NAME))
         return slot_term(s, slot_read_by(call), 64);
     if (ir_is_call_of(call, "llvm.smin.i32") || ir_is_call_of(call, "llvm.smin.i64"))
@@ -214,6 +244,10 @@ static int instruction_term(struct summarizer *s, LLVMValueRef value, LLVMBasicB
         return binary_term(s, binary[opcode], value, block);
     int bits = width(value), inner;
     switch (opcode) {
+    case LLVMShl:
+    case LLVMLShr:
+    case LLVMAShr:
+        return shift_term(s, value, block);
     case LLVMSExt:
         return term_at(s, LLVMGetOperand(value, 0), block);
     case LLVMZExt:
@@ -244,8 +278,7 @@ static int iteration_term(struct summarizer *s, LLVMValueRef parameter)
     int axis = 0;
     while (LLVMGetParam(s->body, (unsigned)axis) != parameter)
         axis++;
-    int count = slot_term(s, s->plan->argument_slots + SLOT_COUNTS + axis, 64);
-    return add_term(s, TERM_ITERATION, 64, count, count, 0);
+    return below(s, slot_term(s, s->plan->argument_slots + SLOT_COUNTS + axis, 64));
 }
 
 /* The values that `value` can have while `block` runs. */
@@ -269,11 +302,9 @@ static int term_at(struct summarizer *s, LLVMValueRef value, LLVMBasicBlockRef b
     return term;
 }
 
-static void survey_flow(struct summarizer *s)
+static void weigh(struct summarizer *s)
 {
-    int blocks = 0;
     EACH_BLOCK (block, s->body) {
-        *block_number(s, block) = blocks++;
         EACH_INSTRUCTION (instruction, block) {
             bool is_library_call = LLVMIsACallInst(instruction) &&
                                    !LLVMIsAIntrinsicInst(instruction) &&
@@ -281,16 +312,6 @@ static void survey_flow(struct summarizer *s)
             s->plan->weight += is_library_call ? CALL_WEIGHT : 1;
         }
     }
-    VECTOR(struct flow_edge) edges = {0};
-    EACH_BLOCK (block, s->body) {
-        LLVMValueRef end = LLVMGetBasicBlockTerminator(block);
-        for (unsigned way = 0; way < LLVMGetNumSuccessors(end); way++)
-            *APPEND(&s->arena, edges) = (struct flow_edge){
-                *block_number(s, block), *block_number(s, LLVMGetSuccessor(end, way))};
-    }
-    s->tree = dominators_find(&s->arena, blocks, edges.items, edges.count);
-    s->edges = edges.items;
-    s->edge_count = edges.count;
 }
 
 static int counter_of(struct summarizer *s, LLVMBasicBlockRef header, LLVMBasicBlockRef latch)
@@ -318,7 +339,8 @@ static void mark_loop(struct summarizer *s, int *loop_of, int loop, int header, 
     loop_of[header] = loop_of[latch] = loop;
     for (bool changed = true; changed;) {
         changed = false;
-        for (const struct flow_edge *edge = s->edges + s->edge_count; edge-- != s->edges;) {
+        for (int i = s->flow.edges.count - 1; i >= 0; i--) {
+            const struct flow_edge *edge = &s->flow.edges.items[i];
             if (loop_of[edge->to] == loop && edge->to != header && loop_of[edge->from] != loop) {
                 loop_of[edge->from] = loop;
                 changed = true;
@@ -331,27 +353,27 @@ static void mark_loop(struct summarizer *s, int *loop_of, int loop, int header, 
 static void summarize_loops(struct summarizer *s)
 {
     struct summary *summary = &s->plan->summary;
-    unsigned count = LLVMCountBasicBlocks(s->body);
-    LLVMBasicBlockRef *blocks = NEW_ARRAY(&s->arena, LLVMBasicBlockRef, count);
-    int *loop_of = NEW_ARRAY(&s->arena, int, count); /* the innermost so far, plus one */
-    int *latch_at = NEW_ARRAY(&s->arena, int, count + 1),
-        *header_at = NEW_ARRAY(&s->arena, int, count + 1);
-    LLVMGetBasicBlocks(s->body, blocks);
-    for (const struct flow_edge *edge = s->edges; edge < s->edges + s->edge_count; edge++) {
+    int count = s->flow.count;
+    const struct flow_block *blocks = s->flow.blocks;
+    int *loop_of = NEW_ARRAY(s->arena, int, count); /* the innermost so far, plus one */
+    int *latch_at = NEW_ARRAY(s->arena, int, count + 1),
+        *header_at = NEW_ARRAY(s->arena, int, count + 1);
+    EACH (edge, s->flow.edges) {
         if (dominates(s->tree, edge->to, edge->from)) {
             latch_at[s->tree[edge->to].first] = edge->from;
             header_at[s->tree[edge->to].first] = edge->to;
         }
     }
     /* In the order of the dominator tree, outer loops come first. */
-    for (unsigned place = 0; place <= count && summary->loops.count < SUMMARY_MOST_LOOPS; place++) {
+    for (int place = 0; place <= count && summary->loops.count < SUMMARY_MOST_LOOPS; place++) {
         int header = header_at[place], latch = latch_at[place];
         if (!header)
             continue;
         bool is_last = summary->loops.count == SUMMARY_MOST_LOOPS - 1;
-        struct inner_loop loop = {is_last ? ANY_TERM : counter_of(s, blocks[header], blocks[latch]),
+        struct inner_loop loop = {is_last ? ANY_TERM
+                                          : counter_of(s, blocks[header].llvm, blocks[latch].llvm),
                                   loop_of[header] - 1};
-        *APPEND(&s->arena, summary->loops) = loop;
+        *APPEND(s->arena, summary->loops) = loop;
         mark_loop(s, loop_of, summary->loops.count, header, latch);
         s->plan->heavy = true;
     }
@@ -360,16 +382,17 @@ static void summarize_loops(struct summarizer *s)
 static void summarize_accesses(struct summarizer *s)
 {
     struct summary *summary = &s->plan->summary;
-    EACH_BLOCK (block, s->body) {
-        int site = guard_bounds_site(block);
-        LLVMValueRef within =
-            site < 0 ? NULL : LLVMGetCondition(LLVMGetBasicBlockTerminator(block));
+    for (int number = 0; number < s->flow.count; number++) {
+        LLVMBasicBlockRef block = s->flow.blocks[number].llvm;
+        LLVMValueRef within = ends_in_bounds_check(block)
+                                  ? LLVMGetCondition(LLVMGetBasicBlockTerminator(block))
+                                  : NULL;
         if (!within || !LLVMIsAICmpInst(within) || LLVMGetICmpPredicate(within) != LLVMIntULT)
             continue;
         s->steps_left = STEPS_FOR_EACH_ACCESS;
         int length = term_at(s, LLVMGetOperand(within, 1), block);
         int index = term_at(s, LLVMGetOperand(within, 0), block);
-        *APPEND(&s->arena, summary->accesses) = (struct access){site, index, length};
+        *APPEND(s->arena, summary->accesses) = (struct access){number, index, length};
     }
 }
 
@@ -386,27 +409,24 @@ static bool keep_summary(struct plan *plan)
     return summary->terms.items && summary->accesses.items && summary->loops.items;
 }
 
-static bool summarize_protected(struct summarizer *s)
+static void summarize_body(struct arena *arena, void *data)
 {
-    s->arena.out_of_memory = &s->out_of_memory;
-    if (setjmp(s->out_of_memory))
-        return false;
-    survey_flow(s);
-    *APPEND(&s->arena, s->plan->summary.terms) = (struct term){.op = TERM_ANY, .bits = 64};
+    struct summarizer *s = data;
+    s->arena = arena;
+    s->flow = flow_of(arena, s->body);
+    s->tree = flow_dominators(&s->flow);
+    weigh(s);
+    *APPEND(arena, s->plan->summary.terms) = (struct term){.op = TERM_ANY, .bits = 64};
     summarize_loops(s);
-    /* Terms know the indices of a loop, but not the threads of an explicit kernel. */
-    if (s->plan->kind != ENTRY_KERNEL)
-        summarize_accesses(s);
+    summarize_accesses(s);
     if (s->plan->kind == ENTRY_FUNCTION)
-        find_uses_of_arrays(&s->arena, LLVMGetGlobalParent(s->body), s->plan);
-    return keep_summary(s->plan);
+        find_uses_of_arrays(arena, LLVMGetGlobalParent(s->body), s->plan);
+    s->is_kept = keep_summary(s->plan);
 }
 
 bool summarize(struct module *module, rille_error **error)
 {
     struct summarizer s = {.plan = module->plan,
                            .body = LLVMGetNamedFunction(module->ir, BODY_NAME)};
-    bool done = summarize_protected(&s);
-    arena_free(&s.arena);
-    return done || fail_memory(error);
+    return with_arena(summarize_body, &s, error) && (s.is_kept || fail_memory(error));
 }

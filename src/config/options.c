@@ -17,6 +17,7 @@ static const struct {
     [OPTION_CHECKS] = {"checks", "RILLE_CHECKS", {"true", "false"}, "true or false"},
     [OPTION_FP] = {"fp", "RILLE_FP", {"default", "strict", "fast"}, "default, strict or fast"},
     [OPTION_PERF] = {"perf", "RILLE_PERF", {"false", "true"}, "true or false"},
+    [OPTION_RACECHECK] = {"racecheck", "RILLE_RACECHECK", {"false", "true"}, "true or false"},
 };
 
 enum option option_named(const char *name)
@@ -90,7 +91,8 @@ bool options_set(struct options *options, rille_origin origin, const rille_setti
         enum option option = option_named(settings[i].name);
         if (option == OPTION_COUNT)
             return fail(error, RILLE_ERROR_ARGUMENT,
-                        "there is no option '%s'; the options are gpu, memory, checks, fp and perf",
+                        "there is no option '%s'; the options are gpu, memory, checks, fp, "
+                        "racecheck and perf",
                         settings[i].name);
         if (!set_option(options, origin, option, settings[i].value, error))
             return false;

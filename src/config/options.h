@@ -4,13 +4,22 @@
 
 #include "rille.h"
 
-enum option { OPTION_GPU, OPTION_MEMORY, OPTION_CHECKS, OPTION_FP, OPTION_PERF, OPTION_COUNT };
+enum option {
+    OPTION_GPU,
+    OPTION_MEMORY,
+    OPTION_CHECKS,
+    OPTION_FP,
+    OPTION_PERF,
+    OPTION_RACECHECK,
+    OPTION_COUNT
+};
 
 /* The values of each option. The first is the default. */
 enum { GPU_AUTO, GPU_ON, GPU_OFF };
 enum { MEMORY_DEVICE, MEMORY_UNIFIED };
 enum { CHECKS_ON, CHECKS_OFF };
 enum { PERF_OFF, PERF_ON };
+enum { RACECHECK_OFF, RACECHECK_ON };
 enum { FP_DEFAULT, FP_STRICT, FP_FAST };
 
 /* Zeroed options are the defaults. */

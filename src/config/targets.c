@@ -25,6 +25,7 @@ static const struct gpu {
 static struct target target_of(const struct gpu *gpu)
 {
     struct target target = {.device = DEVICE_CUDA,
+                            .capability = gpu->capability,
                             .ptx_version = gpu->ptx_version,
                             .waits_in_kernel = gpu->capability >= 90};
     snprintf(target.name, sizeof target.name, "sm_%d%s", gpu->capability, gpu->suffix);

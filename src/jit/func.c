@@ -115,7 +115,8 @@ static void *entry_of(rille_func *func, unsigned key, rille_error **error)
         fail_memory(error);
         return NULL;
     }
-    if (plan_of(func)->compile(func->code, &host_target, key, made, error))
+    made->key = key;
+    if (plan_of(func)->compile(func->code, &host_target, made, error))
         return (*variant = made)->entry;
     variant_free(made);
     return NULL;

@@ -12,9 +12,9 @@ static bool set_kernel_options(struct options *options, const rille_setting *set
 {
     for (int i = 0; i < count; i++) {
         enum option option = option_named(settings[i].name);
-        if (option != OPTION_CHECKS && option != OPTION_FP)
+        if (option != OPTION_CHECKS && option != OPTION_FP && option != OPTION_RACECHECK)
             return fail(error, RILLE_ERROR_ARGUMENT,
-                        "a kernel has no option '%s'; its options are checks and fp",
+                        "a kernel has no option '%s'; its options are checks, fp and racecheck",
                         settings[i].name);
     }
     return options_set(options, RILLE_FROM_PROGRAM, settings, count, error);
@@ -61,11 +61,11 @@ void rille_builder_free(rille_builder *b)
     rille_context_free(context);
 }
 
-static bool compile_for_runtime(void *data, const struct target *target, unsigned key,
-                                struct variant *variant, rille_error **error)
+static bool compile_for_runtime(void *data, const struct target *target, struct variant *variant,
+                                rille_error **error)
 {
     rille_kernel *kernel = data;
-    return compile_variant(&kernel->context->compiler, kernel->module, target, key, variant, error);
+    return compile_variant(&kernel->context->compiler, kernel->module, target, variant, error);
 }
 
 rille_kernel *kernel_new(rille_builder *b, struct module *module, rille_error **error)
@@ -191,9 +191,9 @@ static bool gpu_target(rille_context *context, const char *name, struct target *
 char *rille_kernel_ptx(rille_kernel *kernel, const char *target_name, rille_error **error)
 {
     struct target target;
-    struct variant variant = {0};
+    struct variant variant = {.key = VARIANT_FULL};
     if (gpu_target(kernel->context, target_name, &target, error))
-        compile_for_runtime(kernel, &target, VARIANT_FULL, &variant, error);
+        compile_for_runtime(kernel, &target, &variant, error);
     return variant.ptx;
 }
 

@@ -11,9 +11,13 @@
 
 enum { CACHE_BUCKETS = 256, MOST_SCALAR_CTYPES = 16, OPTION_TEXT_SIZE = 8 };
 
-/* The options that change generated code, as text padded with NULs. Empty means not set. */
+/* The options that change generated code. Text is padded with NULs. Empty and 0 mean not set. */
+enum { LIBRARY_OPTIONS = 3 };
+extern const char *const library_options[LIBRARY_OPTIONS];
 struct code_options {
-    char checks[OPTION_TEXT_SIZE], fp[OPTION_TEXT_SIZE], unique[OPTION_TEXT_SIZE];
+    char texts[LIBRARY_OPTIONS][OPTION_TEXT_SIZE];
+    int limits[RILLE_MOST_DEPTH + 1];
+    int has_unique_indices;
 };
 
 struct binding {
@@ -137,12 +141,11 @@ rille_reduction reduction_named(const char *name);
 static inline struct code_options overridden(struct code_options base,
                                              const struct code_options *overrides)
 {
-    if (*overrides->checks)
-        memcpy(base.checks, overrides->checks, OPTION_TEXT_SIZE);
-    if (*overrides->fp)
-        memcpy(base.fp, overrides->fp, OPTION_TEXT_SIZE);
-    memcpy(base.unique, overrides->unique, OPTION_TEXT_SIZE);
-    return base;
+    struct code_options result = *overrides;
+    for (int i = 0; i < LIBRARY_OPTIONS; i++)
+        if (!*result.texts[i])
+            memcpy(result.texts[i], base.texts[i], OPTION_TEXT_SIZE);
+    return result;
 }
 
 static inline void *to_object(lua_State *L, int index, const char *mark)
@@ -205,8 +208,15 @@ void open_launches(lua_State *L);
 void open_funcs(lua_State *L);
 void open_builtins(lua_State *L);
 
-/* Reads a table of options into at most `most` settings, whose strings the table keeps. */
-int read_settings(lua_State *L, const struct binding *binding, int table, rille_setting *settings,
-                  int most);
+enum { MOST_SETTINGS = 16 };
+struct settings {
+    int count;
+    rille_setting items[MOST_SETTINGS];
+    char numbers[MOST_SETTINGS][24];
+};
+
+/* Reads a table of options, which keeps their strings. */
+void read_settings(lua_State *L, const struct binding *binding, int table,
+                   struct settings *settings);
 
 #endif

@@ -19,14 +19,22 @@ struct builtin {
 
 /* Each list ends with an entry that has no name. */
 extern const struct builtin base_builtins[], math_builtins[], c_math_builtins[], gpu_builtins[],
-    host_builtins[];
+    memory_builtins[], warp_builtins[], text_builtins[], host_builtins[];
 
 /* Counted from 0. One that was not given is nil. */
 struct value argument(struct translation *t, const struct invocation *call, int position);
 struct node *number_argument(struct translation *t, const struct invocation *call, int position);
+/* The argument's truth, as a bool. */
+struct node *condition_argument(struct translation *t, const struct invocation *call, int position,
+                                bool is_negated);
 int static_integer_argument(struct translation *t, const struct invocation *call, int position);
 _Noreturn void refuse_argument(struct translation *t, const struct invocation *call, int position,
                                const char *expected);
+
+void check_in_explicit_kernel(struct translation *t, const struct invocation *call);
+/* `type` and `first` may be NULL. */
+struct node *emit_device(struct translation *t, enum device_op op, const rille_type *type,
+                         struct node *first);
 
 struct node *emit_math(struct translation *t, const char *name, struct node *x, struct node *y);
 /* For a function with a name from <math.h>, whose `detail` is the number of its arguments. */

@@ -4,8 +4,9 @@
 
 enum { LIST_BITS = 8 };
 
-static const struct builtin *const lists[] = {base_builtins, math_builtins, c_math_builtins,
-                                              gpu_builtins, host_builtins};
+static const struct builtin *const lists[] = {base_builtins, math_builtins,   c_math_builtins,
+                                              gpu_builtins,  memory_builtins, warp_builtins,
+                                              text_builtins, host_builtins};
 
 static const struct builtin *builtin_at(int index)
 {
@@ -60,6 +61,13 @@ struct node *number_argument(struct translation *t, const struct invocation *cal
     if (!(value.may & MAY_NUMBER))
         refuse_argument(t, call, position, "a number");
     return number_in(t, value, arena_format(&t->arena, "call %s on", call->builtin->name));
+}
+
+struct node *condition_argument(struct translation *t, const struct invocation *call, int position,
+                                bool is_negated)
+{
+    struct test test = test_truth(t, argument(t, call, position));
+    return node_of_test(t, (struct test){test.node, test.negated != is_negated});
 }
 
 int static_integer_argument(struct translation *t, const struct invocation *call, int position)

@@ -20,34 +20,41 @@ static struct value table_argument(struct translation *t, const struct invocatio
     return value;
 }
 
-static const char *message_argument(struct translation *t, const struct invocation *call,
-                                    int position, const char *otherwise)
+/* A fault unless `condition` holds, or if that is NULL. */
+static void emit_assertion(struct translation *t, const struct invocation *call, int position,
+                           struct node *condition, const char *otherwise)
 {
     struct value message = argument(t, call, position);
-    if (message.kind != VALUE_STRING && !is_only(message, MAY_NIL))
-        refuse_argument(t, call, position, "a constant string");
-    return message.kind == VALUE_STRING ? message.string->bytes : otherwise;
+    if (is_only(message, MAY_NIL))
+        message = text_value(t, otherwise);
+    if (message.kind == VALUE_SCALAR)
+        message = join_texts(t, &message, 1);
+    if (message.kind == VALUE_TEXT) {
+        emit_text(t, condition ? OP_CHECK : OP_FAULT, condition, message.pieces)->detail =
+            RILLE_ERROR_ASSERT;
+        t->state = condition ? t->state : NULL;
+    } else if (message.kind != VALUE_STRING) {
+        refuse_argument(t, call, position, "a string");
+    } else if (condition) {
+        emit_check(t, (struct test){.node = condition}, RILLE_ERROR_ASSERT, message.string->bytes);
+    } else {
+        emit_fault(t, RILLE_ERROR_ASSERT, message.string->bytes);
+    }
 }
 
 static void run_assert(struct translation *t, const struct invocation *call)
 {
-    struct value value = argument(t, call, 0);
-    struct test test = test_truth(t, value);
-    if (test.node->op != OP_CONSTANT) {
-        emit_check(t, test, RILLE_ERROR_ASSERT, message_argument(t, call, 1, "assertion failed!"));
-        value = narrowed(value, MAY_TRUTHY);
-    } else if (!test.node->bits) {
-        emit_fault(t, RILLE_ERROR_ASSERT, message_argument(t, call, 1, "assertion failed!"));
-        return;
-    }
-    push(t, value);
-    for (int i = 1; i < call->count; i++)
-        push(t, call->arguments[i]);
+    struct node *condition = condition_argument(t, call, 0, false);
+    if (condition->op != OP_CONSTANT || !condition->bits)
+        emit_assertion(t, call, 1, condition->op == OP_CONSTANT ? NULL : condition,
+                       "assertion failed!");
+    for (int i = 0; i < call->count && t->state; i++)
+        push(t, i ? call->arguments[i] : narrowed(call->arguments[0], MAY_TRUTHY));
 }
 
 static void run_error(struct translation *t, const struct invocation *call)
 {
-    emit_fault(t, RILLE_ERROR_ASSERT, message_argument(t, call, 0, "error was called"));
+    emit_assertion(t, call, 0, NULL, "error was called");
 }
 
 static void run_tonumber(struct translation *t, const struct invocation *call)
@@ -90,7 +97,7 @@ static void run_type(struct translation *t, const struct invocation *call)
         name = "cdata";
     else if (value.kind == VALUE_SCALAR)
         name = scalar_type_name(t, value);
-    else if (value.kind == VALUE_STRING)
+    else if (value.kind == VALUE_STRING || value.kind == VALUE_TEXT)
         name = "string";
     else if (value.kind == VALUE_ARRAY || value.kind == VALUE_TYPE || value.kind == VALUE_KERNEL)
         name = "userdata";

@@ -8,12 +8,6 @@ static const char *c_name(const struct builtin *builtin)
     return strrchr(builtin->name, '.') + 1;
 }
 
-static void reciprocal_root(struct translation *t, const struct invocation *call)
-{
-    struct node *root = emit_math(t, "sqrt", number_argument(t, call, 0), NULL);
-    push(t, number_value(emit(t, OP_DIV, number_constant(&t->graph, 1), root, NULL)));
-}
-
 /* `detail` is the number of arguments. */
 const struct builtin c_math_builtins[] = {
     {"rille.math.acosh", call_c_math, 1},
@@ -31,7 +25,7 @@ const struct builtin c_math_builtins[] = {
     {"rille.math.log1p", call_c_math, 1},
     {"rille.math.log2", call_c_math, 1},
     {"rille.math.round", call_c_math, 1},
-    {"rille.math.rsqrt", reciprocal_root, 1},
+    {"rille.math.rsqrt", call_c_math, 1},
     {"rille.math.tgamma", call_c_math, 1},
     {"rille.math.trunc", call_c_math, 1},
     {0},
@@ -64,8 +58,8 @@ static int interpret(lua_State *L)
     double x[3] = {0};
     for (int i = 0; i < builtin->detail; i++)
         x[i] = check_number(L, builtin, i + 1);
-    lua_pushnumber(L, builtin->run == reciprocal_root ? 1 / sqrt(x[0])
-                      : builtin->detail == 1          ? ((double (*)(double))function)(x[0])
+    lua_pushnumber(L, strcmp(c_name(builtin), "rsqrt") == 0 ? 1 / sqrt(x[0])
+                      : builtin->detail == 1                ? ((double (*)(double))function)(x[0])
                       : builtin->detail == 2 ? ((double (*)(double, double))function)(x[0], x[1])
                                              : fma(x[0], x[1], x[2]));
     return 1;

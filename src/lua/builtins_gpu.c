@@ -1,11 +1,28 @@
-/* The functions of rille that exist only in compiled code. */
+/* The grid, barriers, and code for a GPU alone. */
+#include <string.h>
+
 #include "lua/builtin.h"
+
+void check_in_explicit_kernel(struct translation *t, const struct invocation *call)
+{
+    if (t->unit->form != FORM_KERNEL)
+        refuse(t,
+               "%s needs an explicit kernel from rille.kernel; a loop has its own index, and no "
+               "blocks or warps",
+               call->builtin->name);
+}
+
+struct node *emit_device(struct translation *t, enum device_op op, const rille_type *type,
+                         struct node *first)
+{
+    struct node *node = emit_typed(t, OP_DEVICE, type, first, NULL);
+    node->detail = (int)op;
+    return node;
+}
 
 static void geometry(struct translation *t, const struct invocation *call)
 {
-    if (t->unit->form != FORM_KERNEL)
-        refuse(t, "%s needs an explicit kernel from rille.kernel; a loop has its own index",
-               call->builtin->name);
+    check_in_explicit_kernel(t, call);
     struct value axis = argument(t, call, 0);
     int letter = axis.kind == VALUE_STRING && axis.string->length == 1 ? axis.string->bytes[0]
                  : is_only(axis, MAY_NIL)                              ? 'x'
@@ -16,72 +33,89 @@ static void geometry(struct translation *t, const struct invocation *call)
                                        call->builtin->detail)));
 }
 
-static void scratch(struct translation *t, const struct invocation *call)
+static void barrier(struct translation *t, const struct invocation *call)
 {
-    struct value element = argument(t, call, 0);
-    const rille_type *type =
-        element.kind == VALUE_TYPE ? rille_array_type(element.type, call->count - 1, NULL) : NULL;
-    if (!type)
-        refuse(t, "rille.scratch takes the type of its elements and 1 to %d sizes", RILLE_MAX_RANK);
-    struct node *node = emit_typed(t, OP_SCRATCH, type, NULL, NULL);
-    for (int axis = 1; axis <= type->rank; axis++) {
-        struct node *extent = number_constant(&t->graph, static_integer_argument(t, call, axis));
-        *APPEND(&t->arena, node->inputs) = extent;
+    check_in_explicit_kernel(t, call);
+    emit_device(t, DEVICE_BARRIER, NULL, NULL);
+}
+
+static void barrier_count(struct translation *t, const struct invocation *call)
+{
+    check_in_explicit_kernel(t, call);
+    struct node *count =
+        emit_device(t, DEVICE_BARRIER_COUNT, TYPE(I32), condition_argument(t, call, 0, false));
+    push(t, loaded_value(t, emit_convert(t, TYPE(U16), count)));
+}
+
+static void fence(struct translation *t, const struct invocation *call)
+{
+    static const char *const names[] = {[RILLE_BLOCK_SCOPE] = "block",
+                                        [RILLE_DEVICE_SCOPE] = "device",
+                                        [RILLE_SYSTEM_SCOPE] = "system"};
+    struct value given = argument(t, call, 0);
+    const char *name = given.kind == VALUE_STRING ? given.string->bytes
+                       : is_only(given, MAY_NIL)  ? "device"
+                                                  : "";
+    int scope = 0;
+    while (strcmp(names[scope], name) != 0)
+        if (++scope == COUNT_OF(names))
+            refuse_argument(t, call, 0, "\"block\", \"device\" or \"system\"");
+    emit_device(t, DEVICE_FENCE, NULL, NULL)->index = scope;
+}
+
+static void on_gpu(struct translation *t, const struct invocation *call)
+{
+    (void)call;
+    push(t, in_host_code(t) ? boolean_value(false)
+                            : loaded_value(t, emit_device(t, DEVICE_ON_GPU, TYPE(BOOL), NULL)));
+}
+
+/* The arguments are the types of the results, the text, and the operands. */
+static void inline_ptx(struct translation *t, const struct invocation *call)
+{
+    const rille_type **results = NEW_ARRAY(&t->arena, const rille_type *, call->count);
+    int count = 0;
+    for (; argument(t, call, count).kind == VALUE_TYPE; count++)
+        results[count] = call->arguments[count].type;
+    if (argument(t, call, count).kind != VALUE_STRING)
+        refuse_argument(t, call, count, "the type of a result, or the PTX as a constant string");
+
+    struct node **operands = NEW_ARRAY(&t->arena, struct node *, call->count);
+    for (int i = count + 1; i < call->count; i++) {
+        struct value value = argument(t, call, i);
+        operands[i] = is_only(value, MAY_BOOLEAN) ? condition_argument(t, call, i, false)
+                      : value.may & MAY_NUMBER
+                          ? number_argument(t, call, i)
+                          : value_to_c(t, value, rille_pointer_type(NULL, NULL), "pass");
     }
-    push(t, (struct value){.kind = VALUE_ARRAY, .node = node});
+    struct node *node =
+        emit_device(t, DEVICE_PTX, count ? tuple_type(t, results, count) : NULL, NULL);
+    node->text = call->arguments[count].string->bytes;
+    for (int i = count + 1; i < call->count; i++)
+        *APPEND(&t->arena, node->inputs) = operands[i];
+    push_fields(t, node);
 }
 
-static void pointer_type(struct translation *t, const struct invocation *call)
+static void count_bits(struct translation *t, const struct invocation *call)
 {
-    struct value element = argument(t, call, 0);
-    const rille_type *type =
-        element.kind == VALUE_TYPE || is_only(element, MAY_NIL)
-            ? rille_pointer_type(element.kind == VALUE_TYPE ? element.type : NULL, NULL)
-            : NULL;
-    if (!type)
-        refuse_argument(t, call, 0, "a type that is not an array's");
-    push(t, (struct value){.kind = VALUE_TYPE, .type = type});
-}
-
-static void atomic(struct translation *t, const struct invocation *call)
-{
-    int op = call->builtin->detail;
-    struct value array = argument(t, call, 0);
-    const rille_type *type =
-        array.kind == VALUE_ARRAY || array.may == MAY_POINTER ? array.node->type : NULL;
-    if (!type || type->rank > 1 || type->kind == RILLE_FUNCTION || !type->element ||
-        !holds_number(type->element))
-        refuse_argument(t, call, 0, "an array of numbers with one dimension, or a row");
-    if (op > RILLE_ATOMIC_SUB && is_complex(type->element))
-        refuse_argument(t, call, 0, "an array of real numbers");
-    if (op >= RILLE_ATOMIC_AND && op <= RILLE_ATOMIC_XOR && !is_integer(type->element))
-        refuse_argument(t, call, 0, "an array of integers");
-    struct node *index = number_argument(t, call, 1), *value = number_argument(t, call, 2);
-    struct node *replacement = op == COMPARE_AND_SWAP ? number_argument(t, call, 3) : NULL;
-    struct node *node = emit(t, OP_ATOMIC, array.node, index, value);
-    if (replacement)
-        *APPEND(&t->arena, node->inputs) = replacement;
-    node->detail = op;
-    node->label = array.label;
-    push(t, number_value(node));
+    struct node *count =
+        bit_operation(t, call->builtin->detail, argument(t, call, 0), dead_value).node;
+    push(t, loaded_value(t, emit_convert(t, TYPE(U8), count)));
 }
 
 const struct builtin gpu_builtins[] = {
-    {"rille.atomic.add", atomic, RILLE_ATOMIC_ADD},
-    {"rille.atomic.band", atomic, RILLE_ATOMIC_AND},
-    {"rille.atomic.bor", atomic, RILLE_ATOMIC_OR},
-    {"rille.atomic.bxor", atomic, RILLE_ATOMIC_XOR},
-    {"rille.atomic.cas", atomic, COMPARE_AND_SWAP},
-    {"rille.atomic.exchange", atomic, RILLE_ATOMIC_EXCHANGE},
-    {"rille.atomic.max", atomic, RILLE_ATOMIC_MAX},
-    {"rille.atomic.min", atomic, RILLE_ATOMIC_MIN},
-    {"rille.atomic.sub", atomic, RILLE_ATOMIC_SUB},
+    {"rille.asm", inline_ptx, 0},
+    {"rille.barrier", barrier, 0},
+    {"rille.barrier_count", barrier_count, 0},
+    {"rille.bit.count", count_bits, RILLE_COUNT_ONES},
+    {"rille.bit.leading_zeros", count_bits, RILLE_LEADING_ZEROS},
+    {"rille.bit.trailing_zeros", count_bits, RILLE_TRAILING_ZEROS},
     {"rille.block_dim", geometry, RILLE_BLOCK_DIM},
     {"rille.block_id", geometry, RILLE_BLOCK_ID},
+    {"rille.fence", fence, 0},
     {"rille.global_id", geometry, GLOBAL_ID},
     {"rille.grid_dim", geometry, RILLE_GRID_DIM},
-    {"rille.ptr", pointer_type, 0},
-    {"rille.scratch", scratch, 0},
+    {"rille.on_gpu", on_gpu, 0},
     {"rille.thread_id", geometry, RILLE_THREAD_ID},
     {0},
 };

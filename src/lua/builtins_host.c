@@ -73,13 +73,17 @@ static struct code_options options_in(struct translation *t, const struct invoca
     if (!is_table(t, table))
         refuse_argument(t, call, position, "a table of options");
     for (struct value value; value = next_field(t, table, &key), key.may != MAY_NIL;) {
+        double number;
+        bool is_static = value.may == MAY_NUMBER && static_number(t, value.node, &number);
         rille_setting setting = {key.kind == VALUE_STRING ? key.string->bytes : "?",
                                  value.kind == VALUE_STRING ? value.string->bytes
-                                 : value.may == MAY_TRUE    ? "true"
-                                 : value.may == MAY_FALSE   ? "false"
-                                                            : "?"};
+                                 : is_static              ? arena_format(&t->arena, "%.14g", number)
+                                 : value.may == MAY_TRUE  ? "true"
+                                 : value.may == MAY_FALSE ? "false"
+                                                          : "?"};
         if (!set_code_option(&options, setting, NULL))
-            refuse(t, "the options of a loop are checks, fp and unique, with constant values");
+            refuse(t,
+                   "the options of a loop are checks, fp, unique and depth, with constant values");
     }
     return options;
 }
@@ -146,11 +150,13 @@ static void launch_kernel(struct translation *t, const struct invocation *call)
     if (kernel.kind != VALUE_KERNEL || !is_table(t, setup) ||
         field(t, setup, "grid").may == MAY_NIL || field(t, setup, "block").may == MAY_NIL)
         refuse(t, "write k:launch({grid = g, block = b}, ...), with a colon and a table first");
-    struct node *sizes[6];
+    struct node *sizes[7];
     for (int i = 0; i < COUNT_OF(sizes); i++)
         sizes[i] = number_constant(&t->graph, 1);
     counts_in(t, field(t, setup, "grid"), "grid", sizes);
     counts_in(t, field(t, setup, "block"), "block", sizes + 3);
+    struct value shared = field(t, setup, "shared");
+    sizes[6] = count_in(t, shared.may == MAY_NIL ? constant_value(t, 0) : shared, "shared");
     struct unit *unit =
         unit_new(t, FORM_KERNEL,
                  overridden(t->binding->options, &captured_callable(t, kernel.index)->options));

@@ -94,7 +94,7 @@ struct value bit_operation(struct translation *t, rille_op op, struct value a, s
 {
     const char *use = "perform a bitwise operation on";
     struct node *x = number_in(t, a, use);
-    return number_value(emit_bits(t, op, x, op == RILLE_NOT ? NULL : number_in(t, b, use)));
+    return number_value(emit_bits(t, op, x, op >= RILLE_NEGATE ? NULL : number_in(t, b, use)));
 }
 
 static void bits(struct translation *t, const struct invocation *call)

@@ -52,6 +52,26 @@ struct value value_from_c(struct translation *t, struct node *node)
                                          : loaded_value(t, node);
 }
 
+const rille_type *tuple_type(struct translation *t, const rille_type *const *types, int count)
+{
+    rille_field *fields = NEW_ARRAY(&t->arena, rille_field, count);
+    for (int i = 0; i < count; i++)
+        fields[i] = (rille_field){arena_format(&t->arena, "result%d", i + 1), types[i], 0};
+    const rille_type *type = rille_struct_type(fields, count, NULL);
+    if (!type)
+        refuse(t, "there are too many results, or one is an array");
+    return type;
+}
+
+void push_fields(struct translation *t, struct node *tuple)
+{
+    if (!tuple->type)
+        return;
+    const struct object *record = as_object(t, loaded_value(t, tuple), OBJECT_STRUCT);
+    EACH (field, record->fields)
+        push(t, field->value);
+}
+
 const rille_type *struct_type_of(struct translation *t, struct value value)
 {
     const struct object *record = as_object(t, value, OBJECT_STRUCT);

@@ -117,14 +117,38 @@ static int take_earliest(struct translation *t, struct region *region)
     return pc;
 }
 
+static void **recursion_of(struct translation *t, const struct prototype *prototype, int read)
+{
+    uintptr_t key[] = {(uintptr_t)prototype, (uintptr_t)read, in_host_code(t)};
+    return map_slot(&t->arena, &t->recursive, key, sizeof key);
+}
+
+/* Tries again with the innermost function that is being inlined into itself left as a function, or
+ * returns if there is none. */
+static void try_outlining(struct translation *t, const struct frame *innermost)
+{
+    for (const struct frame *frame = innermost; frame; frame = frame->caller) {
+        for (const struct frame *outer = frame->caller; outer; outer = outer->caller) {
+            if (outer->prototype != frame->prototype || outer->function != frame->function ||
+                *recursion_of(t, frame->prototype, frame->function))
+                continue;
+            *recursion_of(t, frame->prototype, frame->function) = t;
+            t->steps = 0;
+            longjmp(t->escape, ESCAPE_RESTART);
+        }
+    }
+}
+
 static void run_path(struct translation *t, int pc)
 {
     struct frame *frame = t->frame;
     const struct instruction *code = frame->prototype->code;
     for (frame->pc = pc; t->state;) {
-        if (++t->steps > MOST_STEPS || t->arena.total > MOST_MEMORY)
+        if (++t->steps > MOST_STEPS || t->arena.total > MOST_MEMORY) {
+            try_outlining(t, frame);
             refuse(t,
                    "the kernel is too large once its helpers are inlined; split it, or use loops");
+        }
         run_instruction(t, &code[frame->pc]);
         if (t->state && code[frame->pc + 1].is_target)
             jump(t, frame->pc + 1, MOST_FRAME_SLOTS);
@@ -308,10 +332,7 @@ static void check_depth(struct translation *t, const struct frame *frame)
     for (const struct frame *caller = frame->caller; caller; caller = caller->caller)
         recursion += caller->prototype == frame->prototype;
     if (recursion > DEEPEST_RECURSION)
-        refuse(t,
-               "a kernel can recurse only to a depth that is a constant, and at most %d; write "
-               "'%s' as a loop",
-               DEEPEST_RECURSION, frame->name ? frame->name : "?");
+        try_outlining(t, frame);
     if (frame->depth > DEEPEST_CALLS)
         refuse(t, "helpers nest more than %d deep; use a loop", DEEPEST_CALLS);
 }
@@ -340,14 +361,14 @@ const struct prototype *prototype_of(struct translation *t, struct value functio
                                              : NULL;
 }
 
-/* Whether host code calls this function as a function, having found that it calls itself. */
+/* Whether this is called as a function, having been found to call itself. A kernel first tries to
+ * inline it to its end, since only then can it make tables and closures for its caller. */
 static bool is_outlined(struct translation *t, const struct prototype *prototype, int read,
                         bool is_tail)
 {
-    uintptr_t key[] = {(uintptr_t)prototype, (uintptr_t)read};
-    void **is_recursive = map_slot(&t->arena, &t->recursive, key, sizeof key);
+    void **is_recursive = recursion_of(t, prototype, read);
     if (!in_host_code(t))
-        return false;
+        return *is_recursive;
     int repeats = 0;
     for (const struct frame *frame = t->frame; frame; frame = frame->caller)
         repeats += frame->prototype == prototype && frame->function == read;

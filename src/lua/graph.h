@@ -64,9 +64,14 @@ enum op {
     OP_FIELD,   /* the address of field `index` */
     OP_EXTRACT, /* field `index` of a struct value */
     OP_STRUCT,
-    OP_SCRATCH, /* its inputs are constant extents */
-    OP_ATOMIC,  /* the rille_atomic_op `detail`, on an array, an index and its values */
-    OP_STRING,  /* the address of the `index` bytes of `text` */
+    OP_SCRATCH,     /* its inputs are constant extents */
+    OP_SHARED,      /* likewise */
+    OP_DEVICE,      /* the device_op `detail` */
+    OP_SHUFFLE,     /* in the mode `detail`, from the lane that is its second input, in groups of
+                       `index` */
+    OP_WARP_REDUCE, /* by the rille_op `detail` */
+    OP_ATOMIC,      /* the rille_atomic_op `detail`, on an array, an index and its values */
+    OP_STRING,      /* the address of the `index` bytes of `text` */
 
     OP_CALL,   /* of `callee`; with `detail`, as a tail call */
     OP_RESULT, /* number `index` of the call that is its first input; the second is the outcome */
@@ -76,6 +81,8 @@ enum op {
 
     /* These give nothing. */
     OP_STORE,
+    OP_PRINT, /* its `data` are text_pieces, whose nodes are its inputs; a fault may have them too
+               */
     OP_TYPE_SEEN, /* `type` was told, by `detail`, whether its input is a fixed-width integer */
     OP_CHECK,     /* a fault of kind `detail` with message `text`, unless its input holds */
 
@@ -87,11 +94,43 @@ enum op {
 };
 
 /* The `detail` of OP_GEOMETRY that is not a rille_geometry. */
-enum { GLOBAL_ID = RILLE_GRID_DIM + 1 };
+enum { GLOBAL_ID = RILLE_GRID_DIM + 1, LANE_ID };
+enum { LANES_IN_WARP = 32 };
 /* The `detail` of an OP_MATH that was a method, which no real number has. */
 enum { ONLY_OF_COMPLEX = 1 };
 /* The `detail` of OP_ATOMIC that is not a rille_atomic_op. */
-enum { COMPARE_AND_SWAP = RILLE_ATOMIC_XOR + 1 };
+enum { COMPARE_AND_SWAP = RILLE_ATOMIC_XOR + 1, ATOMIC_LOAD };
+
+/* Their inputs are in the builder's order. Several results are the fields of a struct. */
+enum device_op {
+    DEVICE_BARRIER,
+    DEVICE_BARRIER_COUNT,
+    DEVICE_FENCE, /* of scope `index` */
+    DEVICE_WARP_SYNC,
+    DEVICE_BALLOT,
+    DEVICE_MATCH,
+    DEVICE_ON_GPU,
+    DEVICE_PTX,
+    DEVICE_DYNAMIC_SHARED,
+    DEVICE_VECTOR_LOAD,
+    DEVICE_VECTOR_STORE,
+    /* These have their places, with the labels in `data`, and then any tile. */
+    DEVICE_TILE_LOAD,
+    DEVICE_TILE_STORE,
+    DEVICE_TILE_MULTIPLY,
+    DEVICE_TILE_MULTIPLY_TRANSPOSED,
+};
+
+struct text_piece {
+    const char *text; /* as in a rille_piece */
+    struct node *value, *when;
+    bool is_as_in_lua; /* so a 64-bit integer ends in LL */
+};
+
+struct text_pieces {
+    VECTOR(struct text_piece) list;
+    const rille_location *where; /* it was made */
+};
 
 /* The values that a Lua number may have. It starts empty: low is above high. */
 struct range {
@@ -122,6 +161,7 @@ struct node {
     };
     int index, detail;
     const char *text;
+    const void *data;
     rille_label label;
 
     struct node *replacement;      /* what it turned out to be a copy of */
@@ -232,6 +272,27 @@ static inline bool is_number(const struct node *node)
 static inline bool is_number_constant(const struct node *node)
 {
     return node->op == OP_CONSTANT && is_number(node);
+}
+
+static inline bool is_load(const struct node *node)
+{
+    return node->op == OP_INDEX && node->type->kind != RILLE_ARRAY;
+}
+
+/* Whether the node picks a part of its first input. */
+static inline bool is_step(const struct node *node)
+{
+    return node->op == OP_ELEMENT || node->op == OP_FIELD ||
+           (node->op == OP_INDEX && !is_load(node));
+}
+
+/* What a load, a store or a step is within. */
+static inline const struct node *array_of(const struct node *access)
+{
+    const struct node *node = input(access, 0);
+    while (is_step(node))
+        node = input(node, 0);
+    return node;
 }
 
 /* Whether `type` calls such a number cdata. */

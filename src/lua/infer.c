@@ -74,6 +74,9 @@ const rille_type *infer_node(const struct node *node)
     case OP_MIN:
     case OP_MAX:
         return widest_input(node, count, NULL);
+    case OP_SHUFFLE:
+    case OP_WARP_REDUCE:
+        return widest_input(node, 1, NULL);
     case OP_ABS:
     case OP_PART:
         return real_type_of(widest_input(node, count, NULL));

@@ -126,10 +126,9 @@ static struct value run_concatenation(struct translation *t, const struct instru
 {
     struct text joined = {"", 0};
     for (int slot = i->b; slot <= i->c; slot++) {
-        struct value part = usable(t, get(t, slot));
+        struct value part = get(t, slot);
         if (part.kind != VALUE_STRING)
-            refuse(t, "a kernel cannot join strings with %s; build the text before the launch",
-                   show(t, part));
+            return join_texts(t, stack_at(t, t->frame->base + i->b), i->c - i->b + 1);
         char *bytes = arena_allocate(&t->arena, joined.length + part.string->length);
         memcpy(bytes, joined.bytes, joined.length);
         memcpy(bytes + joined.length, part.string->bytes, part.string->length);
@@ -201,7 +200,7 @@ static void set_upvalue(struct translation *t, int index, struct value value)
     struct value place = upvalue_place(t, index);
     const char *name = place.label.name = t->frame->prototype->upvalues[index].name;
     const struct object *cell = as_object(t, usable(t, place), OBJECT_CELL);
-    if (!cell || (cell->is_copy && !in_host_code(t)))
+    if (!cell || (cell->is_copy && !in_host_code(t) && !t->outline))
         refuse(
             t,
             "a kernel cannot assign to '%s', which is from outside it; store results in an array, "

@@ -206,6 +206,14 @@ struct range range_of_operation(const struct node *node, const struct range *inp
     case OP_FLOOR:
     case OP_CEIL:
         return rounded(node->op, a);
+    case OP_SHUFFLE:
+        return a;
+    case OP_WARP_REDUCE:
+        if (node->detail != RILLE_ADD)
+            return node->detail >= RILLE_AND ? whole_range(INT32_MIN, INT32_MAX) : a;
+        x = range_union(a, corners(OP_MUL, a, whole_range(LANES_IN_WARP, LANES_IN_WARP)));
+        x.nan |= is_unbounded(x);
+        return x;
     case OP_EXPONENT:
         return whole_range(-1100, 1100);
     case OP_BITS:

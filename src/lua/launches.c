@@ -46,19 +46,45 @@ static struct request loop_request(lua_State *L, const struct binding *binding, 
     return request;
 }
 
+const char *const library_options[] = {"checks", "fp", "racecheck"};
+
+static bool set_limit(int *limit, rille_setting setting, int most, rille_error **error)
+{
+    char *end;
+    long value = strtol(setting.value, &end, 10);
+    *limit = (int)value;
+    return (!*end && value >= 1 && value <= most) ||
+           fail(error, RILLE_ERROR_ARGUMENT,
+                "the option %s must be a whole number from 1 to %d, not '%s'", setting.name, most,
+                setting.value);
+}
+
 bool set_code_option(struct code_options *options, rille_setting setting, rille_error **error)
 {
-    char *text = strcmp(setting.name, "fp") == 0 ? options->fp : options->checks;
-    if (strcmp(setting.name, "unique") == 0) {
-        if (strcmp(setting.value, "true") != 0 && strcmp(setting.value, "false") != 0)
-            return fail(error, RILLE_ERROR_ARGUMENT,
-                        "the option unique must be true or false, not '%s'", setting.value);
-        text = options->unique;
-    } else if (!rille_check_kernel_settings(&setting, 1, error)) {
-        return false;
+    static const struct {
+        const char *name;
+        int most;
+    } limits[] = {[RILLE_MOST_THREADS] = {"max_threads", 1024},
+                  [RILLE_LEAST_BLOCKS] = {"min_blocks", 32},
+                  [RILLE_MOST_DEPTH] = {"depth", 65536}};
+    for (int i = 0; i < COUNT_OF(limits); i++)
+        if (strcmp(setting.name, limits[i].name) == 0)
+            return set_limit(&options->limits[i], setting, limits[i].most, error);
+    for (int i = 0; i < LIBRARY_OPTIONS; i++) {
+        if (strcmp(setting.name, library_options[i]) == 0) {
+            strncpy(options->texts[i], setting.value, OPTION_TEXT_SIZE - 1);
+            return rille_check_kernel_settings(&setting, 1, error);
+        }
     }
-    strncpy(text, setting.value, OPTION_TEXT_SIZE - 1);
-    return true;
+    if (strcmp(setting.name, "unique") != 0)
+        return fail(error, RILLE_ERROR_ARGUMENT,
+                    "a kernel has no option '%s'; its options are checks, fp, racecheck, unique, "
+                    "depth, max_threads and min_blocks",
+                    setting.name);
+    options->has_unique_indices = strcmp(setting.value, "true") == 0;
+    return options->has_unique_indices || strcmp(setting.value, "false") == 0 ||
+           fail(error, RILLE_ERROR_ARGUMENT, "the option unique must be true or false, not '%s'",
+                setting.value);
 }
 
 static void override_options(lua_State *L, const struct binding *binding, int table,
@@ -66,11 +92,11 @@ static void override_options(lua_State *L, const struct binding *binding, int ta
 {
     if (lua_isnoneornil(L, table))
         return;
-    rille_setting settings[4];
-    int count = read_settings(L, binding, table, settings, COUNT_OF(settings));
+    struct settings settings;
+    read_settings(L, binding, table, &settings);
     rille_error *error = NULL;
-    for (int i = 0; i < count; i++)
-        if (!set_code_option(options, settings[i], &error))
+    for (int i = 0; i < settings.count; i++)
+        if (!set_code_option(options, settings.items[i], &error))
             raise_error(L, binding, error);
 }
 
@@ -235,16 +261,18 @@ static void request_kernel(lua_State *L, const struct binding *binding,
 /* One walk over the table both finds the fields and catches a misspelt one. */
 static rille_grid check_grid(lua_State *L, const struct binding *binding)
 {
-    rille_grid grid = {{-1, 1, 1}, {-1, 1, 1}};
+    rille_grid grid = {{-1, 1, 1}, {-1, 1, 1}, 0};
     for (lua_pushnil(L); lua_next(L, SETUP); lua_pop(L, 1)) {
         const char *name = lua_type(L, -2) == LUA_TSTRING ? lua_tostring(L, -2) : "";
         if (strcmp(name, "grid") == 0)
             check_counts(L, binding, lua_gettop(L), "grid", grid.blocks);
         else if (strcmp(name, "block") == 0)
             check_counts(L, binding, lua_gettop(L), "block", grid.threads);
+        else if (strcmp(name, "shared") == 0)
+            grid.shared_bytes = check_count(L, binding, lua_gettop(L), "shared");
         else
-            raise_new(L, binding, RILLE_ERROR_ARGUMENT, "a launch takes grid and block, not %s",
-                      describe(L, -2));
+            raise_new(L, binding, RILLE_ERROR_ARGUMENT,
+                      "a launch takes grid, block and shared, not %s", describe(L, -2));
     }
     if (grid.blocks[0] < 0 || grid.threads[0] < 0)
         raise_new(L, binding, RILLE_ERROR_ARGUMENT,
@@ -278,13 +306,14 @@ static int kernel_text(lua_State *L, const char *usage,
         lua_newtable(L);
     const struct callable_object *kernel = check_kernel(L, binding, usage);
     char target[32] = "";
-    rille_setting settings[4];
-    for (int i = read_settings(L, binding, SETUP, settings, COUNT_OF(settings)) - 1; i >= 0; i--) {
-        if (strcmp(settings[i].name, "target") != 0)
+    struct settings settings;
+    read_settings(L, binding, SETUP, &settings);
+    for (int i = 0; i < settings.count; i++) {
+        if (strcmp(settings.items[i].name, "target") != 0)
             raise_new(L, binding, RILLE_ERROR_ARGUMENT,
                       "k:%s has no option '%s'; give options to rille.kernel(f, options)", usage,
-                      settings[i].name);
-        strncpy(target, settings[i].value, sizeof target - 1);
+                      settings.items[i].name);
+        strncpy(target, settings.items[i].value, sizeof target - 1);
     }
 
     /* The code must do for any grid. */

@@ -47,6 +47,8 @@ static rille_value *read_argument(struct lowering *l, struct node *node, const r
 static rille_value *read_geometry(struct lowering *l, const struct node *node)
 {
     rille_builder *b = l->b;
+    if (node->detail == LANE_ID)
+        return rille_lane(b);
     if (node->detail != GLOBAL_ID)
         return rille_thread_geometry(b, node->detail, node->index);
     const rille_type *type = stored_type(node);
@@ -148,7 +150,7 @@ rille_value *lower_unchanged(struct lowering *l, struct node *node, const rille_
     return lower_as(l, node, type);
 }
 
-static rille_value *lower_index(struct lowering *l, struct node *index)
+rille_value *lower_index(struct lowering *l, struct node *index)
 {
     if (is_complex(index->type))
         refuse_complex(l);
@@ -191,12 +193,12 @@ rille_value **lower_inputs(struct lowering *l, const struct node *node)
     return values;
 }
 
-static rille_value *lower_scratch(struct lowering *l, const struct node *node)
+static rille_value *lower_own_array(struct lowering *l, const struct node *node)
 {
     int64_t shape[RILLE_MAX_RANK];
     for (int axis = 0; axis < node->inputs.count; axis++)
         shape[axis] = (int64_t)input(node, axis)->number;
-    return rille_scratch(l->b, node->type, shape);
+    return (node->op == OP_SHARED ? rille_shared : rille_scratch)(l->b, node->type, shape);
 }
 
 static rille_value *zero_of(struct lowering *l, const rille_type *type)
@@ -228,6 +230,10 @@ static rille_value *lower_node(struct lowering *l, struct node *node)
 {
     rille_builder *b = l->b;
     struct block *const *successors = l->block->successors;
+    if (node->data && node->op != OP_DEVICE) {
+        lower_text(l, node);
+        return NULL;
+    }
     switch (node->op) {
     case OP_PARAMETER:
     case OP_ITERATION:
@@ -241,8 +247,14 @@ static rille_value *lower_node(struct lowering *l, struct node *node)
         return rille_field_value(b, lower_array(l, node), node->index);
     case OP_STRUCT:
         return rille_struct(b, node->type, lower_inputs(l, node));
+    case OP_DEVICE:
+        return lower_device(l, node);
+    case OP_SHUFFLE:
+    case OP_WARP_REDUCE:
+        return lower_across_warp(l, node);
+    case OP_SHARED:
     case OP_SCRATCH:
-        return lower_scratch(l, node);
+        return lower_own_array(l, node);
     case OP_STRING:
         return rille_string(b, node->text, (size_t)node->index);
     case OP_LENGTH:

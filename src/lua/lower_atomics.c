@@ -4,6 +4,8 @@
 rille_value *lower_atomic(struct lowering *l, const struct node *node, rille_value *array,
                           rille_value *index)
 {
+    if (node->detail == ATOMIC_LOAD)
+        return rille_atomic_load(l->b, array, index, node->label);
     const rille_type *element = input(node, 0)->type->element;
     rille_value *value = lower_as(l, input(node, 2), element);
     if (node->detail != COMPARE_AND_SWAP)

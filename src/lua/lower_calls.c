@@ -6,14 +6,10 @@ const rille_type *result_type(struct translation *t, const struct function *func
     int count = function->outcomes.count;
     if (count < 2)
         return count ? stored_type(function->outcomes.items[0]) : NULL;
-    rille_field *fields = NEW_ARRAY(&t->arena, rille_field, count);
+    const rille_type **types = NEW_ARRAY(&t->arena, const rille_type *, count);
     for (int i = 0; i < count; i++)
-        fields[i] = (rille_field){arena_format(&t->arena, "result%d", i + 1),
-                                  stored_type(function->outcomes.items[i]), 0};
-    const rille_type *type = rille_struct_type(fields, count, &t->error);
-    if (!type)
-        longjmp(t->escape, ESCAPE_REFUSED);
-    return type;
+        types[i] = stored_type(function->outcomes.items[i]);
+    return tuple_type(t, types, count);
 }
 
 /* The node's inputs, as those of the parameters or outcomes in `merges`. */
@@ -61,7 +57,7 @@ static rille_value *lower_launch(struct lowering *l, const struct node *node)
 {
     const struct unit *unit = node->callee->unit;
     rille_value **arguments = NEW_ARRAY(&l->t->arena, rille_value *, unit->arguments.count),
-                *sizes[6];
+                *sizes[7];
     for (int i = 0; i < unit->arguments.count; i++) {
         struct node *passed = unit->arguments.items[i].node;
         arguments[i] = lower_as(l, passed->op == OP_PASSED ? input(passed, 0) : passed,

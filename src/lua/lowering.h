@@ -1,7 +1,6 @@
-/* Hands the typed graph to the builder: lower.c its flow and its memory, lower_calls.c its calls,
- * lower_numbers.c and lower_complex.c its arithmetic, lower_atomics.c its atomic operations. A Lua
- * number is held in whatever type it was computed in, and converted at each use, where its range
- * shows that nothing is lost. */
+/* Hands the typed graph to the builder: lower.c its flow and its memory, and each lower_*.c one
+ * kind of operation. A Lua number is held in whatever type it was computed in, and converted at
+ * each use, where its range shows that nothing is lost. */
 #ifndef RILLE_LUA_LOWERING_H
 #define RILLE_LUA_LOWERING_H
 
@@ -46,6 +45,13 @@ const rille_type *result_type(struct translation *t, const struct function *func
 rille_value *lower_call(struct lowering *l, struct node *node);
 rille_value *lower_arithmetic(struct lowering *l, struct node *node);
 rille_value *lower_test(struct lowering *l, struct node *node);
+rille_value *lower_index(struct lowering *l, struct node *index);
+rille_value *lower_device(struct lowering *l, const struct node *node);
+/* For OP_SHUFFLE and OP_WARP_REDUCE. */
+rille_value *lower_across_warp(struct lowering *l, const struct node *node);
+/* For a node that has text_pieces. */
+void lower_text(struct lowering *l, const struct node *node);
+
 bool involves_complex(const struct node *node);
 rille_value *lower_complex(struct lowering *l, struct node *node);
 _Noreturn void refuse_complex(struct lowering *l);

@@ -89,25 +89,25 @@ static int close_binding(lua_State *L)
 
 static void note_options(struct binding *binding)
 {
-    strncpy(binding->options.checks, rille_option(binding->context, "checks"),
-            OPTION_TEXT_SIZE - 1);
-    strncpy(binding->options.fp, rille_option(binding->context, "fp"), OPTION_TEXT_SIZE - 1);
+    for (int i = 0; i < LIBRARY_OPTIONS; i++)
+        strncpy(binding->options.texts[i], rille_option(binding->context, library_options[i]),
+                OPTION_TEXT_SIZE - 1);
     binding->device_announced = false;
 }
 
 static int apply_settings(lua_State *L, rille_origin origin)
 {
     struct binding *binding = binding_of(L);
-    rille_setting settings[16];
-    int count = read_settings(L, binding, 1, settings, COUNT_OF(settings));
+    struct settings settings;
+    read_settings(L, binding, 1, &settings);
     rille_error *error = NULL;
-    if (!rille_configure(binding->context, origin, settings, count, &error)) {
+    if (!rille_configure(binding->context, origin, settings.items, settings.count, &error)) {
         /* The arrays in the way may be garbage. */
         if (error->kind != RILLE_ERROR_MISMATCH)
             raise_error(L, binding, error);
         rille_error_free(error);
         collect_everything(L);
-        if (!rille_configure(binding->context, origin, settings, count, &error))
+        if (!rille_configure(binding->context, origin, settings.items, settings.count, &error))
             raise_error(L, binding, error);
     }
     note_options(binding);

@@ -93,6 +93,8 @@ static const char *show_kind(struct translation *t, struct value value)
         return arena_format(&t->arena, "an %s", value.node->type->name);
     case VALUE_STRING:
         return "a string";
+    case VALUE_TEXT:
+        return "text with values in it";
     case VALUE_TYPE:
         return arena_format(&t->arena, "the type %s", value.type->name);
     case VALUE_FOREIGN:
@@ -190,14 +192,14 @@ void emit_fault(struct translation *t, rille_error_kind kind, const char *messag
     t->state = NULL;
 }
 
-static struct node *emit_logic(struct translation *t, rille_op op, struct node *a, struct node *b)
+struct node *emit_logic(struct translation *t, rille_op op, struct node *a, struct node *b)
 {
     struct node *node = emit(t, OP_LOGIC, a, b, NULL);
     node->detail = (int)op;
     return node;
 }
 
-static struct node *node_of_test(struct translation *t, struct test test)
+struct node *node_of_test(struct translation *t, struct test test)
 {
     if (test.node->op == OP_CONSTANT)
         return constant_test(t, (test.node->bits != 0) != test.negated).node;
@@ -228,6 +230,10 @@ static struct test test_tag(struct translation *t, struct value value, enum tag 
 
 struct node *number_in(struct translation *t, struct value value, const char *use)
 {
+    if (value.kind == VALUE_TEXT)
+        refuse_at(t, value.pieces->where,
+                  "a kernel cannot join strings except to print them, or for the message of a "
+                  "fault; build the text before the launch");
     if (usable(t, value).kind != VALUE_SCALAR || !(value.may & MAY_NUMBER)) {
         const char *way_out = value.kind == VALUE_ARRAY    ? "; index it to get an element"
                               : value.kind == VALUE_STRING ? "; convert it before the launch"
@@ -390,8 +396,8 @@ struct test test_equality(struct translation *t, struct value a, struct value b)
     }
     if (usable(t, a).kind == VALUE_SCALAR && usable(t, b).kind == VALUE_SCALAR)
         return test_scalars_equal(t, a, b);
-    if (a.kind == VALUE_FOREIGN || usable(t, b).kind == VALUE_FOREIGN ||
-        (a.kind == VALUE_ARRAY && b.kind == VALUE_ARRAY))
+    if (a.kind == VALUE_FOREIGN || usable(t, b).kind == VALUE_FOREIGN || a.kind == VALUE_TEXT ||
+        b.kind == VALUE_TEXT || (a.kind == VALUE_ARRAY && b.kind == VALUE_ARRAY))
         refuse(t, "compiled code cannot compare %s with %s; compare them outside", show(t, a),
                show(t, b));
     if (a.kind == b.kind && (a.kind == VALUE_FUNC || a.kind == VALUE_KERNEL))

@@ -92,6 +92,9 @@ static int transfer_object(struct transfer *x, int index)
 
 static struct value transfer_value(struct transfer *x, struct value value)
 {
+    if (value.kind == VALUE_TEXT)
+        value = (struct value){.kind = VALUE_CONFLICT,
+                               .text = "text from outside this kernel or recursive function"};
     if (value.kind == VALUE_OBJECT)
         value.index = transfer_object(x, value.index);
     note(x, value.kind | value.may << 8 | (int64_t)value.index << 32);
@@ -164,7 +167,7 @@ static struct value leaving(struct translation *t, struct value value)
     if (record)
         return (struct value){.kind = VALUE_OBJECT,
                               .node = value_to_c(t, value, record->type, "return")};
-    if (value.kind == VALUE_OBJECT || value.kind == VALUE_ARRAY)
+    if (value.kind == VALUE_OBJECT || value.kind == VALUE_ARRAY || value.kind == VALUE_TEXT)
         refuse(t,
                "an entry point or a recursive function cannot return %s; return numbers, pointers "
                "or a struct",
@@ -273,10 +276,11 @@ void return_to_lua(struct translation *t)
 static struct outline *outline_for(struct translation *t, struct transfer *x, const char *name)
 {
     size_t size = (size_t)x->key.count * sizeof(int64_t);
-    void **known = map_slot(&t->arena, &t->instances, x->key.items, size);
+    void **shape = map_slot(&t->arena, &t->shapes, x->key.items, size);
+    note(x, (intptr_t)t->unit);
+    void **known = map_slot(&t->arena, &t->instances, x->key.items, size + sizeof(int64_t));
     if (*known)
         return *known;
-    void **shape = map_slot(&t->arena, &t->shapes, x->key.items, size);
     if (!*shape)
         *shape = NEW(&t->arena, struct shape);
     struct outline *outline = *known = NEW(&t->arena, struct outline), *outer = t->outline;

@@ -24,18 +24,6 @@ struct search {
     VECTOR(struct node *) loads, stores;
 };
 
-static bool is_load(const struct node *node)
-{
-    return node->op == OP_INDEX && node->type->kind != RILLE_ARRAY;
-}
-
-/* Whether the node picks a part of its first input. */
-static bool is_step(const struct node *node)
-{
-    return node->op == OP_ELEMENT || node->op == OP_FIELD ||
-           (node->op == OP_INDEX && !is_load(node));
-}
-
 /* The constant by which the node is a multiple of something, or 0. */
 static double stride_of(const struct node *node)
 {
@@ -79,7 +67,9 @@ static unsigned dependence_of(const struct search *s, const struct node *node)
     }
     if (node->op == OP_ATOMIC || is_load(node))
         return all || node->op == OP_ATOMIC ? ON_DATA : 0;
-    if (node->op == OP_PHI)
+    if (node->op == OP_RESULT)
+        return ON_DATA;
+    if (node->op == OP_PHI || node->op == OP_PARAMETER)
         return all | ON_PATH | (all & AXES ? MAY_REPEAT : 0);
     if (!all || node->op == OP_LENGTH)
         return 0;
@@ -114,7 +104,7 @@ static void find_dependences(const struct search *s)
         changed = false;
         EACH (each, s->t->graph.order) {
             struct node *node = *each;
-            if (!node->block || node->block->function != s->body)
+            if (!node->block || node->block->function->unit != s->body->unit)
                 continue;
             unsigned found = node->dependence | dependence_of(s, node);
             changed |= found != node->dependence;
@@ -123,17 +113,11 @@ static void find_dependences(const struct search *s)
     }
 }
 
-static const struct node *array_of(const struct node *access)
-{
-    const struct node *node = input(access, 0);
-    while (is_step(node))
-        node = input(node, 0);
-    return node;
-}
-
 static bool is_scratch(const struct node *array, int depth)
 {
-    for (int i = 0; array->op == OP_PHI && depth && i < array->inputs.count; i++)
+    for (int i = 0;
+         (array->op == OP_PHI || array->op == OP_PARAMETER) && depth && i < array->inputs.count;
+         i++)
         if (is_scratch(input(array, i), depth - 1))
             return true;
     return array->op == OP_SCRATCH || (is_step(array) && is_scratch(input(array, 0), depth));
@@ -382,7 +366,7 @@ void find_races(struct translation *t)
 {
     EACH (function, t->graph.functions) {
         const struct unit *unit = (*function)->unit;
-        if (*function != unit->body || !unit->rank || unit->has_unique_indices)
+        if (*function == unit->combine || !unit->rank || unit->has_unique_indices)
             continue;
         struct search search = {.t = t, .body = *function};
         for (int axis = 0; axis < unit->rank; axis++) {

@@ -119,6 +119,11 @@ static bool tells_sign_of_zero(const struct node *user, int position)
     case OP_FLOOR:
     case OP_CEIL:
         return user->sign_of_zero_matters || !is_number(user);
+    case OP_SHUFFLE:
+    case OP_WARP_REDUCE:
+        return position == 0 && user->sign_of_zero_matters;
+    case OP_DEVICE:
+        return user->detail == DEVICE_VECTOR_STORE && position >= 2;
     case OP_DIV:
         return position == 1 || user->sign_of_zero_matters || !is_number(user);
     case OP_FOR_TEST:
@@ -203,6 +208,8 @@ static struct range geometry_range(const struct graph *graph, const struct node 
     switch (node->op == OP_ITERATION ? GLOBAL_ID : node->detail) {
     case RILLE_THREAD_ID:
         return whole_range(0, 1023);
+    case LANE_ID:
+        return whole_range(0, LANES_IN_WARP - 1);
     case RILLE_BLOCK_DIM:
         return whole_range(1, 1024);
     case RILLE_BLOCK_ID:
@@ -260,6 +267,9 @@ static struct range node_range(const struct graph *graph, const struct node *nod
         return input(node, 1)->range;
     case OP_LAUNCH:
         return any_number;
+    case OP_DEVICE:
+        return whole_range(0, 0x1p18); /* of dynamic shared memory */
+    case OP_SHARED:
     case OP_SCRATCH:
         inputs[0] = no_number;
         EACH (extent, node->inputs)

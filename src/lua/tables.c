@@ -231,6 +231,9 @@ struct value get_index(struct translation *t, struct value container, struct val
         if (key.kind == VALUE_STRING && container.kind == VALUE_TYPE &&
             strcmp(key.string->bytes, "size") == 0)
             return constant_value(t, (double)container.type->size);
+        if (container.kind == VALUE_STRING && key.kind == VALUE_STRING &&
+            strcmp(key.string->bytes, "format") == 0)
+            return builtin_value("string.format");
         struct value part;
         if (key.kind == VALUE_STRING && container.may & MAY_NUMBER &&
             member_of_number(t, container, key.string->bytes, &part))

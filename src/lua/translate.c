@@ -107,6 +107,7 @@ static int run_stages(lua_State *L)
     infer_types(&t->graph);
     graph_clean(&t->graph);
     check_lifetimes(t);
+    check_swaps(t);
     specialize(t);
     find_races(t);
     lower_graph(t);

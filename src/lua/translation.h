@@ -24,6 +24,7 @@ enum value_kind {
     VALUE_ARRAY,
     VALUE_REFERENCE, /* a struct in memory; `node` is its address */
     VALUE_STRING,
+    VALUE_TEXT, /* with values in it; see texts.c */
     VALUE_TYPE,
     VALUE_BUILTIN,  /* `index` is its place in builtins.c */
     VALUE_FUNCTION, /* a Lua function from outside; `index` is its read */
@@ -60,6 +61,7 @@ struct value {
     struct node *node;  /* the number, pointer or array */
     union {
         const struct text *string; /* interned */
+        const struct text_pieces *pieces;
         const rille_type *type;
         const char *text; /* for a nil that stands for a missing extern, why it is missing */
     };
@@ -181,6 +183,10 @@ struct value value_from_c(struct translation *t, struct node *node);
 /* The value as `type`. `use` completes "attempt to ...". */
 struct node *value_to_c(struct translation *t, struct value value, const rille_type *type,
                         const char *use);
+/* A struct with fields of these types, and the values of such a node's fields. It may have no type.
+ */
+const rille_type *tuple_type(struct translation *t, const rille_type *const *types, int count);
+void push_fields(struct translation *t, struct node *tuple);
 /* The struct that the value is or points to, or NULL. */
 const rille_type *struct_type_of(struct translation *t, struct value value);
 struct value get_member(struct translation *t, struct value container, const char *name);
@@ -277,6 +283,8 @@ struct node *emit_typed(struct translation *t, enum op op, const rille_type *typ
 /* Ends the current path. */
 void emit_fault(struct translation *t, rille_error_kind kind, const char *message);
 struct node *emit_convert(struct translation *t, const rille_type *type, struct node *node);
+struct node *emit_logic(struct translation *t, rille_op op, struct node *a, struct node *b);
+struct node *node_of_test(struct translation *t, struct test test);
 void emit_check(struct translation *t, struct test test, rille_error_kind kind,
                 const char *message);
 /* The number in a value, checked if need be. `use` completes "attempt to ...". */
@@ -325,6 +333,16 @@ struct value builtin_value(const char *name);
 bool member_of_number(struct translation *t, struct value number, const char *name,
                       struct value *member);
 struct value bit_operation(struct translation *t, rille_op op, struct value a, struct value b);
+
+/* texts.c */
+/* What `..` gives. */
+struct value join_texts(struct translation *t, const struct value *parts, int count);
+/* A node whose inputs are `first`, unless that is NULL, and then those of the text. */
+struct node *emit_text(struct translation *t, enum op op, struct node *first,
+                       const struct text_pieces *text);
+
+/* swaps.c */
+void check_swaps(struct translation *t);
 
 /* lifetimes.c */
 void check_lifetimes(struct translation *t);

@@ -5,13 +5,18 @@ struct unit *unit_new(struct translation *t, enum form form, struct code_options
 {
     struct unit *unit = NEW(&t->arena, struct unit);
     *APPEND(&t->arena, t->units) = unit;
-    rille_setting settings[] = {{"checks", options.checks}, {"fp", options.fp}};
+    rille_setting settings[LIBRARY_OPTIONS];
+    for (int i = 0; i < LIBRARY_OPTIONS; i++)
+        settings[i] = (rille_setting){library_options[i], options.texts[i]};
     unit->form = form;
-    unit->has_unique_indices = strcmp(options.unique, "true") == 0;
+    unit->has_unique_indices = options.has_unique_indices;
     unit->builder = (form == FORM_HOST ? rille_host_builder_new : rille_builder_new)(
         t->binding->context, settings, COUNT_OF(settings), &t->error);
     if (!unit->builder)
         longjmp(t->escape, ESCAPE_REFUSED);
+    for (int i = 0; i < COUNT_OF(options.limits); i++)
+        if (options.limits[i])
+            rille_limit(unit->builder, i, options.limits[i]);
     return unit;
 }
 

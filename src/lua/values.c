@@ -105,25 +105,30 @@ int64_t check_count(lua_State *L, const struct binding *binding, int index, cons
               number > 0 ? "; round it with math.floor or math.ceil" : "");
 }
 
-int read_settings(lua_State *L, const struct binding *binding, int table, rille_setting *settings,
-                  int most)
+void read_settings(lua_State *L, const struct binding *binding, int table,
+                   struct settings *settings)
 {
     if (!lua_istable(L, table))
         raise_new(L, binding, RILLE_ERROR_ARGUMENT, "options are given in a table, not as %s",
                   describe(L, table));
-    int count = 0;
+    settings->count = 0;
     for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
-        if (lua_type(L, -2) != LUA_TSTRING || count == most)
+        if (lua_type(L, -2) != LUA_TSTRING || settings->count == MOST_SETTINGS)
             raise_new(L, binding, RILLE_ERROR_ARGUMENT, "there is no option %s here",
                       describe(L, -2));
         const char *name = lua_tostring(L, -2);
-        if (lua_type(L, -1) != LUA_TSTRING && !lua_isboolean(L, -1))
+        char *number = settings->numbers[settings->count];
+        int kind = lua_type(L, -1);
+        if (kind == LUA_TNUMBER)
+            snprintf(number, sizeof *settings->numbers, "%.14g", lua_tonumber(L, -1));
+        else if (kind != LUA_TSTRING && kind != LUA_TBOOLEAN)
             raise_new(L, binding, RILLE_ERROR_ARGUMENT, "the option %s cannot be %s", name,
                       describe(L, -1));
-        settings[count++] =
-            (rille_setting){name, lua_isboolean(L, -1) ? describe(L, -1) : lua_tostring(L, -1)};
+        settings->items[settings->count++] =
+            (rille_setting){name, kind == LUA_TNUMBER    ? number
+                                  : kind == LUA_TBOOLEAN ? describe(L, -1)
+                                                         : lua_tostring(L, -1)};
     }
-    return count;
 }
 
 void push_type(lua_State *L, const struct binding *binding, const rille_type *type)
@@ -153,7 +158,7 @@ const rille_type *check_type(lua_State *L, const struct binding *binding, int in
     return type;
 }
 
-static void push_fields(lua_State *L, const rille_type *type)
+static void push_field_list(lua_State *L, const rille_type *type)
 {
     lua_createtable(L, type->field_count, 0);
     for (int i = 0; i < type->field_count; i++) {
@@ -199,7 +204,7 @@ static int type_fields(lua_State *L)
         lua_setfield(L, -2, "variadic");
     }
     if (type->kind == RILLE_FUNCTION || type->kind == RILLE_STRUCT) {
-        push_fields(L, type);
+        push_field_list(L, type);
         lua_setfield(L, -2, type->kind == RILLE_STRUCT ? "fields" : "parameters");
     }
     lua_pushboolean(L, type->kind == RILLE_POINTER);
@@ -282,7 +287,7 @@ static int struct_of(lua_State *L)
     return return_type(L, type, error);
 }
 
-static int array_of(lua_State *L)
+static int array_type_of(lua_State *L)
 {
     struct binding *binding = binding_of(L);
     const rille_type *element = check_type(L, binding, 1);
@@ -312,7 +317,7 @@ static int check_layout(lua_State *L)
 void open_types(lua_State *L)
 {
     static const luaL_Reg functions[] = {{"type_fields", type_fields},
-                                         {"array_of", array_of},
+                                         {"array_of", array_type_of},
                                          {"ptr", pointer_to},
                                          {"fn", function_of},
                                          {"struct", struct_of},

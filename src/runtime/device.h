@@ -45,6 +45,8 @@ struct stream {
     rille_datum result;
     struct plan *plans[MOST_PLANS_IN_FLIGHT]; /* a fault record may point to any of these */
     int plan_count;
+    struct output *output; /* on the device */
+    bool has_printed;
 };
 
 struct device {
@@ -60,6 +62,7 @@ struct device {
      * from what size a launch gains by knowing that its arrays are aligned. */
     double full_work, launch_work;
     int64_t aligned_from;
+    int most_shared; /* bytes for one block */
     _Atomic int64_t live_buffers;
     uint64_t launches, ready_launches;
     struct stream stream;

@@ -2,24 +2,49 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
+#include "base/text.h"
 
 enum { NUMBER_SIZE = 32, TUPLE_SIZE = 3 * NUMBER_SIZE, POSITION_SIZE = 3 * TUPLE_SIZE };
 
-static const char *show_value(enum value_format format, int64_t bits, char text[NUMBER_SIZE])
+static void write_hazard(FILE *text, const struct plan *plan, const struct site *site,
+                         struct hazard hazard)
 {
-    rille_datum value = {.i64 = bits};
-    if (format == SHOW_NOTHING)
-        return "";
-    if (format == SHOW_SIGNED)
-        snprintf(text, NUMBER_SIZE, "%" PRId64, value.i64);
-    else if (format == SHOW_UNSIGNED)
-        snprintf(text, NUMBER_SIZE, "%" PRIu64, value.u64);
-    else /* as Lua prints numbers; the sign of a NaN differs between devices */
-        snprintf(text, NUMBER_SIZE, "%.14g", isnan(value.f64) ? NAN : value.f64);
-    return text;
+    if (hazard.site < 0) {
+        fputs("no thread has written", text);
+        return;
+    }
+    const rille_location *where = plan->sites.items[hazard.site].where;
+    fprintf(text, "thread %d %s", hazard.thread, hazard.is_write ? "wrote" : "read");
+    if (where)
+        fprintf(text, " on line %d", where->line);
+    if (where && (!site->where || strcmp(where->file, site->where->file) != 0))
+        fprintf(text, " of %s", where->file);
+    fputs(" with no barrier between", text);
+}
+
+static void write_message(FILE *text, const struct fault_record *record, const struct site *site)
+{
+    rille_datum values[] = {{.i64 = record->values[0]}, {.i64 = record->values[1]}};
+    text_write(text, site, values);
+    for (int i = 0; i < COUNT_OF(values); i++) {
+        struct hazard hazard;
+        fputs(site->texts[i], text);
+        if (site->formats[i] == SHOW_SIGNED)
+            fprintf(text, "%" PRId64, values[i].i64);
+        else if (site->formats[i] == SHOW_UNSIGNED)
+            fprintf(text, "%" PRIu64, values[i].u64);
+        else if (site->formats[i] ==
+                 SHOW_FLOAT) /* as Lua does; a NaN's sign differs between devices */
+            fprintf(text, "%.14g", isnan(values[i].f64) ? NAN : values[i].f64);
+        else if (site->formats[i] == SHOW_HAZARD)
+            write_hazard(text, record->plan, site,
+                         *(struct hazard *)memcpy(&hazard, &values[i], sizeof hazard));
+    }
+    fputs(site->texts[2], text);
 }
 
 static const char *show_tuple(const int64_t *parts, int count, char text[TUPLE_SIZE])
@@ -59,10 +84,19 @@ static const char *show_position(const struct fault_record *record, char text[PO
 
 void fault_describe(const struct fault_record *record, rille_error **error)
 {
-    const struct site *site = &record->plan->sites.items[record->site];
-    char first[NUMBER_SIZE], second[NUMBER_SIZE], position[POSITION_SIZE];
-    fail_at(error, site->kind, site->where, "%s%s%s%s%s%s", site->texts[0],
-            show_value(site->formats[0], record->values[0], first), site->texts[1],
-            show_value(site->formats[1], record->values[1], second), site->texts[2],
-            show_position(record, position));
+    const struct site *sites = record->plan->sites.items;
+    int64_t count = record->plan->sites.count, first_call = record->site / count - 1;
+    const struct site *site = &sites[record->site % count];
+    char *message = NULL, position[POSITION_SIZE];
+    size_t length;
+    FILE *text = open_memstream(&message, &length);
+    if (text)
+        write_message(text, record, site);
+    if (!text || fclose(text))
+        fail_memory(error);
+    else
+        fail_at(error, site->kind, site->where, "%s%s", message, show_position(record, position));
+    if (error && first_call >= 0)
+        error_extend(*error, sites[first_call].where);
+    free(message);
 }

@@ -7,9 +7,9 @@
 #include "base/error.h"
 #include "base/types.h"
 #include "runtime/array.h"
+#include "runtime/output.h"
 #include "runtime/stream.h"
-
-enum { MOST_BLOCK_THREADS = 1024 };
+#include "runtime/variants.h"
 
 /* Beyond this an index is no longer exact in a double. */
 static const double most_iterations = 0x1p53;
@@ -55,65 +55,15 @@ bool place_arguments(struct device *device, const struct plan *plan, const rille
     return true;
 }
 
-/* The parts of a variant's key that the arrays decide. */
-static unsigned classify_arrays(const struct plan *plan, const rille_datum *slots)
-{
-    uint64_t sizes = 0, misalignment = 0;
-    EACH (argument, plan->arguments) {
-        const rille_datum *parts = &slots[argument->slot];
-        uint64_t count = 1;
-        int rank = argument->type->rank;
-        for (int axis = 1; axis <= rank; axis++)
-            sizes |= parts[axis].u64 | (count *= parts[axis].u64);
-        if (rank)
-            misalignment |= parts[0].u64 % 16 | (rank > 1 ? parts[rank].u64 % GROUP_WIDTH : 0);
-    }
-    return (sizes < SMALL_LIMIT ? VARIANT_SMALL : 0) | (misalignment ? 0 : VARIANT_ALIGNED);
-}
-
-static const struct variant *find_variant(struct device *device, struct plan *plan, unsigned key,
-                                          rille_error **error)
-{
-    struct variant **known = &plan->variants[device->target.device][key];
-    if (*known) {
-        device->ready_launches++;
-        return *known;
-    }
-    struct variant *variant = calloc(1, sizeof *variant);
-    if (!variant) {
-        fail_memory(error);
-        return NULL;
-    }
-    variant->device = device;
-    variant->key = key;
-    if (!plan->compile(plan->kernel, &device->target, key, variant, error) ||
-        !device->operations->load(device, plan, variant, error)) {
-        plan->discard(variant);
-        return NULL;
-    }
-    return *known = variant;
-}
-
 static bool queue(struct device *device, struct launch *launch, rille_error **error)
 {
     struct plan *plan = launch->plan;
-    unsigned key = classify_arrays(plan, launch->slots);
     launch->slots[plan->argument_slots + SLOT_PLAN].u64 = (uintptr_t)plan;
-
-    if (plan_is_hot(plan, launch->slots, (double)launch->iterations, device->launch_work,
-                    device->full_work))
-        key |= VARIANT_FULL;
-    if (!(key & VARIANT_FULL) || launch->iterations < device->aligned_from || launch->grid)
-        key &= ~(unsigned)VARIANT_ALIGNED;
-    if (launch->iterations >= SMALL_LIMIT)
-        key &= ~(unsigned)VARIANT_SMALL;
-    if (summary_holds(&plan->summary, (const unsigned char *)launch->slots))
-        key |= VARIANT_SETTLED;
-
-    if (!(launch->variant = find_variant(device, plan, key, error)))
+    if (!(launch->variant = variant_for(device, launch, error)))
         return false;
     stream_hold(device, plan);
-    if (!device->operations->launch(device, launch, error))
+    if ((plan->prints && !output_prepare(device, plan, launch->slots, error)) ||
+        !device->operations->launch(device, launch, error))
         return false;
     device->launches++;
     return true;
@@ -149,12 +99,38 @@ static bool count_threads(const rille_grid *grid, int64_t *count, rille_error **
     return true;
 }
 
+static bool block_fits(const struct device *device, const struct plan *plan, const rille_grid *grid,
+                       rille_error **error)
+{
+    int64_t threads = grid->threads[0] * grid->threads[1] * grid->threads[2];
+    int most = plan->limits[RILLE_MOST_THREADS];
+    if (most && threads > most)
+        return fail(error, RILLE_ERROR_ARGUMENT,
+                    "this kernel was made for blocks of at most %d threads, not %" PRId64, most,
+                    threads);
+    if (grid->shared_bytes < 0 ||
+        grid->shared_bytes > device->most_shared - (int64_t)shared_dynamic_start(&plan->shared))
+        return fail(error, RILLE_ERROR_ARGUMENT,
+                    "this launch needs %zu bytes of static and %" PRId64
+                    " of dynamic shared memory, but a block on %s has at most %d",
+                    plan->shared.size, grid->shared_bytes, device_word(device),
+                    device->most_shared);
+    return true;
+}
+
 bool launch_kernel(struct device *device, struct plan *plan, const rille_grid *grid,
                    rille_datum *slots, rille_error **error)
 {
     struct launch launch = {.plan = plan, .slots = slots, .grid = grid};
-    return count_threads(grid, &launch.iterations, error) &&
-           (!launch.iterations || queue(device, &launch, error));
+    if (!count_threads(grid, &launch.iterations, error) || !block_fits(device, plan, grid, error))
+        return false;
+    struct launch_shape shape = {.shared_bytes = (int32_t)grid->shared_bytes};
+    for (int axis = 0; axis < 3; axis++) {
+        shape.threads[axis] = (int32_t)grid->threads[axis];
+        shape.blocks[axis] = (int32_t)grid->blocks[axis];
+    }
+    memcpy(slots + slot_count(plan), &shape, sizeof shape);
+    return !launch.iterations || queue(device, &launch, error);
 }
 
 bool launch_loop(struct device *device, struct plan *plan, const int64_t *counts,

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "runtime/fault.h"
+#include "runtime/output.h"
 
 void stream_hold(struct device *device, struct plan *plan)
 {
@@ -23,7 +24,8 @@ void stream_settle(struct device *device)
     struct stream *stream = &device->stream;
     struct mailbox mail = {0};
     rille_error **first_failure = stream->fault ? NULL : &stream->fault;
-    if (device->operations->wait(device, &mail, first_failure) && mail.fault.plan)
+    if (device->operations->wait(device, &mail, first_failure) &&
+        output_flush(device, first_failure) && mail.fault.plan)
         fault_describe(&mail.fault, first_failure);
     stream->result = mail.result;
     while (stream->plan_count) {
@@ -51,12 +53,10 @@ void plan_release(struct plan *plan)
     if (!plan || --plan->references)
         return;
     for (int device = 0; device < DEVICE_KINDS; device++) {
-        for (int key = 0; key < VARIANT_KEYS; key++) {
-            struct variant *variant = plan->variants[device][key];
-            if (variant) {
-                variant->device->operations->unload(variant->device, variant);
-                plan->discard(variant);
-            }
+        for (struct variant *variant; (variant = plan->variants[device]);) {
+            plan->variants[device] = variant->next;
+            variant->device->operations->unload(variant->device, variant);
+            plan->discard(variant);
         }
     }
     arena_free(&plan->arena);
@@ -68,5 +68,6 @@ void device_release(struct device *device)
     if (!device || --device->references)
         return;
     rille_error_free(device->stream.fault);
+    output_free(device);
     device->operations->destroy(device);
 }

@@ -67,7 +67,9 @@ static int called_in_context(const char *name)
 
 static int attribute(int which)
 {
-    enum { MAJOR = 75, MINOR = 76 };
+    enum { MAJOR = 75, MINOR = 76, MOST_SHARED = 97 };
+    if (which == MOST_SHARED)
+        return 99 << 10;
     int capability = (int)setting("SCRIPTED_CAPABILITY", 90);
     return which == MAJOR ? capability / 10 : which == MINOR ? capability % 10 : 8;
 }
@@ -111,5 +113,6 @@ IN_CONTEXT(cuModuleLoadDataEx, (void **module, const char *ptx), append("SCRIPTE
 IN_CONTEXT(cuModuleUnload, (void), )
 IN_CONTEXT(cuModuleGetFunction, (void **function), *function = &primary_context)
 IN_CONTEXT(cuFuncGetAttribute, (int *value), *value = 1024)
+IN_CONTEXT(cuFuncSetAttribute, (void), )
 IN_CONTEXT(cuLaunchKernelEx, (void), )
 /* clang-format on */

@@ -171,7 +171,7 @@ describe("a refusal", function()
     it("names the construct and a way out", function()
         local list, raw = { 1, 2 }, ffi.new "float[4]"
         local a = rille.zeros(f64, 2, 2)
-        support.fails("refused", "cannot join strings with 'i' (a number); build the text", function()
+        support.fails("refused", "cannot join strings except to print them", function()
             result(function(i) return "n" .. i end) --!
         end)
         support.fails("refused", "use rille.random", function()
@@ -209,13 +209,6 @@ describe("a refusal", function()
         assert.same({ "inner", "outer" }, { failure.chain[1].name, failure.chain[2].name })
         assert.equal(failure.line + 1, failure.chain[2].line)
         assert.matches("\n\tin 'outer', called from .*:" .. failure.line + 2, tostring(failure))
-    end)
-
-    it("comes for recursion without a known end", function()
-        support.fails("refused", "write 'count' as a loop", function()
-            local function count(n) return n > 0 and 1 + count(n - 1) or 0 end --!
-            result(count)
-        end)
     end)
 
     it("comes for a change to a table that may have an alias", function()

@@ -265,3 +265,13 @@ describe("a store to an integer array", function()
         end
     end)
 end)
+
+describe("typed values in a hot loop of ordinary Lua", function()
+    it("keep their sign rules", function()
+        local sum = 0
+        for _ = 1, 2000 do
+            sum = sum + tonumber(rille.i8(-7) / rille.u32(5))
+        end
+        assert.equal(2000 * 858993457, sum)
+    end)
+end)

@@ -191,6 +191,41 @@ describe("a struct passed to a kernel", function()
     end)
 end)
 
+describe("a struct element", function()
+    local Point = rille.struct { { "x", f32 }, { "y", f32 } }
+
+    it("is swapped through a copy, and not through a reference", function()
+        local a = rille.array(Point, { { 1, 2 }, { 3, 4 } })
+        rille.parallel_for(1, function(i) a[i], a[i + 1] = Point(a[i + 1]), Point(a[i]) end)
+        assert.same({ 3, 1 }, { a[0].x, a[1].x })
+        fails("refused", "copy it first by calling its type, as in T(a[i])", function()
+            rille.parallel_for(1, function(i) a[i], a[i + 1] = a[i + 1], a[i] end) --!
+        end)
+        fails("refused", "only a reference to an element", function()
+            rille.parallel_for(1, function(i)
+                local first = a[i]
+                for k = 1, #a - 1 do a[k - 1] = a[k] end
+                a[#a - 1] = first --!
+            end)
+        end)
+    end)
+end)
+
+describe("a NaN with every bit set", function()
+    it("is a NaN to ordinary Lua", function()
+        local function filled(T)
+            local a = rille.zeros(T, 1)
+            rille.parallel_for(T.size, function(i) rille.ptr(rille.u8)(a)[i] = 255 end)
+            return a
+        end
+        local structs = filled(rille.struct { { "x", f32 }, { "z", c128 } })
+        for _, value in ipairs { filled(f32)[0], filled(f64):totable()[1], filled(c64)[0].im, structs[0].x,
+            structs[0].z.re, structs:totable()[1].z.im } do
+            assert.equal("nan", tostring(value))
+        end
+    end)
+end)
+
 describe("pointers in a kernel", function()
     local Node = rille.struct { { "value", rille.i32 }, { "next", rille.ptr "self" } }
 

@@ -33,7 +33,8 @@ local function literal(number)
     return ("(%.17g)"):format(number)
 end
 
--- In a form, E is an expression, T a test, V a variable that can be assigned, and B a block.
+-- In a form, E is an expression, T a test, V a variable that can be assigned, and B a block. F is
+-- a typed float and N a fixed-width integer, for which ordinary Lua has the model in rille.scalar.
 local expressions = {
     "(E + E)", "(E + E)", "(E - E)", "(E - E)", "(E * E)", "(E * E)", "(E / E)", "(E % E)",
     "(E % 7)", "(E % -4)", "(- E)", "(E + 1)", "(E - 1)", "math.floor(E / E)", "math.floor(E / 3)",
@@ -45,11 +46,23 @@ local expressions = {
     "bit.rol(E, E)", "bit.ror(E, 3)", "bit.bswap(E)", "bit.tobit(E)", "bit.lshift(bit.band(E, 255), 4)",
     "(T and E or E)", "(T and E or E)", "helper(E, E)", "(pair(E, E))", "select(2, pair(E, E))",
     "(maybe(E) or E)", "whole[bit.band(E, 15)]", "tonumber(real[bit.band(E, 15)])", "#whole",
-    "point.x", "point.y", "({E, E})[2]",
+    "point.x", "point.y", "({E, E})[2]", "tonumber(F)", "tonumber(F)", "tonumber(N)", "tonumber(N)",
+}
+local typed = {
+    F = {
+        "f32(E)", "f32(E)", "f64(E)", "f16(E)", "bf16(E)", "(F + F)", "(F - F)", "(F * F)", "(F / F)", "(F % F)",
+        "(- F)", "(F * 0.1)", "(i - F)", "(F * i16(bit.tobit(E)))",
+    },
+    N = {
+        "i32(bit.tobit(E))", "u32(bit.tobit(E))", "i8(bit.tobit(E))", "u16(bit.tobit(E))", "(N + N)", "(N - N)",
+        "(N * N)", "(- N)", "(N - i)", "(N / i8(bit.bor(E, 1)))", "(N % i32(bit.bor(E, 1)))",
+        "(i64(bit.tobit(E)) * 4294967297LL)", "(N + 9223372036854775807LL)", "(N * 9223372036854775809ULL)",
+    },
 }
 local tests = {
     "E < E", "E <= E", "E > E", "E >= E", "E == E", "E ~= E", "V < E", "V >= E", "V == 0", "V ~= 0",
     "not (T)", "(T and T)", "(T or T)", "flag", "not flag", "maybe(E) == maybe(E)", "(T) == flag",
+    "F < F", "F <= E", "F == F", "N < N", "N == N",
 }
 local simple_statements = {
     "V = E", "V = E", "V = E", "V = V + 1", "V = V - 1", "V = V + E", "V, V = E, E",
@@ -75,13 +88,15 @@ end
 
 function Generator:expand(form, depth, scope)
     local inner = form:find "^for.- k " and { "k", "k", unpack(scope) } or scope
-    return (form:gsub("%f[%w][ETVB]%f[%W]", function(letter)
+    return (form:gsub("%f[%w][ETVBFN]%f[%W]", function(letter)
         if letter == "V" then
             return self:pick(variables)
         elseif letter == "B" then
             return self:block(depth - 1, inner)
         elseif letter == "T" then
             return self:expand(depth > 0 and self:pick(tests) or "E < E", depth - 1, scope)
+        elseif typed[letter] then
+            return self:expand(typed[letter][self:random(depth > 0 and #typed[letter] or 4)], depth - 1, scope)
         elseif depth <= 0 or self:random(3) == 1 then
             return self:leaf(scope)
         end
@@ -101,6 +116,9 @@ end
 
 local frame = [[
 local whole, real, steps, a, b, c = ...
+local rille = require "rille"
+local f16, bf16, f32, f64 = rille.f16, rille.bf16, rille.f32, rille.f64
+local i8, i16, u16, i32, u32, i64 = rille.i8, rille.i16, rille.u16, rille.i32, rille.u32, rille.i64
 local function helper(x, y) if x < y then return y - x end return x * 2 end
 local function pair(x, y) return y, x + y end
 local function maybe(x) if x > 0 then return x end end

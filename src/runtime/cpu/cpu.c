@@ -13,7 +13,7 @@
 #include "base/error.h"
 #include "base/types.h"
 #include "config/targets.h"
-#include "runtime/device.h"
+#include "runtime/cpu/blocks.h"
 
 enum {
     CACHE_LINE = 64,
@@ -38,6 +38,7 @@ struct job {
     pthread_mutex_t lock;
     _Atomic size_t faulted_task; /* the lowest so far */
     struct fault_record fault;
+    _Atomic int has_faulted, lacks_memory;
 };
 
 static void *cpu_allocate(struct device *device, size_t size, rille_error **error)
@@ -99,12 +100,20 @@ static void run_task(void *data, size_t index)
     /* Earlier tasks still run, so that the fault reported is that of the lowest iteration. */
     if (index > atomic_load_explicit(&job->faulted_task, memory_order_relaxed))
         return;
-    struct task task = {.begin = (int64_t)index * job->items_per_task, .grid = job->launch->grid};
+    struct task task = {.begin = (int64_t)index * job->items_per_task,
+                        .grid = job->launch->grid,
+                        .has_faulted = &job->has_faulted};
     task.end = job->items - task.begin < job->items_per_task ? job->items
                                                              : task.begin + job->items_per_task;
     task.result = job->partials ? &job->partials[index] : NULL;
-    if (job->launch->variant->run((const unsigned char *)job->launch->slots, &task))
+    if (!task.grid)
+        job->launch->variant->run((const unsigned char *)job->launch->slots, &task);
+    else if (!run_blocks(job->launch, &task))
+        job->lacks_memory = job->has_faulted = true;
+    const struct plan *plan = task.fault.plan;
+    if (!plan || plan->sites.items[task.fault.site % plan->sites.count].is_call)
         return;
+    job->has_faulted = true;
     pthread_mutex_lock(&job->lock);
     if (index < job->faulted_task) {
         job->faulted_task = index;
@@ -136,10 +145,11 @@ static void cut_into_tasks(const struct cpu_device *cpu, struct job *job)
 /* Pairwise, so that rounding errors grow slowly, and in order. */
 static void fold_partials(struct job *job, int64_t count)
 {
-    struct task task = {.result = job->partials};
+    struct task task = {.result = job->partials, .has_faulted = &job->has_faulted};
     for (int64_t gap = 1; gap < count; gap *= 2) {
         for (task.begin = 0; (task.end = task.begin + gap) < count; task.begin += 2 * gap) {
-            if (!job->launch->variant->fold((const unsigned char *)job->launch->slots, &task)) {
+            job->launch->variant->fold((const unsigned char *)job->launch->slots, &task);
+            if (task.fault.plan) {
                 job->fault = task.fault;
                 return;
             }
@@ -176,6 +186,8 @@ static bool cpu_launch(struct device *device, const struct launch *launch, rille
     else
         return false;
 
+    if (job.lacks_memory)
+        return fail_memory(error);
     if (job.partials && !job.fault.plan) {
         fold_partials(&job, tasks);
         cpu->mail.result = job.partials[0];
@@ -221,6 +233,7 @@ struct device *cpu_device_new(rille_error **error)
     cpu->device.host_addressable = true;
     cpu->device.full_work = 1 << 20;
     cpu->device.aligned_from = INT64_MAX;
+    cpu->device.most_shared = MOST_SHARED;
     snprintf(cpu->device.name, sizeof cpu->device.name, "%zu CPU threads", cpu->threads);
     return &cpu->device;
 }

@@ -1,5 +1,6 @@
 /* An NVIDIA GPU as a device: one stream in the primary context. The context is current only
  * inside these functions, so that the calling thread's own is left as it was. */
+#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -134,6 +135,37 @@ static bool cuda_copy(struct device *device, enum copy_direction direction, void
                           finish_work(gpu, error));
 }
 
+static cu_result prepare_function(struct cuda_device *gpu, const struct plan *plan,
+                                  struct variant *variant)
+{
+    const struct cuda_driver *driver = &gpu->driver;
+    cu_result result = driver->module_function(&variant->function, variant->module, plan->name);
+    if (result == CU_OK)
+        result = driver->function_attribute(&variant->most_threads, CU_FUNCTION_MOST_THREADS,
+                                            variant->function);
+    if (result != CU_OK || !(plan->shared.is_dynamic || plan->shared.size > plan->shared.declared))
+        return result;
+    int declared = 0;
+    result = driver->function_attribute(&declared, CU_FUNCTION_DECLARED_SHARED, variant->function);
+    return result != CU_OK
+               ? result
+               : driver->set_function_attribute(variant->function, CU_FUNCTION_MOST_DYNAMIC_SHARED,
+                                                gpu->device.most_shared - declared);
+}
+
+/* The inline PTX that the log's first complaint is about, or NULL. */
+static const rille_location *find_culprit(const struct plan *plan, const char *ptx, const char *log)
+{
+    const char *words = strstr(log, ", line "), *end = ptx, *mark = NULL;
+    for (long line = words ? strtol(words + strlen(", line "), NULL, 10) : 0; line > 0 && *end;
+         line--)
+        end = strchrnul(end + 1, '\n');
+    for (const char *next = ptx; (next = strstr(next, PTX_SITE_MARK)) && next < end;)
+        mark = next += strlen(PTX_SITE_MARK);
+    unsigned long site = mark ? strtoul(mark, NULL, 10) : ULONG_MAX;
+    return site < (unsigned long)plan->sites.count ? plan->sites.items[site].where : NULL;
+}
+
 static bool cuda_load(struct device *device, const struct plan *plan, struct variant *variant,
                       rille_error **error)
 {
@@ -146,16 +178,14 @@ static bool cuda_load(struct device *device, const struct plan *plan, struct var
     void *values[] = {log, (void *)(uintptr_t)JIT_LOG_SIZE, (void *)level};
     cu_result result =
         gpu->driver.module_load(&variant->module, variant->ptx, COUNT_OF(options), options, values);
+    const rille_location *culprit = result == CU_OK ? NULL : find_culprit(plan, variant->ptx, log);
     free(variant->ptx);
     variant->ptx = NULL;
-    if (result == CU_OK) {
-        result = gpu->driver.module_function(&variant->function, variant->module, plan->name);
-        if (result == CU_OK)
-            result = gpu->driver.function_attribute(&variant->most_threads,
-                                                    CU_FUNCTION_MOST_THREADS, variant->function);
-        if (result != CU_OK)
-            gpu->driver.module_unload(variant->module);
-    }
+    if (result == CU_OK && (result = prepare_function(gpu, plan, variant)) != CU_OK)
+        gpu->driver.module_unload(variant->module);
+    if (culprit)
+        return leave(gpu, fail_at(error, RILLE_ERROR_REFUSED, culprit,
+                                  "the CUDA driver refused this PTX:\n%s", log));
     if (result != CU_OK && *log)
         return leave(gpu,
                      fail(error, RILLE_ERROR_DEVICE, "the CUDA driver refused a kernel: %s\n%s",
@@ -191,7 +221,7 @@ static rille_grid loop_grid(const struct cuda_device *gpu, const struct launch *
         most = (int64_t)gpu->multiprocessors * REDUCTION_BLOCKS_FOR_EACH_MULTIPROCESSOR;
         most = most < MOST_PARTIALS ? most : MOST_PARTIALS;
     }
-    return (rille_grid){{blocks < most ? blocks : most, 1, 1}, {LOOP_BLOCK_THREADS, 1, 1}};
+    return (rille_grid){{blocks < most ? blocks : most, 1, 1}, {LOOP_BLOCK_THREADS, 1, 1}, 0};
 }
 
 static bool cuda_launch(struct device *device, const struct launch *launch, rille_error **error)
@@ -210,9 +240,14 @@ static bool cuda_launch(struct device *device, const struct launch *launch, rill
     void *extra[] = {(void *)CU_LAUNCH_BUFFER, launch->slots, (void *)CU_LAUNCH_BUFFER_SIZE, &size,
                      (void *)CU_LAUNCH_END};
     static const struct cu_launch_attribute waits = {CU_LAUNCH_WAITS_IN_KERNEL, .flag = true};
-    struct cu_launch setup = {.stream = gpu->stream,
-                              .attributes = &waits,
-                              .attribute_count = device->target.waits_in_kernel};
+    const struct shared_layout *shared = &launch->plan->shared;
+    size_t undeclared = shared_dynamic_start(shared) - shared_undeclared_start(shared);
+    struct cu_launch setup = {
+        .shared_bytes =
+            (unsigned)(undeclared + (size_t)(shared->is_dynamic ? grid.shared_bytes : 0)),
+        .stream = gpu->stream,
+        .attributes = &waits,
+        .attribute_count = device->target.waits_in_kernel};
     for (int axis = 0; axis < 3; axis++) {
         setup.grid[axis] = (unsigned)grid.blocks[axis];
         setup.block[axis] = (unsigned)grid.threads[axis];
@@ -287,6 +322,8 @@ static bool choose_gpu(struct cuda_device *gpu, rille_error **error)
     if (result == CU_OK)
         result =
             driver->device_attribute(&gpu->multiprocessors, CU_DEVICE_MULTIPROCESSORS, gpu->handle);
+    if (result == CU_OK)
+        result = driver->device_attribute(&device->most_shared, CU_DEVICE_MOST_SHARED, gpu->handle);
     if (!succeeded(result, "describe the GPU", error))
         return false;
     if (10 * major + minor < OLDEST_CAPABILITY)

@@ -17,7 +17,10 @@ enum {
     CU_DEVICE_MULTIPROCESSORS = 16,
     CU_DEVICE_CAPABILITY_MAJOR = 75,
     CU_DEVICE_CAPABILITY_MINOR = 76,
+    CU_DEVICE_MOST_SHARED = 97,
     CU_FUNCTION_MOST_THREADS = 0,
+    CU_FUNCTION_DECLARED_SHARED = 1,
+    CU_FUNCTION_MOST_DYNAMIC_SHARED = 8,
     CU_STREAM_NON_BLOCKING = 1,
     CU_HOST_MAPPED = 2,
     CU_MANAGED_GLOBAL = 1,
@@ -74,6 +77,7 @@ struct cu_launch {
     F(module_unload, cuModuleUnload, void *module)                                                 \
     F(module_function, cuModuleGetFunction, void **function, void *module, const char *name)       \
     F(function_attribute, cuFuncGetAttribute, int *value, int attribute, void *function)           \
+    F(set_function_attribute, cuFuncSetAttribute, void *function, int attribute, int value)        \
     F(launch, cuLaunchKernelEx, const struct cu_launch *launch, void *function, void **parameters, \
       void **extra)
 

@@ -1,0 +1,92 @@
+#include "codegen/flow.h"
+
+#include "base/error.h"
+
+enum { LONGEST_WAY_TO_FAULT = 4 };
+
+int flow_number(struct flow *flow, LLVMBasicBlockRef block)
+{
+    return (int)((struct flow_block *)*value_slot(flow->arena, &flow->numbers, block) -
+                 flow->blocks);
+}
+
+struct flow flow_of(struct arena *arena, LLVMValueRef function)
+{
+    struct flow flow = {.arena = arena,
+                        .blocks =
+                            NEW_ARRAY(arena, struct flow_block, LLVMCountBasicBlocks(function))};
+    EACH_BLOCK (block, function) {
+        flow.blocks[flow.count].llvm = block;
+        *value_slot(arena, &flow.numbers, block) = &flow.blocks[flow.count++];
+    }
+    for (int from = 0; from < flow.count; from++) {
+        LLVMValueRef end = LLVMGetBasicBlockTerminator(flow.blocks[from].llvm);
+        for (unsigned way = 0; way < LLVMGetNumSuccessors(end); way++) {
+            int to = flow_number(&flow, LLVMGetSuccessor(end, way));
+            *APPEND(arena, flow.edges) = (struct flow_edge){from, to};
+            *APPEND(arena, flow.blocks[from].successors) = to;
+            *APPEND(arena, flow.blocks[to].predecessors) = from;
+        }
+    }
+    return flow;
+}
+
+struct dominance *flow_dominators(const struct flow *flow)
+{
+    return dominators_find(flow->arena, flow->count, flow->edges.items, flow->edges.count);
+}
+
+int latch_of(const struct flow *flow, const struct dominance *tree, int block)
+{
+    EACH (before, flow->blocks[block].predecessors)
+        if (dominates(tree, block, *before))
+            return *before;
+    return -1;
+}
+
+void flow_mark_later(const struct flow *flow, int block, bool *flags)
+{
+    VECTOR(int) pending = {0};
+    *APPEND(flow->arena, pending) = block;
+    while (pending.count) {
+        const struct flow_block *from = &flow->blocks[pending.items[--pending.count]];
+        EACH (next, from->successors) {
+            if (!flags[*next])
+                *APPEND(flow->arena, pending) = *next;
+            flags[*next] = true;
+        }
+    }
+}
+
+bool only_faults(LLVMBasicBlockRef block)
+{
+    LLVMValueRef end = LLVMGetBasicBlockTerminator(block);
+    for (int steps = 0; steps < LONGEST_WAY_TO_FAULT && LLVMGetNumSuccessors(end) == 1; steps++)
+        end = LLVMGetBasicBlockTerminator(LLVMGetSuccessor(end, 0));
+    return LLVMIsAUnreachableInst(end);
+}
+
+bool is_choice(LLVMValueRef instruction)
+{
+    return LLVMIsASwitchInst(instruction) ||
+           (LLVMIsABranchInst(instruction) && LLVMIsConditional(instruction) &&
+            !only_faults(LLVMGetSuccessor(instruction, 0)) &&
+            !only_faults(LLVMGetSuccessor(instruction, 1)));
+}
+
+static bool run_protected(void (*work)(struct arena *, void *), struct arena *arena, void *data)
+{
+    if (setjmp(*arena->out_of_memory))
+        return false;
+    work(arena, data);
+    return true;
+}
+
+bool with_arena(void (*work)(struct arena *arena, void *data), void *data, rille_error **error)
+{
+    jmp_buf out_of_memory;
+    struct arena arena = {.out_of_memory = &out_of_memory};
+    bool done = run_protected(work, &arena, data);
+    arena_free(&arena);
+    return done || fail_memory(error);
+}

@@ -1,0 +1,16 @@
+/* What kernels print waits in the device's memory, as records of bits, until the next wait. */
+#ifndef RILLE_RUNTIME_OUTPUT_H
+#define RILLE_RUNTIME_OUTPUT_H
+
+#include "runtime/device.h"
+
+/* Fills in the slots of a plan that prints. */
+bool output_prepare(struct device *device, const struct plan *plan, rille_datum *slots,
+                    rille_error **error);
+
+/* Prints what there is. The device must be idle, and the plans that printed still held. */
+bool output_flush(struct device *device, rille_error **error);
+
+void output_free(struct device *device);
+
+#endif

@@ -1,0 +1,13 @@
+/* Chooses the code for a launch, and has it compiled if there is none.
+ *
+ * Hot code has folded into it the shape of its blocks, and the extents and integers that have been
+ * the same in every launch. Each kind of folding is given up after a few misses. */
+#ifndef RILLE_RUNTIME_VARIANTS_H
+#define RILLE_RUNTIME_VARIANTS_H
+
+#include "runtime/device.h"
+
+const struct variant *variant_for(struct device *device, const struct launch *launch,
+                                  rille_error **error);
+
+#endif
