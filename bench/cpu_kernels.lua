@@ -9,8 +9,8 @@ int clGetPlatformInfo(void *platform, unsigned what, size_t size, void *value, s
 int clGetDeviceIDs(void *platform, uint64_t type, unsigned count, void **devices, unsigned *found);
 void *clCreateContext(void *, unsigned count, void **devices, void *, void *, int *status);
 void *clCreateCommandQueue(void *context, void *device, uint64_t properties, int *status);
-void *clCreateProgramWithSource(void *context, unsigned count, const char **texts, void *, int *status);
-int clBuildProgram(void *program, unsigned count, void **devices, const char *options, void *, void *);
+void *clCreateProgramWithSource(void *context, unsigned count, const char **texts, void *, int *);
+int clBuildProgram(void *program, unsigned count, void **devices, const char *, void *, void *);
 void *clCreateKernel(void *program, const char *name, int *status);
 void *clCreateBuffer(void *context, uint64_t flags, size_t size, void *from, int *status);
 int clSetKernelArg(void *kernel, unsigned position, size_t size, const void *value);

@@ -1,6 +1,6 @@
--- Explicit kernels, each the same algorithm as its namesake in kernels.cu. A case is given whether
--- to be large, and gives its grid, its block, and its arguments. An array is its type, its shape and
--- a function for its elements; the first is the result.
+-- Explicit kernels, each the same algorithm as its namesake in kernels.cu. A case is told whether
+-- to be large, and gives its grid, its block and its arguments. An array is its type, its shape
+-- and a function for its elements; the first is the result.
 local rille = require "rille"
 
 local barrier, f32, i32, warp = rille.barrier, rille.f32, rille.i32, rille.warp
@@ -152,7 +152,8 @@ end, function(is_large)
     local n = is_large and 2 ^ 22 or 2 ^ 19
     local dense = { f32, { n }, noise }
     local starts = { i32, { n + 1 }, function(row) return 8 * row + math.floor(8 * noise(row)) end }
-    local columns = { i32, { 8 * n + 8 }, function(k) return math.floor(k / 8 + 512 * noise(k)) % n end }
+    local function near_diagonal(k) return math.floor(k / 8 + 512 * noise(k)) % n end
+    local columns = { i32, { 8 * n + 8 }, near_diagonal }
     return { n / 256 }, { 256 }, { dense, starts, columns, { f32, { 8 * n + 8 }, noise }, dense, n }
 end)
 

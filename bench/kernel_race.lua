@@ -63,7 +63,8 @@ return function(peer)
     for _, case in ipairs(cases) do
         if case.name:find(os.getenv "RILLE_BENCH_KERNEL" or "") then
             local ours, theirs = race(case, peer, peer.is_gpu and 10 or 1)
-            measure.row("%s | %.3f | %.3f | %.2f", case.title, ours * 1e3, theirs * 1e3, theirs / ours)
+            measure.row("%s | %.3f | %.3f | %.2f", case.title, ours * 1e3, theirs * 1e3,
+                theirs / ours)
             logarithms, count = logarithms + math.log(theirs / ours), count + 1
             collectgarbage()
         end

@@ -118,7 +118,7 @@ KERNEL block_sums(OUT(float) sums, IN(float) x, int n)
     for (int i = GLOBAL(0); i < n; i += THREADS)
         sum += x[i];
 #ifdef __OPENCL_VERSION__
-    /* PoCL is faster with this than with its subgroups. */
+    /* OpenCL 1.2 has no warps, so the block sums in local memory. */
     SHARED float partial[256];
     partial[THREAD(0)] = sum;
     for (int gap = 128; gap; gap /= 2) {

@@ -42,7 +42,7 @@ local function compiled(operation)
                 errors.raise("argument", message:format(errors.show(value)))
             end
         end
-        func = func or require("rille.func").new(operation, { fp = "default" })
+        func = func or require("rille.func").new(operation, nil, { fp = "default" })
         return (func(...))
     end
 end

@@ -1,7 +1,7 @@
 -- Reads values from memory for ordinary Lua.
 --
--- LuaJIT keeps its references inside negative NaNs, and the FFI passes on whatever bits it loads. So
--- a NaN with the wrong payload, which a GPU makes by negating its own, would be taken for an object.
+-- LuaJIT keeps its references inside negative NaNs, and the FFI passes on whatever bits it loads.
+-- So a NaN with the wrong payload, which a GPU makes by negating its own, would pass for an object.
 local ffi = require "ffi"
 local halves = require "rille.half"
 

@@ -11,6 +11,8 @@ local UNSIGNED, REFERENCE, VARIADIC, UNION = 0x00800000, 0x00800000, 0x00800000,
 -- enum cdata_kind
 local AS_POINTER, AS_REFERENCE, AS_STRUCT, AS_ARRAY, AS_LITERAL = 0, 1, 2, 3, 4
 
+local LITERAL_ID = tonumber(ffi.typeof "complex double")
+
 ---@type fun(id: integer): table
 local typeinfo = rawget(ffi, "typeinfo")
 
@@ -100,7 +102,7 @@ local function reflect(id, known)
     elseif entry.kind == POINTER then
         return type_of(id, known, {}), AS_POINTER
     elseif entry.kind == ARRAY and entry.has(COMPLEX) then
-        return type_of(id, known, {}), id == tonumber(ffi.typeof(1i)) and AS_LITERAL or AS_STRUCT
+        return type_of(id, known, {}), id == LITERAL_ID and AS_LITERAL or AS_STRUCT
     elseif entry.kind == ARRAY and element and not entry.has(VECTOR) then
         return core.array_of(element), AS_ARRAY, entry.size and entry.size / element.size or -1
     elseif entry.kind == STRUCT then

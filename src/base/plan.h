@@ -4,6 +4,7 @@
 #define RILLE_BASE_PLAN_H
 
 #include "base/arena.h"
+#include "base/sites.h"
 #include "base/summary.h"
 #include "rille.h"
 
@@ -26,7 +27,7 @@ enum {
     VARIANT_FULL = 1,    /* the slower compile, for work that repays it */
     VARIANT_SETTLED = 2, /* the summary holds */
     VARIANT_SMALL = 4,   /* every array and the loop have fewer than 2^30 elements */
-    VARIANT_ALIGNED = 8, /* every array starts at 16 bytes, and its rows at 4 elements */
+    VARIANT_ALIGNED = 8, /* every array starts at 16 bytes, and in a loop its rows at 4 elements */
     VARIANT_KEYS = 16,
 };
 
@@ -56,7 +57,8 @@ struct argument {
  * first two, a loop also a count for each index, and a reduction the identity after those. */
 enum { SLOT_WORKSPACE, SLOT_PLAN, SLOT_COUNTS };
 
-/* For its summary alone, the shape of an explicit kernel's launch follows its last slot. */
+/* For its summary and its variants alone, the shape of an explicit kernel's launch follows its last
+ * slot. */
 struct launch_shape {
     int32_t threads[3], blocks[3], shared_bytes, unused;
 };
@@ -69,54 +71,6 @@ static inline uint64_t reciprocal_of(int64_t divisor)
     int shift = SMALL_BITS + 63 - __builtin_clzll(2 * (uint64_t)divisor - 1);
     return ((UINT64_C(1) << shift) + (uint64_t)divisor - 1) / (uint64_t)divisor;
 }
-
-enum value_format { SHOW_NOTHING, SHOW_SIGNED, SHOW_UNSIGNED, SHOW_FLOAT, SHOW_HAZARD };
-
-/* The other access of a race. Its site is -1 if the fault is that there was none. */
-struct hazard {
-    int32_t site;
-    int16_t thread, is_write;
-};
-
-/* A rille_piece, which takes a word for its condition and then one for its value, if it has them.
- */
-struct piece {
-    const char *text;
-    const rille_type *type;
-    bool has_condition;
-};
-
-/* A place where generated code can fault or print. Its message is its pieces if it has any, and
- * otherwise the three texts, with the fault's two values between them. */
-struct site {
-    rille_error_kind kind;
-    bool is_call; /* it has no fault of its own, but passes on that of a callee or another thread */
-    const rille_location *where;
-    const char *texts[3];
-    enum value_format formats[2];
-    const struct piece *pieces;
-    int piece_count;
-};
-
-/* How inline PTX says which site it is, in a comment. */
-#define PTX_SITE_MARK "// site "
-
-/* What kernels have printed: records of a plan, a site and the words of its pieces. A plan that
- * prints has a slot for the address of this, and one for itself. */
-struct output {
-    uint64_t used, dropped;
-    rille_datum words[];
-};
-enum { RECORD_PLAN, RECORD_SITE, RECORD_HEADER };
-enum { OUTPUT_SLOTS = 2, OUTPUT_WORDS = 1 << 21, MOST_TEXT_WORDS = 1024 };
-
-/* What faulting code leaves for the host. Generated code stores it as 64-bit words. */
-struct fault_record {
-    struct plan *plan; /* NULL while there is no fault */
-    int64_t site; /* in recursion, plus the number of sites times one more than the first call's */
-    int64_t values[2];
-    int64_t position[6]; /* the iteration, or the thread and then its block */
-};
 
 /* Host memory that a GPU writes to. */
 struct mailbox {
@@ -169,7 +123,7 @@ struct variant {
     int most_threads;
 };
 
-/* An extent or an integer among the arguments. */
+/* An extent or an integer among the arguments. An explicit kernel's last three are its grid's. */
 struct foldable {
     int slot;
     int changed_in; /* the first generation that could not fold it, or 0 */

@@ -97,11 +97,22 @@ static struct interval combine(const struct term *term, struct interval a, struc
         return a.low >= 0 ? a : (struct interval){0, 2 * all.high + 1};
     case TERM_EITHER:
         return (struct interval){least(a.low, b.low), most(a.high, b.high)};
+    case TERM_STEPPED:
+        if (b.low == b.high && a.high >= b.low)
+            a.high -= (int64_t)(((uint64_t)a.high - (uint64_t)b.low) % (uint64_t)term->value);
+        return a;
     case TERM_UPWARD:
         return (struct interval){b.low < 0 ? all.low : a.low, b.high > 0 ? all.high : a.high};
     default:
         return narrow(term, a, b);
     }
+}
+
+static int64_t parameter_of(const struct term *term, const unsigned char *parameters)
+{
+    rille_datum slot;
+    memcpy(&slot, parameters + term->value, sizeof slot);
+    return term->bits == 32 ? slot.i32 : slot.i64;
 }
 
 static struct interval evaluate(const struct term *term, const struct interval *earlier,
@@ -111,12 +122,8 @@ static struct interval evaluate(const struct term *term, const struct interval *
         return (struct interval){term->value, term->value};
     if (term->op == TERM_ANY)
         return anything(term->bits);
-    if (term->op == TERM_SLOT) {
-        rille_datum slot;
-        memcpy(&slot, parameters + term->value, sizeof slot);
-        int64_t value = term->bits == 32 ? slot.i32 : slot.i64;
-        return (struct interval){value, value};
-    }
+    if (term->op == TERM_SLOT)
+        return (struct interval){parameter_of(term, parameters), parameter_of(term, parameters)};
     struct interval a = earlier[term->a], b = earlier[term->b];
     if (is_empty(a) || is_empty(b))
         return term->op != TERM_EITHER ? nothing : is_empty(a) ? b : a;
@@ -144,8 +151,21 @@ double summary_rounds(const struct summary *summary, const unsigned char *parame
     return total;
 }
 
+static bool inputs_have_changed(struct summary *summary, const unsigned char *parameters)
+{
+    bool have_changed = !summary->pruned;
+    EACH (input, summary->inputs) {
+        int64_t value = parameter_of(&summary->terms.items[input->term], parameters);
+        have_changed |= value != input->last;
+        input->last = value;
+    }
+    return have_changed;
+}
+
 bool summary_holds(struct summary *summary, const unsigned char *parameters)
 {
+    if (!inputs_have_changed(summary, parameters))
+        return summary->held;
     struct interval values[SUMMARY_MOST_TERMS];
     evaluate_all(summary, parameters, values);
     int kept = 0;
@@ -154,9 +174,8 @@ bool summary_holds(struct summary *summary, const unsigned char *parameters)
         if (is_empty(index) || (index.low >= 0 && index.high < values[access->length].low))
             summary->accesses.items[kept++] = *access;
         else if (summary->pruned)
-            return false;
+            return summary->held = false;
     }
     summary->accesses.count = kept;
-    summary->pruned = true;
-    return true;
+    return summary->held = summary->pruned = true;
 }

@@ -27,6 +27,7 @@ enum term_op {
     TERM_UNSIGNED,  /* a's `bits` read as unsigned */
     TERM_EITHER,    /* a or b */
     TERM_UPWARD,    /* a, after any number of steps by b that do not wrap */
+    TERM_STEPPED,   /* a, where it is known to be b plus a multiple of `value` */
     TERM_AT_MOST,   /* a, where it is known that a <= b + `value` */
     TERM_AT_LEAST,  /* a, where it is known that a >= b + `value` */
     TERM_DIFFERENT, /* a, where it is known that a != b */
@@ -52,11 +53,19 @@ struct inner_loop {
     int parent; /* the earlier loop that it is in, or -1 */
 };
 
+struct summary_input {
+    int term;
+    int64_t last;
+};
+
 struct summary {
     VECTOR(struct term) terms;
     VECTOR(struct access) accesses;
     VECTOR(struct inner_loop) loops;
     bool pruned;
+    /* The terms that read parameters, as they were for the last launch, and the answer then. */
+    VECTOR(struct summary_input) inputs;
+    bool held;
 };
 
 /* Whether every access is in bounds for these parameters. The first call drops the accesses that

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#include "base/plan.h"
+#include "base/sites.h"
 
 /* Writes the site's pieces, and gives how many of the words they took. */
 int text_write(FILE *file, const struct site *site, const rille_datum *words);

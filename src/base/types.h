@@ -39,6 +39,11 @@ static inline bool is_half(const rille_type *type)
     return type->kind == RILLE_F16 || type->kind == RILLE_BF16;
 }
 
+static inline bool is_real(const rille_type *type)
+{
+    return is_numeric(type) || is_half(type);
+}
+
 static inline bool is_complex(const rille_type *type)
 {
     return type->kind == RILLE_C64 || type->kind == RILLE_C128;

@@ -67,10 +67,10 @@ rille_value *rille_inline_ptx(rille_builder *b, const rille_type *result, const 
         return reject(b, "inline PTX is for kernels, and has at most %d operands", MOST_OPERANDS);
 
     struct ir *ir = &b->ir;
-    char constraints[4 * MOST_OPERANDS + sizeof "~{memory}"], *next = constraints;
-    LLVMTypeRef types[MOST_OPERANDS];
+    char constraints[MOST_OPERANDS * sizeof "=r," + sizeof "~{memory}"], *next = constraints;
+    LLVMTypeRef types[MOST_OPERANDS] = {0};
     LLVMValueRef values[MOST_OPERANDS];
-    const rille_type *kinds[MOST_OPERANDS];
+    const rille_type *kinds[MOST_OPERANDS] = {0};
     for (int i = 0; i < results + count; i++) {
         kinds[i] = i >= results                   ? rille_type_of(operands[i - results])
                    : result->kind == RILLE_STRUCT ? result->fields[i].type

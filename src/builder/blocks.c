@@ -3,13 +3,6 @@
 #include "codegen/collectives.h"
 #include "codegen/shared.h"
 
-bool in_explicit_kernel(rille_builder *b, const char *call, bool operands_present)
-{
-    if (!can_build(b, call, operands_present))
-        return false;
-    return b->uses_geometry = true;
-}
-
 void rille_limit(rille_builder *b, rille_limit_kind what, int value)
 {
     if (b->error)

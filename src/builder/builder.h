@@ -117,7 +117,11 @@ int reserve_slots(rille_builder *b, int count);
 void need_capability(rille_builder *b, int capability, const char *what);
 
 /* can_build, for what only an explicit kernel has. */
-bool in_explicit_kernel(rille_builder *b, const char *call, bool operands_present);
+static inline bool in_explicit_kernel(rille_builder *b, const char *call, bool operands_present)
+{
+    b->uses_geometry = true;
+    return can_build(b, call, operands_present);
+}
 /* Tells the race check, if that is on, of an access that is about to be made. */
 void note_access(rille_builder *b, LLVMValueRef address, size_t size, enum access_kind kind,
                  rille_label label);

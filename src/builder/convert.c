@@ -105,10 +105,10 @@ static rille_value *convert(rille_builder *b, const char *call, const rille_type
 {
     if (!can_build(b, call, type && x))
         return NULL;
-    if (x->type == type)
+    if (is_half(x->type) && x->type != type)
+        x = scalar_value(b, TYPE(F32), widen_half(&b->ir, x));
+    if (!x || x->type == type)
         return x;
-    if (is_half(x->type))
-        return convert(b, call, type, scalar_value(b, TYPE(F32), widen_half(&b->ir, x)), proven);
     if (is_half(type) && is_scalar(x->type))
         return narrow_to_half(b, type, x);
     if (is_complex(type) && (is_scalar(x->type) || is_complex(x->type)))
@@ -140,8 +140,7 @@ rille_value *rille_reinterpret(rille_builder *b, const rille_type *type, rille_v
 {
     if (!can_build(b, __func__, type && x))
         return NULL;
-    if (!(is_numeric(type) || is_half(type)) || !(is_numeric(x->type) || is_half(x->type)) ||
-        type->size != x->type->size)
+    if (!is_real(type) || !is_real(x->type) || type->size != x->type->size)
         return reject(b, "%s: %s and %s are not numbers of one size", __func__, x->type->name,
                       type->name);
     return scalar_value(b, type,

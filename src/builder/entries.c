@@ -25,6 +25,16 @@ int reserve_slots(rille_builder *b, int count)
     return b->error ? -1 : (plan->argument_slots += count) - count;
 }
 
+static void add_foldable(rille_builder *b, size_t offset, const rille_type *type)
+{
+    struct plan *plan = b->module->plan;
+    struct foldable *foldable = allocated(b, APPEND(&plan->arena, plan->foldables));
+    if (foldable)
+        *foldable = (struct foldable){.slot = (int)(offset / SLOT_BYTES),
+                                      .mask = UINT64_MAX >> (64 - bits_of(type))
+                                                                << offset % SLOT_BYTES * 8};
+}
+
 int rille_argument_new(rille_builder *b, const rille_type *type, const char *name)
 {
     if (!type)
@@ -40,12 +50,8 @@ int rille_argument_new(rille_builder *b, const rille_type *type, const char *nam
     int first = reserve_slots(b, slots);
     if (first < 0)
         return -1;
-    for (int slot = type->rank ? 1 : 0; slot < slots && (type->rank || is_integer(type)); slot++) {
-        struct foldable *foldable = allocated(b, APPEND(&plan->arena, plan->foldables));
-        if (foldable)
-            *foldable = (struct foldable){
-                .slot = first + slot, .mask = UINT64_MAX >> (type->rank ? 0 : 64 - bits_of(type))};
-    }
+    for (int slot = type->rank ? 1 : 0; slot < slots && (type->rank || is_integer(type)); slot++)
+        add_foldable(b, (size_t)(first + slot) * SLOT_BYTES, type->rank ? TYPE(I64) : type);
     struct argument *argument = allocated(b, APPEND(&plan->arena, plan->arguments));
     if (!argument)
         return -1;
@@ -224,6 +230,11 @@ static void finish(rille_builder *b, enum entry_kind kind, rille_function *body,
     }
     plan->checks_races = b->options.values[OPTION_RACECHECK] == RACECHECK_ON &&
                          (plan->shared.size || plan->shared.is_dynamic);
+    for (size_t axis = 0; kind == ENTRY_KERNEL && axis < 3; axis++)
+        add_foldable(b,
+                     (size_t)slot_count(plan) * SLOT_BYTES + offsetof(struct launch_shape, blocks) +
+                         axis * sizeof(int32_t),
+                     TYPE(I32));
     if (kind != ENTRY_KERNEL)
         finish_loop(b, body);
     else if (body->parameter_count)

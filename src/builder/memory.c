@@ -133,7 +133,7 @@ static LLVMValueRef vector_address(rille_builder *b, const char *call, rille_val
                                    rille_label label)
 {
     const rille_type *element = array->type->element;
-    if (array->type->rank > 1 || !element || !(is_numeric(element) || is_half(element)))
+    if (array->type->rank > 1 || !element || !is_real(element))
         return reject(b, "%s: the elements of %s are not real numbers", call, array->type->name);
     size_t bytes = (size_t)count * element->size;
     if (count < 2 || count & (count - 1) || bytes > WIDEST_ACCESS)

@@ -10,12 +10,12 @@
 #include "codegen/entry.h"
 #include "codegen/host_code.h"
 #include "codegen/host_entry.h"
+#include "codegen/latency.h"
 #include "codegen/math.h"
 #include "codegen/passes.h"
 #include "codegen/shared.h"
 #include "codegen/strands.h"
 #include "codegen/vector_math.h"
-#include <llvm-c/Analysis.h>
 
 #define COMBINE "instcombine<no-verify-fixpoint>"
 
@@ -125,10 +125,6 @@ static bool link_math(struct job *job)
 
 static bool optimize(struct job *job)
 {
-    if (getenv("DUMP0"))
-        LLVMDumpModule(job->ir.module);
-    if (LLVMVerifyModule(job->ir.module, LLVMPrintMessageAction, NULL))
-        abort();
     if (job->key == UNOPTIMIZED)
         return true;
     /* The driver optimises PTX again, and takes longer the more there is. So the GPU's quick tier
@@ -141,13 +137,15 @@ static bool optimize(struct job *job)
          "unswitch),"
          "loop(indvars,loop-idiom,loop-deletion,loop-unroll-full),sroa,simplifycfg,gvn,dse,loop-"
          "vectorize,"
-         "slp-vectorizer,loop-unroll<O3>," COMBINE ",simplifycfg)"},
+         "slp-vectorizer,loop-unroll<O3>," COMBINE ",simplifycfg),globaldce"},
         {"function(sroa,simplifycfg,infer-address-spaces,early-cse,adce)",
          /* Alignment is not followed through a cast between address spaces. */
          "function(sroa,infer-address-spaces),default<O2>"},
     };
     return run_passes(job->ir.module, job->machine,
-                      pipelines[job->for_gpu][job->key & VARIANT_FULL], job->error);
+                      pipelines[job->for_gpu][job->key & VARIANT_FULL], job->error) &&
+           (!job->for_gpu || !(job->key & VARIANT_FULL) ||
+            hide_latency(&job->ir, job->machine, job->error));
 }
 
 static bool split_coroutine(struct job *job)
@@ -254,10 +252,6 @@ static bool emit_host_code(struct job *job, struct compiler *compiler, struct va
         rename_entry(job, FOLD_SUFFIX, compiler->compiles, names[1], sizeof names[1]);
     if (!compiler->linker && !(compiler->linker = linker_new(job->error)))
         return false;
-    if (getenv("WIDTH") && variant->block[0])
-        fprintf(stderr, "width %d\n", variant->width);
-    if (getenv("DUMP") && variant->block[0])
-        LLVMDumpModule(job->ir.module);
     host_code_prepare(job->ir.module);
     LLVMMemoryBufferRef object = emit(job, LLVMObjectFile);
     if (!object)

@@ -49,9 +49,9 @@ void entry_assume(struct entry *entry)
     if (!(entry->key & VARIANT_FULL))
         return;
     EACH (foldable, entry->plan->foldables)
-        if (is_folded(entry->variant, foldable))
+        if (is_folded(entry->variant, foldable) && foldable->slot < entry->plan->argument_slots)
             entry->slots[foldable->slot] = ir_i64(entry->ir, (int64_t)foldable->first);
-    bool aligned = entry->key & VARIANT_ALIGNED;
+    bool aligned = entry->key & VARIANT_ALIGNED && entry->plan->rank;
     EACH (argument, entry->plan->arguments) {
         if (argument->type->kind != RILLE_ARRAY)
             continue;
@@ -175,7 +175,7 @@ void entry_resolve(struct entry *entry)
     }
     if (entry->thread)
         resolve_blocks(entry);
-    fold_block_shape(ir, entry->variant->block);
+    fold_geometry(ir, entry->plan, entry->variant);
     for (rille_geometry what = 0; what < (int)GEOMETRY_PARTS; what++) {
         for (int axis = 0; axis < 3 && entry->geometry[what][axis]; axis++) {
             char name[GEOMETRY_NAME_SIZE];

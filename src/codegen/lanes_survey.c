@@ -185,7 +185,7 @@ static struct shape shape_of_call(struct widening *w, LLVMValueRef call, bool al
 {
     int meeting = meeting_of(call);
     if (ir_is_call_of(call, OWN_LANE_NAME) || ir_is_call_of(call, FIRST_THREAD_NAME))
-        return linear(ir_is_call_of(call, OWN_LANE_NAME), true);
+        return linear(ir_is_call_of(call, OWN_LANE_NAME) ? 1 : 0, true);
     if (meeting >= 0)
         return meeting != MEET_SHUFFLE || is_uniform(w, LLVMGetOperand(call, 3)) ? linear(0, false)
                                                                                  : varying;

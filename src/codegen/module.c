@@ -28,13 +28,36 @@ LLVMValueRef read_geometry(struct ir *ir, rille_geometry what, int axis)
     return ir_intrinsic(ir, geometry_name(what, axis, name), NULL, 0);
 }
 
-void fold_block_shape(struct ir *ir, const int block[3])
+static void fold_size(struct ir *ir, rille_geometry what, int axis, int64_t size)
 {
     char name[GEOMETRY_NAME_SIZE];
-    for (int axis = 0; axis < 3 && block[0]; axis++)
-        for (LLVMValueRef call;
-             (call = ir_go_to_call(ir, NULL, geometry_name(RILLE_BLOCK_DIM, axis, name)));)
-            ir_replace(call, ir_i32(ir, block[axis]));
+    for (LLVMValueRef call; (call = ir_go_to_call(ir, NULL, geometry_name(what, axis, name)));)
+        ir_replace(call, ir_i32(ir, size));
+}
+
+static void bound_block_id(struct ir *ir, int axis, uint64_t count)
+{
+    char name[GEOMETRY_NAME_SIZE];
+    LLVMValueRef reader =
+        LLVMGetNamedFunction(ir->module, geometry_name(RILLE_BLOCK_ID, axis, name));
+    LLVMAttributeRef range = LLVMCreateConstantRangeAttribute(
+        ir->context, ir_attribute_kind("range"), 32, &(uint64_t){0}, &count);
+    for (LLVMUseRef use = reader ? LLVMGetFirstUse(reader) : NULL; use; use = LLVMGetNextUse(use))
+        LLVMAddCallSiteAttribute(LLVMGetUser(use), LLVMAttributeReturnIndex, range);
+}
+
+void fold_geometry(struct ir *ir, const struct plan *plan, const struct variant *variant)
+{
+    for (int axis = 0; axis < 3 && plan->kind == ENTRY_KERNEL; axis++) {
+        const struct foldable *blocks = &plan->foldables.items[plan->foldables.count - 3 + axis];
+        if (variant->block[0])
+            fold_size(ir, RILLE_BLOCK_DIM, axis, variant->block[axis]);
+        if (!is_folded(variant, blocks))
+            continue;
+        uint64_t count = blocks->first >> __builtin_ctzll(blocks->mask);
+        fold_size(ir, RILLE_GRID_DIM, axis, (int64_t)count);
+        bound_block_id(ir, axis, count);
+    }
 }
 
 /* Without a handler LLVM prints the error and ends the process. */

@@ -29,8 +29,8 @@ struct module {
 enum { GEOMETRY_NAME_SIZE = 48 };
 const char *geometry_name(rille_geometry what, int axis, char name[GEOMETRY_NAME_SIZE]);
 LLVMValueRef read_geometry(struct ir *ir, rille_geometry what, int axis);
-/* `block` is as in a variant. */
-void fold_block_shape(struct ir *ir, const int block[3]);
+/* Puts in the sizes of the block and the grid, as far as the variant has them folded. */
+void fold_geometry(struct ir *ir, const struct plan *plan, const struct variant *variant);
 
 /* An empty module, whose plan has one reference, or NULL if there is no memory. */
 struct module *module_new(void);

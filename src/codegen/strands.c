@@ -176,7 +176,8 @@ static void skip_missing_threads(struct ir *ir, LLVMValueRef body, int threads, 
 }
 
 /* It works on a copy, since only the end shows whether it can be done. */
-static bool try_widening(struct ir *ir, struct variant *variant, rille_error **error)
+static bool try_widening(struct ir *ir, const struct plan *plan, struct variant *variant,
+                         rille_error **error)
 {
     struct ir copy = ir_open(LLVMCloneModule(ir->module));
     LLVMValueRef body = LLVMGetNamedFunction(copy.module, BODY_NAME);
@@ -184,7 +185,7 @@ static bool try_widening(struct ir *ir, struct variant *variant, rille_error **e
     if (threads % variant->width)
         skip_missing_threads(&copy, body, threads, variant->width);
     strands_number_threads(&copy, body, variant->block, variant->width);
-    fold_block_shape(&copy, variant->block);
+    fold_geometry(&copy, plan, variant);
     bool is_done = false, succeeded = lanes_widen(&copy, variant->width, &is_done, error);
     struct ir *dropped = is_done ? ir : &copy;
     ir_close(dropped);
@@ -201,7 +202,7 @@ bool strands_prepare(struct ir *ir, const struct plan *plan, struct variant *var
 {
     make_meetings(ir);
     mark_local_sums(LLVMGetNamedFunction(ir->module, BODY_NAME));
-    if ((variant->width = width_for(plan, variant)) > 1 && !try_widening(ir, variant, error))
+    if ((variant->width = width_for(plan, variant)) > 1 && !try_widening(ir, plan, variant, error))
         return false;
     make_local_sums_plain(ir, LLVMGetNamedFunction(ir->module, BODY_NAME));
     return true;

@@ -176,6 +176,22 @@ static int phi_term(struct summarizer *s, LLVMValueRef phi)
     return add_term(s, TERM_EITHER, bits, first, later, 0);
 }
 
+/* A counter that goes up by 8 from 0, and is below 32, is at most 24. */
+static int narrow_to_steps(struct summarizer *s, int term, LLVMValueRef phi)
+{
+    for (unsigned back = 0; back < 2 && LLVMCountIncoming(phi) == 2; back++) {
+        LLVMValueRef next = LLVMGetIncomingValue(phi, back);
+        bool adds = LLVMGetInstructionOpcode(next) == LLVMAdd && LLVMGetNSW(next) &&
+                    LLVMGetOperand(next, 0) == phi;
+        LLVMValueRef step = adds ? LLVMIsAConstantInt(LLVMGetOperand(next, 1)) : NULL;
+        if (!step || LLVMConstIntGetSExtValue(step) < 2)
+            continue;
+        int first = term_at(s, LLVMGetIncomingValue(phi, !back), LLVMGetIncomingBlock(phi, !back));
+        return add_term(s, TERM_STEPPED, 64, term, first, LLVMConstIntGetSExtValue(step));
+    }
+    return term;
+}
+
 static int binary_term(struct summarizer *s, enum term_op op, LLVMValueRef value,
                        LLVMBasicBlockRef block)
 {
@@ -298,6 +314,8 @@ static int term_at(struct summarizer *s, LLVMValueRef value, LLVMBasicBlockRef b
     int term =
         LLVMIsAArgument(value) ? iteration_term(s, value) : instruction_term(s, value, block);
     term = narrow_by_uses(s, term, value, block);
+    if (LLVMIsAPHINode(value))
+        term = narrow_to_steps(s, term, value);
     s->pending = pending.outer;
     return term;
 }
@@ -327,7 +345,9 @@ static int counter_of(struct summarizer *s, LLVMBasicBlockRef header, LLVMBasicB
             continue;
         /* A counter that the loop tests is narrowed last. */
         int counter = term_at(s, phi, latch);
-        if (s->plan->summary.terms.items[counter].op >= TERM_AT_MOST)
+        const struct term *terms = s->plan->summary.terms.items;
+        if (terms[terms[counter].op == TERM_STEPPED ? terms[counter].a : counter].op >=
+            TERM_AT_MOST)
             best = counter;
     }
     return best;
@@ -406,6 +426,14 @@ static bool keep_summary(struct plan *plan)
                                          (size_t)summary->accesses.count * sizeof(struct access));
     summary->loops.items = arena_copy(&plan->arena, summary->loops.items,
                                       (size_t)summary->loops.count * sizeof(struct inner_loop));
+    for (int i = 0; summary->terms.items && i < summary->terms.count; i++) {
+        if (summary->terms.items[i].op != TERM_SLOT)
+            continue;
+        struct summary_input *input = APPEND(&plan->arena, summary->inputs);
+        if (!input)
+            return false;
+        input->term = i;
+    }
     return summary->terms.items && summary->accesses.items && summary->loops.items;
 }
 

@@ -22,10 +22,12 @@ static void own_array(struct translation *t, const struct invocation *call)
         check_in_explicit_kernel(t, call);
     struct node *node = emit_typed(t, call->builtin->detail,
                                    array_type_argument(t, call, call->count - 1), NULL, NULL);
+    t->wants_size = true;
     for (int axis = 1; axis < call->count; axis++) {
         struct node *extent = number_constant(&t->graph, static_integer_argument(t, call, axis));
         *APPEND(&t->arena, node->inputs) = extent;
     }
+    t->wants_size = false;
     push(t, (struct value){.kind = VALUE_ARRAY, .node = node});
 }
 

@@ -32,7 +32,8 @@ static void drop_oldest(lua_State *L, struct binding *binding, const void *proto
 static bool covers(const struct specialization *known, const struct request *request)
 {
     for (int axis = 0; axis < RILLE_MAX_RANK; axis++)
-        if (request->extents[axis] > known->most_extents[axis])
+        if (request->extents[axis] > known->most_extents[axis] ||
+            (known->block[axis] && known->block[axis] != request->block[axis]))
             return false;
     return true;
 }

@@ -392,3 +392,22 @@ double captured_exactly(struct translation *t, int read)
     read_at(t, read)->expect = EXPECT_EXACTLY;
     return read_at(t, read)->bounds.low = lua_tonumber(t->L, t->base + read);
 }
+
+bool size_at_launch(struct translation *t, const struct node *node, bool commit, double *number)
+{
+    if (node->op == OP_GEOMETRY) {
+        int threads = node->detail == RILLE_BLOCK_DIM ? t->request->block[node->index] : 0;
+        if (commit)
+            t->result->block[node->index] = threads;
+        return (*number = threads) > 0;
+    }
+    int axis = 0;
+    for (node = input(node, 0); node->op == OP_INDEX; node = input(node, 0))
+        axis++;
+    const rille_array *array =
+        node->op == OP_ARGUMENT ? to_array(t->L, t->base + node->index) : NULL;
+    if (array && commit)
+        read_at(t, node->index)->exact_shape[axis] = array->shape[axis] + 1;
+    *number = array ? (double)array->shape[axis] : 0;
+    return array;
+}

@@ -115,7 +115,8 @@ static inline bool array_fits(const rille_array *array, const struct read *read)
     if (!array || array->type != read->type)
         return false;
     for (int axis = 0; axis < array->type->rank; axis++)
-        if (!within((double)array->shape[axis], read->bounds))
+        if (!within((double)array->shape[axis], read->bounds) ||
+            (read->exact_shape[axis] && read->exact_shape[axis] != array->shape[axis] + 1))
             return false;
     return true;
 }

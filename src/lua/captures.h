@@ -78,6 +78,7 @@ struct read {
     };
     struct cdata_form cdata;
     struct bounds bounds;
+    int64_t exact_shape[RILLE_MAX_RANK]; /* each extent that decided a size, plus one; else 0 */
 };
 
 /* One argument of the compiled kernel. A number may be passed in several types. */

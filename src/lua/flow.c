@@ -285,6 +285,8 @@ static bool evaluate_statically(struct translation *t, struct node *node, int de
             node->op == OP_ARGUMENT && commit ? captured_exactly(t, node->index) : node->number;
         return true;
     }
+    if (t->wants_size && (node->op == OP_LENGTH || node->op == OP_GEOMETRY))
+        return size_at_launch(t, node, commit, number);
     if (node->op == OP_PHI) {
         const struct instruction *loop = node->block->loop;
         if (!loop || loop->op != BC_FORI || *unrolling_of(t, loop) == loop || !input(node, 0) ||

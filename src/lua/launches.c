@@ -287,9 +287,11 @@ static int kernel_launch(lua_State *L)
         check_kernel(L, binding, "launch({grid = g, block = b}, ...)");
     rille_grid grid = check_grid(L, binding);
     struct request request = {0};
-    for (int axis = 0; axis < 3; axis++)
-        request.extents[axis] =
-            fmin((double)grid.blocks[axis] * (double)grid.threads[axis], 0x1p41);
+    for (int axis = 0; axis < 3; axis++) {
+        double threads = (double)grid.blocks[axis] * (double)grid.threads[axis];
+        request.extents[axis] = threads < 0x1p41 ? threads : 0x1p41;
+        request.block[axis] = (int)grid.threads[axis];
+    }
     request_kernel(L, binding, kernel, &request);
     rille_datum arguments[MOST_ARGUMENTS];
     rille_kernel *found = cache_find(L, binding, &request, SETUP, arguments)->kernel;

@@ -100,7 +100,7 @@ static int run_stages(lua_State *L)
     t->where = NULL;
     t->instances = NULL;
     t->outline = NULL;
-    t->calls_in_tail = false;
+    t->calls_in_tail = t->wants_size = false;
     evaluate_request(t);
     graph_link(&t->graph);
     graph_clean(&t->graph);

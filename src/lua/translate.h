@@ -21,6 +21,7 @@ enum { GIVEN_FUNCTION, GIVEN_COMBINE, GIVEN_IDENTITY };
 struct request {
     struct signature signature;
     double extents[RILLE_MAX_RANK]; /* iterations or threads along each axis */
+    int block[3];                   /* of an explicit kernel, if that is known */
     bool types_stand_for_values;    /* among a kernel's arguments, when only its code is wanted */
     const rille_type *declared;     /* the type of a host function, or NULL */
     bool is_for_c;                  /* its arguments come from a C caller, and are not given */
@@ -38,6 +39,7 @@ struct returned {
 struct specialization {
     struct signature signature;
     double most_extents[RILLE_MAX_RANK];
+    int block[3]; /* along the axes where that decided a size, else 0 */
     struct captures captures;
     rille_kernel *kernel;
     const rille_type *result;         /* of a reduction */

@@ -130,7 +130,8 @@ struct translation {
     struct map *recursive, *shapes; /* what earlier tries have learnt of recursion */
     struct map *instances;          /* the graph function for each shape of call */
     struct outline *outline;        /* the recursive function that is being evaluated */
-    bool calls_in_tail;             /* the next call is a tail call */
+    bool wants_size;    /* of an array, for which lengths and the block's shape count as known */
+    bool calls_in_tail; /* the next call is a tail call */
     long steps;
 
     struct graph graph;
@@ -322,6 +323,9 @@ struct value capture_next(struct translation *t, int table, struct value *key);
 struct value capture_address(struct translation *t, int read, const rille_type *type);
 const struct callable_object *captured_callable(struct translation *t, int read);
 const struct prototype *captured_prototype(struct translation *t, int read);
+/* Whether the length or part of the geometry is known at launch; with `commit`, makes it
+ * structural. */
+bool size_at_launch(struct translation *t, const struct node *node, bool commit, double *number);
 /* Makes the number of a read structural, and gives it. */
 double captured_exactly(struct translation *t, int read);
 

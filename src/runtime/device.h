@@ -59,7 +59,7 @@ struct device {
     bool unified;          /* allocate what the host can address too */
     bool host_addressable; /* the host can always address what is allocated */
     /* In iterations: how much work repays the full compile, what a launch itself counts as, and
-     * from what size a launch gains by knowing that its arrays are aligned. */
+     * from what size a loop gains by knowing that its arrays are aligned. */
     double full_work, launch_work;
     int64_t aligned_from;
     int most_shared; /* bytes for one block */

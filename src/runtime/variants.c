@@ -18,7 +18,8 @@ static unsigned classify_arrays(const struct plan *plan, const rille_datum *slot
         for (int axis = 1; axis <= rank; axis++)
             sizes |= parts[axis].u64 | (count *= parts[axis].u64);
         if (rank)
-            misalignment |= parts[0].u64 % 16 | (rank > 1 ? parts[rank].u64 % GROUP_WIDTH : 0);
+            misalignment |=
+                parts[0].u64 % 16 | (rank > 1 && plan->rank ? parts[rank].u64 % GROUP_WIDTH : 0);
     }
     return (sizes < SMALL_LIMIT ? VARIANT_SMALL : 0) | (misalignment ? 0 : VARIANT_ALIGNED);
 }
@@ -30,7 +31,8 @@ static unsigned key_for(const struct device *device, const struct launch *launch
     if (plan_is_hot(plan, launch->slots, (double)launch->iterations, device->launch_work,
                     device->full_work))
         key |= VARIANT_FULL;
-    if (!(key & VARIANT_FULL) || launch->iterations < device->aligned_from)
+    if (!(key & VARIANT_FULL) ||
+        (launch->grid ? INT32_MAX : launch->iterations) < device->aligned_from)
         key &= ~(unsigned)VARIANT_ALIGNED;
     if (launch->iterations >= SMALL_LIMIT)
         key &= ~(unsigned)VARIANT_SMALL;

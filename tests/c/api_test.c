@@ -214,6 +214,58 @@ static void a_host_function_is_called_with_its_captures(void **state)
     rille_context_free(context);
 }
 
+static void a_kernel_has_calls_shared_memory_and_warps(void **state)
+{
+    (void)state;
+    rille_context *context = context_new();
+    rille_builder *b = rille_builder_new(context, NULL, 0, NULL);
+    const rille_type *array = rille_array_type(TYPE(I32), 1, NULL);
+    int values = rille_argument_new(b, array, "values"),
+        shift = rille_argument_new(b, TYPE(C64), "shift");
+    rille_label label = {"values", 0};
+
+    /* Inlined twice, its one check can be settled for the first copy alone. */
+    rille_function *read =
+        rille_function_new(b, "read", TYPE(I32), (const rille_type *[]){TYPE(I32)}, 1);
+    rille_at(b, rille_location_new(b, "model.dsl", 3, 0, NULL, NULL));
+    rille_return(b, rille_index(b, rille_argument(b, values), rille_parameter(b, 0), label));
+
+    rille_at(b, NULL);
+    rille_function *body = rille_function_new(b, "reverse", NULL, NULL, 0);
+    rille_at(b, rille_location_new(b, "model.dsl", 9, 0, NULL, NULL));
+    rille_value *thread = rille_thread_geometry(b, RILLE_THREAD_ID, 0);
+    rille_value *offset =
+        rille_convert(b, TYPE(I32), rille_field_value(b, rille_argument(b, shift), 1));
+    rille_value *far = rille_binary(b, RILLE_ADD, thread, offset);
+    rille_value *sum =
+        rille_binary(b, RILLE_ADD, rille_call(b, read, &far), rille_call(b, read, &thread));
+    rille_value *shared = rille_shared(b, array, (int64_t[]){64});
+    rille_store(b, shared, thread, rille_warp_reduce(b, RILLE_ADD, sum), label);
+    rille_barrier(b);
+    rille_value *opposite = rille_binary(b, RILLE_SUB, rille_integer(b, TYPE(I32), 63), thread);
+    rille_store(b, rille_argument(b, values), thread, rille_index(b, shared, opposite, label),
+                label);
+    rille_return(b, NULL);
+    rille_kernel *kernel = rille_kernel_compile(b, body, NULL);
+    rille_builder_free(b);
+
+    float number[] = {5, 0};
+    rille_datum arguments[] = {{.array = counting_array(context, 64)}, {.pointer = number}};
+    rille_grid grid = {.blocks = {1, 1, 1}, .threads = {64, 1, 1}};
+    assert_true(rille_launch(kernel, &grid, arguments, NULL));
+    const int32_t *elements = rille_array_access(arguments[0].array, 0, 64, RILLE_READ, NULL);
+    assert_int_equal(elements[63], 31 * 32);
+
+    rille_error *error = NULL;
+    number[1] = 1;
+    assert_true(rille_launch(kernel, &grid, arguments, NULL));
+    assert_false(rille_sync(context, &error));
+    expect_error(error, RILLE_ERROR_BOUNDS, 3, "index 64 is out of bounds for 'values'");
+    rille_array_free(arguments[0].array);
+    rille_kernel_free(kernel);
+    rille_context_free(context);
+}
+
 int main(void)
 {
     enum { SKIPPED = 77 };
@@ -226,6 +278,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(faults_name_the_front_ends_line),
         cmocka_unit_test(an_index_that_wraps_keeps_its_check),
+        cmocka_unit_test(a_kernel_has_calls_shared_memory_and_warps),
         cmocka_unit_test(a_launch_checks_its_arguments),
         cmocka_unit_test(the_builders_first_error_sticks),
         cmocka_unit_test(a_runtime_must_state_its_flag),

@@ -40,7 +40,10 @@ static void a_summary_allows_for_wrapping(void **state)
         [INDEX] = {TERM_MUL, 32, ITERATION, SCALE, 0},
     };
     struct access access = {0, INDEX, LENGTH};
-    struct summary summary = {{terms, COUNT_OF(terms), 0}, {&access, 1, 0}, {0}, false};
+    struct summary_input inputs[] = {{COUNT, 0}, {SCALE, 0}, {LENGTH, 0}};
+    struct summary summary = {.terms = {terms, COUNT_OF(terms), 0},
+                              .accesses = {&access, 1, 0},
+                              .inputs = {inputs, COUNT_OF(inputs), 0}};
     assert_true(summary_holds(&summary, (const unsigned char *)(int64_t[]){10, 3, 28}));
     assert_int_equal(summary.accesses.count, 1);
     assert_false(summary_holds(&summary, (const unsigned char *)(int64_t[]){10, 3, 27}));

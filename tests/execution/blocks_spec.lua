@@ -44,6 +44,17 @@ describe("shared memory", function()
         assert.same({ 421, 321, 411, 0 }, { out[1], out[2], out[6], out[30] })
     end)
 
+    it("may be sized by the block or by an array", function()
+        local out = rille.zeros(i32, 1)
+        local k = rille.kernel(function(a)
+            out[0] = #rille.shared(f32, rille.block_dim() + 1) * 100 + #rille.scratch(f32, #a[0])
+        end)
+        for _, sizes in ipairs { { 8, 3 }, { 9, 3 }, { 9, 4 } } do
+            k:launch({ grid = 1, block = sizes[1] }, rille.zeros(f32, 2, sizes[2]))
+            assert.equal((sizes[1] + 1) * 100 + sizes[2], out[0])
+        end
+    end)
+
     it("takes atomic operations", function()
         for _, T in ipairs { i32, rille.u8, rille.i64, f32, rille.f64, rille.f16 } do
             assert.equal(1009, per_thread(10, function(t)
@@ -311,7 +322,8 @@ describe("inline PTX", function()
     end)
 
     it("is refused with its line", function()
-        fails("refused", support.device == "cpu" and "inline PTX needs a GPU" or "the CUDA driver refused this PTX", function()
+        local words = support.device == "cpu" and "inline PTX needs a GPU" or "the CUDA driver refused this PTX"
+        fails("refused", words, function()
             rille.parallel_for(1, function() rille.asm "no.such.thing;" end) --!
         end)
         fails("refused", "names %2, but has 2 operands", function()

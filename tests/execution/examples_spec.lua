@@ -31,6 +31,20 @@ describe("the examples", function()
         assert.near(tonumber(before), tonumber(after), 1e-3)
     end)
 
+    it("include matrix products", function()
+        local output = run "matrix_product.lua"
+        support.contains(output, "shared tiles: 0 of 75000 elements are wrong")
+        support.contains(output, "tensor cores: 0 of 8192 elements are wrong")
+    end)
+
+    it("include a picture of the Mandelbrot set", function()
+        support.with_folder("out", function(folder)
+            support.contains(run("mandelbrot.lua 600 " .. folder .. "/set.ppm"), "about 1.5")
+            local pixels = support.read_file(folder .. "/set.ppm"):match "^P6\n600 500\n255\n(.*)$"
+            assert.same({ 600 * 500 * 3, 58, 0 }, { #pixels, pixels:byte(1), pixels:byte(3 * (250 * 600 + 400)) })
+        end)
+    end)
+
     it("include a heat problem that converges to its exact answer", function()
         support.with_folder("out", function(folder)
             local output = run("jacobi.lua 65 " .. folder .. "/plate.ppm")

@@ -69,6 +69,22 @@ describe("an explicit kernel", function()
         assert.equal(999 * 500, rille.reduce("+", #a, function(i) return a[i] end))
     end)
 
+    it("is right, and soon stops compiling, when what hot code had folded changes", function()
+        local out = rille.zeros(rille.i64, 1)
+        local k = rille.kernel(function(n, a)
+            if rille.global_id() == 0 then out[0] = n + #a * 100 + rille.grid_dim() * 1e4 + rille.block_dim() * 1e12 end
+        end)
+        local compiles = support.compiles_during(function()
+            for round = 1, 40 do
+                local n, length = math.min(round, 30), math.floor(round / 3) + 1
+                local grid, block = support.HOT_THREADS / 32 + math.floor(round / 5), 32 + math.floor(round / 7) % 2
+                k:launch({ grid = grid, block = block }, rille.i64(n), rille.zeros(rille.i8, length))
+                assert.equal(n + length * 100 + grid * 1e4 + block * 1e12, tonumber(out[0]))
+            end
+        end)
+        assert.is_true(compiles <= 4, compiles)
+    end)
+
     it("does nothing on an empty grid", function()
         local y = rille.array(f32, { 1 })
         saxpy:launch({ grid = 0, block = 32 }, 2, y, y)

@@ -33,7 +33,8 @@ describe("16-bit floats", function()
     end
 
     it("have the known values", function()
-        assert.same({ 0.0999755859375, 65504, 1 / 0, 2 ^ -24, 2048 }, rille.array(f16, { 0.1, 65519, 65520, 6e-8, 2049 }):totable())
+        assert.same({ 0.0999755859375, 65504, 1 / 0, 2 ^ -24, 2048 },
+            rille.array(f16, { 0.1, 65519, 65520, 6e-8, 2049 }):totable())
         assert.same({ 0.10009765625, 256, 260 }, rille.array(bf16, { 0.1, 257, 259 }):totable())
         assert.equal(1 + 2 ^ -10, tonumber(f16(1 + 2 ^ -11 + 2 ^ -40)))
         assert.equal(0.0999755859375 * 3, support.result(function() return f16(0.1) * 3 end))

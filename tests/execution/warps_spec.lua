@@ -20,8 +20,10 @@ describe("a shuffle", function()
                     return 1.5 * (from < count and from or t)
                 end), per_thread(count, function(t) return f(1.5 * t) end))
             end
-            check(function(lane) return lane + 3 < 32 and lane + 3 or lane end, function(x) return warp.shuffle_down(x, 3) end)
-            check(function(lane) return lane % 8 >= 2 and lane - 2 or lane end, function(x) return warp.shuffle_up(x, 2, 8) end)
+            check(function(lane) return lane + 3 < 32 and lane + 3 or lane end,
+                function(x) return warp.shuffle_down(x, 3) end)
+            check(function(lane) return lane % 8 >= 2 and lane - 2 or lane end,
+                function(x) return warp.shuffle_up(x, 2, 8) end)
             check(function(lane) return bit.bxor(lane, 9) end, function(x) return warp.shuffle_xor(x, 9) end)
             check(function(lane) return 31 - lane end, function(x) return warp.shuffle(x, 31 - warp.lane()) end)
             check(function(lane) return lane - lane % 4 + 1 end, function(x) return warp.shuffle(x, 5, 4) end)
@@ -68,7 +70,8 @@ describe("a warp's reduction", function()
             return { out[1], out[32], out[33], out[35] }
         end
         assert.same({ 496, 496, 99, 99 }, ends(function(t) return warp.sum(t) end))
-        assert.same({ 2 ^ 35, 2 ^ 35, 3 * 2 ^ 30, 3 * 2 ^ 30 }, ends(function(t) return warp.sum(math.min(t + 2 ^ 30, 2 ^ 30)) end))
+        assert.same({ 2 ^ 35, 2 ^ 35, 3 * 2 ^ 30, 3 * 2 ^ 30 },
+            ends(function(t) return warp.sum(math.min(t + 2 ^ 30, 2 ^ 30)) end))
         assert.same({ -1, -1, -33, -33 }, ends(function(t) return warp.max(rille.f32(-1 - t)) end))
         assert.same({ 0, 0, 32, 32 }, ends(function(t) return warp.min(rille.u64(t)) end))
         assert.same({ 31, 31, 35, 35 }, ends(function(t) return warp.bor(t) end))

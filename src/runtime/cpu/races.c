@@ -113,9 +113,9 @@ static void check_byte(struct task *task, struct byte *byte, struct use use, enu
         for (int i = 0; i < 3 && (other != kind || kind == ACCESS_WRITE); i++) {
             struct use earlier = byte->uses[other][i];
             if (!task->fault.plan && is_unordered(races, earlier, use))
-                task->fault = describe(
-                    task, use,
-                    (struct hazard){earlier.site, (int16_t)earlier.thread, other != ACCESS_READ});
+                task->fault = describe(task, use,
+                                       (struct hazard){earlier.site, (int16_t)earlier.thread,
+                                                       (int16_t)(other != ACCESS_READ)});
         }
     }
     if (kind != ACCESS_WRITE && !byte->is_written && !races->unwritten.plan)

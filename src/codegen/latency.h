@@ -1,0 +1,12 @@
+/* Gives a GPU thread several loads in flight at once, where LLVM and the driver would not. */
+#ifndef RILLE_CODEGEN_LATENCY_H
+#define RILLE_CODEGEN_LATENCY_H
+
+#include <llvm-c/TargetMachine.h>
+
+#include "codegen/ir.h"
+
+/* For a module that has been optimised. */
+bool hide_latency(struct ir *ir, LLVMTargetMachineRef machine, rille_error **error);
+
+#endif
