@@ -13,6 +13,7 @@
 #include "codegen/latency.h"
 #include "codegen/math.h"
 #include "codegen/passes.h"
+#include "codegen/ptx.h"
 #include "codegen/shared.h"
 #include "codegen/strands.h"
 #include "codegen/vector_math.h"
@@ -226,7 +227,7 @@ static bool emit_ptx(struct job *job, struct variant *variant)
     LLVMMemoryBufferRef text = emit(job, LLVMAssemblyFile);
     if (!text)
         return false;
-    variant->ptx = strndup(LLVMGetBufferStart(text), LLVMGetBufferSize(text));
+    variant->ptx = ptx_for_assembler(LLVMGetBufferStart(text), LLVMGetBufferSize(text));
     LLVMDisposeMemoryBuffer(text);
     return variant->ptx || fail_memory(job->error);
 }

@@ -202,7 +202,10 @@ static rille_value *lower_to_bits(struct lowering *l, struct node *node)
         (integer_type_for(range) && fmax(-range.low, range.high) < 0x1p51))
         return lower_as(l, node, TYPE(I32));
     rille_value *shifted = with_constant(l, RILLE_ADD, lower_as(l, node, TYPE(F64)), 0x1.8p52);
-    return rille_convert(l->b, TYPE(I32), rille_reinterpret(l->b, TYPE(I64), shifted));
+    rille_value *bits = rille_convert(l->b, TYPE(I32), rille_reinterpret(l->b, TYPE(I64), shifted));
+    /* Lua's NaNs have no payload, but those that a GPU makes do. */
+    return rille_select(l->b, rille_binary(l->b, RILLE_EQ, shifted, shifted), bits,
+                        rille_integer(l->b, TYPE(I32), 0));
 }
 
 static rille_value *lower_bits(struct lowering *l, const struct node *node)

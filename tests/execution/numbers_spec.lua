@@ -26,6 +26,19 @@ describe("Lua numbers", function()
         agrees(2, function(i) return items[i] * items[i] + items[i] * 2 - math.floor(items[i] / -1) end)
     end)
 
+    it("subtract 0 from a quotient, which NVIDIA's assembler is apt to get wrong", function()
+        local out = rille.zeros(i64, 8)
+        rille.parallel_for(support.HOT_THREADS, function(i)
+            if i < 8 then out[i] = math.floor(i / 3) - tonumber(rille.u32(i)) end
+        end)
+        assert.same({ 0, -1 }, { tonumber(out[0]), tonumber(out[1]) })
+    end)
+
+    it("have no bits when they are NaN", function()
+        local zero = rille.zeros(f32, 1)
+        agrees(1, function(i) return bit.tobit(tonumber(zero[i] / zero[i])) end)
+    end)
+
     it("keep the sign of zero, NaN and infinity", function()
         local zero = 0
         agrees(3, function(i) return 1 / (i * -1) end)

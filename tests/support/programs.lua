@@ -70,7 +70,7 @@ local simple_statements = {
 }
 local compound_statements = {
     "if T then B end", "if T then B else B end", "if T then B elseif T then B else B end",
-    "if T then return E, E, E end", "for k = 0, E % 5 do B end",
+    "if T then return E, E, E end", "for k = 0, math.min(4, E % 5) do B end",
     "for k = math.min(E, 4), math.max(E, -4), -1 do B if spent() then break end end",
     "for k = E, E, steps[bit.band(E, 3)] do B if spent() then break end end",
     "for k = 1, 3 do if T then goto skip end B ::skip:: end",
