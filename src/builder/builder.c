@@ -172,10 +172,10 @@ void check_multiple(rille_builder *b, LLVMValueRef bytes, size_t multiple, const
 {
     LLVMValueRef excess = LLVMBuildAnd(b->ir.at, bytes, ir_i64(&b->ir, (int64_t)multiple - 1), "");
     const char *text = allocated(
-        b, arena_format(&b->arena, "%s must be a multiple of %zu bytes, but is ", what, multiple));
+        b, arena_format(&b->arena, "%s must be a multiple of %zu bytes, but ", what, multiple));
     add_check(b, LLVMBuildIsNull(b->ir.at, excess, ""),
               (struct site){.kind = RILLE_ERROR_ALIGNMENT,
-                            .texts = {text, " more than one"},
+                            .texts = {text, " are left over"},
                             .formats = {SHOW_SIGNED}},
               excess);
 }

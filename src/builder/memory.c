@@ -91,6 +91,18 @@ static LLVMValueRef address_of(rille_builder *b, const char *call, rille_value *
                       offset);
 }
 
+/* Padding is never written, so it must not count as read. */
+static void note_read(rille_builder *b, LLVMValueRef address, const rille_type *type,
+                      rille_label label)
+{
+    if (type->kind != RILLE_STRUCT)
+        note_access(b, address, type->size, ACCESS_READ, label);
+    else if (b->options.values[OPTION_RACECHECK] == RACECHECK_ON)
+        for (const rille_field *field = type->fields; field < type->fields + type->field_count;
+             field++)
+            note_read(b, ir_offset(&b->ir, address, field->offset), field->type, label);
+}
+
 rille_value *rille_index(rille_builder *b, rille_value *array, rille_value *index,
                          rille_label label)
 {
@@ -101,7 +113,7 @@ rille_value *rille_index(rille_builder *b, rille_value *array, rille_value *inde
         return NULL;
     const rille_type *type = array->type;
     if (type->rank <= 1) {
-        note_access(b, address, type->element->size, ACCESS_READ, label);
+        note_read(b, address, type->element, label);
         return scalar_value(b, type->element, ir_load(&b->ir, type->element, address));
     }
     const rille_type *row_type = rille_array_type(type->element, type->rank - 1, &b->error);

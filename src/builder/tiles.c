@@ -64,6 +64,11 @@ static struct place find(rille_builder *b, const char *call, rille_tile_place at
     rille_value *first = corner(b, at, 0);
     if (!corner(b, at, SIDE - 1) || !first)
         return (struct place){0};
+    rille_value *place = rille_convert(b, TYPE(U32), first);
+    rille_value *leading =
+        rille_shuffle(b, RILLE_SHUFFLE_FROM, place, rille_integer(b, TYPE(I32), 0), WARP_SIZE);
+    rille_check(b, rille_binary(b, RILLE_EQ, place, leading), RILLE_ERROR_BARRIER,
+                "the place of a tile must be the same in every thread of the warp");
     LLVMValueRef stride = at.matrix->parts[2];
     check_multiple(b, LLVMBuildMul(ir->at, stride, ir_i64(ir, (int64_t)type->element->size), ""),
                    ROW_ALIGNMENT, "the length of the matrix's rows");

@@ -8,6 +8,7 @@ struct invocation {
     const struct builtin *builtin;
     const struct value *arguments;
     int count;
+    int *looked_at; /* how many of them have been */
 };
 
 /* `run` pushes its results. */

@@ -32,16 +32,23 @@ struct value builtin_value(const char *name)
 
 void call_builtin(struct translation *t, int index, int floor)
 {
-    int count = t->state->stack.count - floor - 1;
+    int count = t->state->stack.count - floor - 1, looked_at = 0;
     struct invocation call = {
         builtin_at(index),
-        arena_copy(&t->arena, stack_at(t, floor + 1), (size_t)count * sizeof(struct value)), count};
+        arena_copy(&t->arena, stack_at(t, floor + 1), (size_t)count * sizeof(struct value)), count,
+        &looked_at};
     stack_resize(t, floor, dead_value);
     call.builtin->run(t, &call);
+    /* CUDA's own take a mask or a width too, which must not be dropped in silence. */
+    if (lists[index >> LIST_BITS] == warp_builtins && count > looked_at)
+        refuse(t, "%s takes %d argument%s, not %d; it has no mask, as absent lanes are left out",
+               call.builtin->name, looked_at, looked_at == 1 ? "" : "s", count);
 }
 
 struct value argument(struct translation *t, const struct invocation *call, int position)
 {
+    if (position >= *call->looked_at)
+        *call->looked_at = position + 1;
     return position < call->count ? usable(t, call->arguments[position]) : nil_value;
 }
 
@@ -74,8 +81,11 @@ int static_integer_argument(struct translation *t, const struct invocation *call
 {
     double number;
     if (!static_number(t, number_argument(t, call, position), &number))
-        refuse(t, "argument %d of %s must be known at launch, not computed by the kernel",
-               position + 1, call->builtin->name);
+        refuse(t, "argument %d of %s must be known at launch, not computed by the kernel%s",
+               position + 1, call->builtin->name,
+               t->wants_size && t->request->types_stand_for_values
+                   ? "; if it is from the block or an array, give the option block, or the array"
+                   : "");
     if (!(fabs(number) <= INT32_MAX))
         refuse_argument(t, call, position, "a whole number of 32 bits");
     return (int)number;

@@ -186,6 +186,21 @@ static void run_rawset(struct translation *t, const struct invocation *call)
     push(t, call->arguments[0]);
 }
 
+static void run_insert(struct translation *t, const struct invocation *call)
+{
+    struct value table = table_argument(t, call, 0);
+    double end;
+    if (call->count != 2 && call->count != 3)
+        refuse(t, "table.insert takes a table, perhaps a position, and a value");
+    static_number(t, get_length(t, table).node, &end);
+    double position = call->count == 3 ? static_integer_argument(t, call, 1) : end + 1;
+    if (position < 1)
+        refuse_argument(t, call, 1, "1 or more");
+    for (int from = (int)end; from >= position; from--)
+        raw_set(t, table, constant_value(t, from + 1), raw_get(t, table, constant_value(t, from)));
+    raw_set(t, table, constant_value(t, position), argument(t, call, call->count - 1));
+}
+
 static void run_getmetatable(struct translation *t, const struct invocation *call)
 {
     struct value value = argument(t, call, 0);
@@ -217,6 +232,7 @@ const struct builtin base_builtins[] = {
     {"rawset", run_rawset, 0},
     {"select", run_select, 0},
     {"setmetatable", run_setmetatable, 0},
+    {"table.insert", run_insert, 0},
     {"the iterator of ipairs", step_ipairs, 0},
     {"tonumber", run_tonumber, 0},
     {"type", run_type, 0},

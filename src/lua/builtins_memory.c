@@ -74,6 +74,15 @@ static const rille_type *row_argument(struct translation *t, const struct invoca
 static void atomic(struct translation *t, const struct invocation *call)
 {
     int op = call->builtin->detail;
+    struct value holder = argument(t, call, 0), field = argument(t, call, 1);
+    if (holder.node && struct_type_of(t, holder) && field.kind == VALUE_STRING) {
+        struct value *arguments =
+            arena_copy(&t->arena, call->arguments, (size_t)call->count * sizeof *arguments);
+        arguments[0] = member_address(t, holder, field.string->bytes);
+        arguments[1] = constant_value(t, 0);
+        atomic(t, &(struct invocation){call->builtin, arguments, call->count, call->looked_at});
+        return;
+    }
     if (!is_integer(row_argument(t, call, op <= RILLE_ATOMIC_SUB)) && op >= RILLE_ATOMIC_AND &&
         op <= RILLE_ATOMIC_XOR)
         refuse_argument(t, call, 0, "an array of integers");

@@ -219,6 +219,14 @@ static struct node *field_address(struct translation *t, struct value container,
     return address;
 }
 
+struct value member_address(struct translation *t, struct value container, const char *name)
+{
+    struct value pointer =
+        pointer_value(field_address(t, container, field_named(t, container, name)));
+    pointer.label = (rille_label){name, 0};
+    return pointer;
+}
+
 struct value get_member(struct translation *t, struct value container, const char *name)
 {
     int field = field_named(t, container, name);

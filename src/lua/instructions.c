@@ -1,4 +1,6 @@
 /* What each instruction does to the abstract state. */
+#include <stdlib.h>
+
 #include "lua/translation.h"
 
 static struct value get(struct translation *t, int slot)
@@ -122,19 +124,28 @@ static struct value run_arithmetic(struct translation *t, const struct instructi
     return is_reversed ? arithmetic(t, op, other, variable) : arithmetic(t, op, variable, other);
 }
 
+static struct value join_two(struct translation *t, const struct value parts[2])
+{
+    if (parts[0].kind != VALUE_STRING || parts[1].kind != VALUE_STRING)
+        return join_texts(t, parts, 2);
+    struct text left = *parts[0].string, right = *parts[1].string;
+    char *bytes = arena_allocate(&t->arena, left.length + right.length);
+    memcpy(bytes, left.bytes, left.length);
+    memcpy(bytes + left.length, right.bytes, right.length);
+    return string_value(t, bytes, left.length + right.length);
+}
+
 static struct value run_concatenation(struct translation *t, const struct instruction *i)
 {
-    struct text joined = {"", 0};
-    for (int slot = i->b; slot <= i->c; slot++) {
-        struct value part = get(t, slot);
-        if (part.kind != VALUE_STRING)
-            return join_texts(t, stack_at(t, t->frame->base + i->b), i->c - i->b + 1);
-        char *bytes = arena_allocate(&t->arena, joined.length + part.string->length);
-        memcpy(bytes, joined.bytes, joined.length);
-        memcpy(bytes + joined.length, part.string->bytes, part.string->length);
-        joined = (struct text){bytes, joined.length + part.string->length};
+    struct value right = get(t, i->c);
+    for (int slot = i->c - 1; slot >= i->b && t->state; slot--) {
+        struct value parts[] = {get(t, slot), right};
+        struct value method = metamethod(t, usable(t, parts[0]), "__concat");
+        if (is_only(method, MAY_NIL))
+            method = metamethod(t, usable(t, right), "__concat");
+        right = is_only(method, MAY_NIL) ? join_two(t, parts) : call_for_one(t, method, parts, 2);
     }
-    return string_value(t, joined.bytes, joined.length);
+    return right;
 }
 
 static struct value run_bit_operator(struct translation *t, const struct instruction *i)
@@ -251,12 +262,24 @@ static void make_closure(struct translation *t, const struct instruction *i)
 
 /* ---- Tables ---- */
 
+static int compare_keys(const void *left, const void *right)
+{
+    const struct constant *a = left, *b = right;
+    if (a->kind != b->kind)
+        return (int)a->kind - (int)b->kind;
+    return a->kind == CONSTANT_STRING   ? strcmp(a->string.bytes, b->string.bytes)
+           : a->kind == CONSTANT_NUMBER ? (a->number > b->number) - (a->number < b->number)
+                                        : 0;
+}
+
 static struct value make_table(struct translation *t, const struct instruction *i)
 {
     struct value table = object_new(t, OBJECT_TABLE);
     if (i->op == BC_TDUP) {
         struct constant template = t->frame->prototype->objects[i->d];
-        const struct constant *entry = template.table.keys_and_values;
+        struct constant *entry = template.table.keys_and_values;
+        /* LuaJIT has them in another order in each process. */
+        qsort(entry, (size_t)template.table.count, 2 * sizeof *entry, compare_keys);
         for (int left = template.table.count; left; left--, entry += 2)
             raw_set(t, table, value_of_constant(t, entry[0]), value_of_constant(t, entry[1]));
     }

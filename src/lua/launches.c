@@ -308,18 +308,23 @@ static int kernel_text(lua_State *L, const char *usage,
         lua_newtable(L);
     const struct callable_object *kernel = check_kernel(L, binding, usage);
     char target[32] = "";
-    struct settings settings;
-    read_settings(L, binding, SETUP, &settings);
-    for (int i = 0; i < settings.count; i++) {
-        if (strcmp(settings.items[i].name, "target") != 0)
-            raise_new(L, binding, RILLE_ERROR_ARGUMENT,
-                      "k:%s has no option '%s'; give options to rille.kernel(f, options)", usage,
-                      settings.items[i].name);
-        strncpy(target, settings.items[i].value, sizeof target - 1);
-    }
-
     /* The code must do for any grid. */
     struct request request = {.extents = {0x1p41, 0x1p26, 0x1p22}, .types_stand_for_values = true};
+    for (lua_pushnil(L); lua_next(L, SETUP); lua_pop(L, 1)) {
+        const char *name = lua_type(L, -2) == LUA_TSTRING ? lua_tostring(L, -2) : "?";
+        int64_t block[] = {1, 1, 1};
+        if (strcmp(name, "target") == 0 && lua_isstring(L, -1)) {
+            strncpy(target, lua_tostring(L, -1), sizeof target - 1);
+            continue;
+        }
+        if (strcmp(name, "block") != 0)
+            raise_new(L, binding, RILLE_ERROR_ARGUMENT,
+                      "k:%s has no option '%s'; give options to rille.kernel(f, options)", usage,
+                      name);
+        check_counts(L, binding, lua_gettop(L), "block", block);
+        for (int axis = 0; axis < 3; axis++)
+            request.block[axis] = (int)block[axis];
+    }
     request_kernel(L, binding, kernel, &request);
     struct specialization *made = translate(L, binding, &request, SETUP);
     rille_error *error = NULL;

@@ -127,7 +127,8 @@ struct value usable(struct translation *t, struct value value)
         refuse(t,
                "cannot use %s: as code runs, a variable can choose among numbers, strings or "
                "pointers of one type, with booleans and nil; or among arrays of one type; or among "
-               "tables; move this use into each branch",
+               "tables; move this use into each branch, or keep a flag beside a table that is "
+               "always there",
                show(t, value));
     if (value.kind == VALUE_DEAD)
         refuse(t, "this bytecode reads a variable before setting it");

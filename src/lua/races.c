@@ -56,6 +56,11 @@ static bool is_whole(const struct node *node)
     return is_number(node) ? !node->range.fractional : is_integer(node->type);
 }
 
+static bool is_vector(const struct node *node, enum device_op op)
+{
+    return node->op == OP_DEVICE && node->detail == (int)op;
+}
+
 static unsigned dependence_of(const struct search *s, const struct node *node)
 {
     if (node->op == OP_ITERATION || node->op == OP_PASSED)
@@ -65,9 +70,12 @@ static unsigned dependence_of(const struct search *s, const struct node *node)
         all |= *source ? (*source)->dependence : 0;
         varying += *source && (*source)->dependence;
     }
-    if (node->op == OP_ATOMIC || is_load(node))
+    if (node->op == OP_ATOMIC || is_load(node) || is_vector(node, DEVICE_VECTOR_LOAD))
         return all || node->op == OP_ATOMIC ? ON_DATA : 0;
-    if (node->op == OP_RESULT)
+    /* A hash, such as a random number, is as good as data. */
+    bool is_hash = node->op == OP_BITS && node->detail == RILLE_XOR && varying > 1 &&
+                   all & IS_SCALED && all & MAY_REPEAT;
+    if (node->op == OP_RESULT || is_hash)
         return ON_DATA;
     if (node->op == OP_PHI || node->op == OP_PARAMETER)
         return all | ON_PATH | (all & AXES ? MAY_REPEAT : 0);
@@ -334,9 +342,11 @@ static void search_body(struct search *s)
 {
     EACH (block, s->body->blocks) {
         EACH (node, (*block)->nodes) {
-            if (is_load(*node))
+            if (is_load(*node) || is_vector(*node, DEVICE_VECTOR_LOAD) ||
+                ((*node)->op == OP_ATOMIC && (*node)->detail == ATOMIC_LOAD))
                 *APPEND(&s->t->arena, s->loads) = *node;
-            else if ((*node)->op == OP_STORE && !is_scratch(array_of(*node), 3))
+            else if (((*node)->op == OP_STORE || is_vector(*node, DEVICE_VECTOR_STORE)) &&
+                     !is_scratch(array_of(*node), 3))
                 *APPEND(&s->t->arena, s->stores) = *node;
         }
     }
@@ -346,7 +356,7 @@ static void search_body(struct search *s)
     VECTOR(struct node *) shared = {0};
     EACH (store, s->stores) {
         enum sharing sharing = settled_sharing(s, *store);
-        if (sharing != OWN || meets_another_store(s, *store))
+        if ((*store)->op == OP_STORE && (sharing != OWN || meets_another_store(s, *store)))
             mark_update(s, *store);
         if (sharing == SHARED)
             *APPEND(&s->t->arena, shared) = *store;

@@ -19,7 +19,8 @@ static struct value static_key(struct translation *t, struct value table, struct
     if (key.may != MAY_NUMBER || !static_number(t, key.node, &number))
         refuse(t,
                "cannot index %s with a key that only the running kernel knows; use an array from "
-               "rille.array, or a list of numbers with no holes from outside the kernel",
+               "rille.array or rille.scratch, or a list of numbers with no holes from outside the "
+               "kernel",
                show(t, table));
     return isnan(number) ? nil_value : constant_value(t, number == 0 ? 0 : number);
 }
@@ -293,6 +294,8 @@ void set_index(struct translation *t, struct value container, struct value key, 
             set_element(t, container, key, value);
             return;
         }
+        if (container.may == MAY_NUMBER && is_complex(container.node->type))
+            refuse(t, "the parts of a complex number cannot be set; store a whole new one");
         if (!is_table(t, container))
             refuse_to_index(t, container);
         bool has_handler = !is_only(metamethod(t, container, "__newindex"), MAY_NIL);

@@ -190,6 +190,8 @@ const rille_type *tuple_type(struct translation *t, const rille_type *const *typ
 void push_fields(struct translation *t, struct node *tuple);
 /* The struct that the value is or points to, or NULL. */
 const rille_type *struct_type_of(struct translation *t, struct value value);
+/* Of a struct in memory. */
+struct value member_address(struct translation *t, struct value container, const char *name);
 struct value get_member(struct translation *t, struct value container, const char *name);
 void set_member(struct translation *t, struct value container, const char *name,
                 struct value value);

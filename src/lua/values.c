@@ -269,7 +269,8 @@ static int struct_of(lua_State *L)
             lua_rawgeti(L, top + 1, 2);
             lua_rawgeti(L, top + 1, 1);
         }
-        if (lua_gettop(L) != top + 3 || lua_type(L, -1) != LUA_TSTRING)
+        if (lua_gettop(L) != top + 3 || lua_type(L, -1) != LUA_TSTRING ||
+            lua_objlen(L, top + 1) != 2)
             raise_new(L, binding, RILLE_ERROR_ARGUMENT,
                       "rille.struct takes a list of fields in order, as in {{\"x\", rille.f32}, "
                       "{\"y\", rille.f32}}");

@@ -297,7 +297,7 @@ describe("vector accesses", function()
         fails("bounds", "index 7 is out of bounds for 'a'", function()
             rille.parallel_for(2, function(i) rille.vector.load(a, 4 * i, 4) end) --!
         end)
-        fails("alignment", "must be a multiple of 8 bytes, but is 4 more than one, in iteration 1", function()
+        fails("alignment", "must be a multiple of 8 bytes, but 4 are left over, in iteration 1", function()
             rille.parallel_for(2, function(i) rille.vector.store(a, i, 1, 2) end) --!
         end)
         fails("refused", "at most 16 bytes, not 8 of f32", function()
@@ -332,5 +332,27 @@ describe("inline PTX", function()
         fails("refused", "operand 1 of this PTX is a Lua number", function()
             rille.parallel_for(1, function(i) rille.asm(i32, "mov.b32 %0, %1;", i) end) --!
         end)
+    end)
+end)
+
+describe("a shared array", function()
+    it("of padded structs passes the race check", function()
+        local Pair = rille.struct { { "key", rille.i32 }, { "value", rille.f64 } }
+        assert.same({ 1, 0 }, support.per_thread(2, function(thread)
+            local pairs = rille.shared(Pair, 2)
+            pairs[thread].key, pairs[thread].value = thread, 2
+            rille.barrier()
+            return Pair(pairs[1 - thread]).key
+        end, { racecheck = true }))
+    end)
+
+    it("that is sized by the block has PTX for a given one", function()
+        local kernel = rille.kernel(function(out)
+            local tile = rille.shared(rille.f32, rille.block_dim())
+            tile[rille.thread_id()] = out[0]
+            rille.barrier()
+            out[1] = tile[1]
+        end)
+        support.contains(kernel:ptx({ target = "sm_90", block = 64 }, rille.array_of(rille.f32)), "[256]")
     end)
 end)

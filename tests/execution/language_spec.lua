@@ -222,3 +222,19 @@ describe("a refusal", function()
         end)
     end)
 end)
+
+describe("tables", function()
+    it("have one order for pairs, and take table.insert and __concat", function()
+        assert.equal(123, support.result(function()
+            local digits = 0
+            for _, digit in pairs { c = 3, a = 1, b = 2 } do digits = digits * 10 + digit end
+            return digits
+        end))
+        support.agrees(3, function(i)
+            local list = setmetatable({ i }, { __concat = function(a, b) return a[1] + b end })
+            table.insert(list, 5)
+            table.insert(list, 1, 7)
+            return (list .. 100) + list[2] * list[3]
+        end)
+    end)
+end)

@@ -164,3 +164,20 @@ describe("tiles", function()
         end)
     end)
 end)
+
+describe("habits from CUDA", function()
+    it("do not pass for something else", function()
+        support.fails("refused", "rille.warp.ballot takes 1 argument, not 2", function()
+            rille.kernel(function() rille.warp.ballot(0xffffffff, true) end):launch { grid = 1, block = 32 } --!
+        end)
+        support.fails("argument", "rille.struct takes a list of fields", function()
+            rille.struct { { "v", rille.f32, 4 } } --!
+        end)
+        local matrix = rille.zeros(rille.f32, 64, 16)
+        support.fails("barrier", "the same in every thread of the warp", function()
+            rille.kernel(function()
+                rille.tile.store(matrix, rille.thread_id(), 0, rille.tile.zeros()) --!
+            end):launch { grid = 1, block = 32 }
+        end)
+    end)
+end)
