@@ -38,11 +38,14 @@ add_library(rille_support OBJECT
 target_link_libraries(rille_support PRIVATE rille_flags)
 
 file(GLOB library_sources CONFIGURE_DEPENDS
-    src/config/*.c src/builder/*.c src/codegen/*.c src/jit/*.c src/runtime/*.c src/runtime/cpu/*.c)
+    src/config/*.c src/builder/*.c src/codegen/*.c src/intake/*.c src/jit/*.c
+    src/runtime/*.c src/runtime/cpu/*.c)
 list(APPEND library_sources src/base/error_object.c src/base/summary.c src/base/text.c
     src/base/types.c)
 if(RILLE_CUDA)
-    list(APPEND library_sources src/runtime/cuda/cuda.c src/runtime/cuda/driver.c)
+    foreach(part cuda driver memory modules queues)
+        list(APPEND library_sources src/runtime/cuda/${part}.c)
+    endforeach()
 else()
     list(APPEND library_sources src/runtime/cuda/absent.c)
 endif()
@@ -65,6 +68,9 @@ set_source_files_properties(src/config/build_info.c PROPERTIES COMPILE_DEFINITIO
 # The Lua module leaves lua_* undefined: it must use the copy of LuaJIT that loads it.
 file(GLOB module_sources CONFIGURE_DEPENDS src/lua/*.c)
 add_library(rille_lua SHARED ${module_sources})
+set_source_files_properties(src/lua/built.c PROPERTIES
+    OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/include/rille.h
+    COMPILE_OPTIONS -Wa,-I${PROJECT_SOURCE_DIR}/include)
 target_include_directories(rille_lua SYSTEM PRIVATE ${LUAJIT_INCLUDE_DIRS})
 target_link_libraries(rille_lua PRIVATE rille_flags rille_support rille
     Threads::Threads ${CMAKE_DL_LIBS} m)

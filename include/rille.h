@@ -1,17 +1,19 @@
 /* rille: turns kernels into running code on an NVIDIA GPU or on the CPU.
  *
- * A program makes a context, describes a kernel to a builder, compiles it, and launches it over
- * arrays. The Lua module is a client of this header and of nothing else in the library.
+ * A program makes a context, describes a kernel to a builder or takes it from a module of LLVM IR
+ * or PTX, and launches it over arrays. The Lua module is a client of this header and of nothing
+ * else in the library. docs/embedding.md is a guide to it.
  *
  * Failure. A call that can fail takes `rille_error **error` last, and returns false or NULL after
  * storing an error there, which the caller frees. `error` may be NULL. The library never exits,
- * aborts or installs a signal handler, and prints only for rille_print.
+ * aborts or installs a signal handler, and prints only what the `log` of rille_embedder is for.
  *
- * Ownership. Every `_new` and `_compile` has one `_free`, and objects may be freed in any order.
- * Strings are copied in. Types live as long as the process.
+ * Ownership. Whatever makes or retains an object has one `_free` to match, and objects may be freed
+ * in any order. Strings are copied in. Types live as long as the process.
  *
- * Threads. A context, with everything made from it, is used by one thread at a time, except that
- * the pointer of a host function may be called on any thread at any time. */
+ * Threads. A builder is used by one thread at a time, and so is rille_func_call of one function.
+ * Nothing else may be using a context while it is configured. Every other call may be made on any
+ * thread at any time. The thread's current CUDA context is left as it was. */
 #ifndef RILLE_H
 #define RILLE_H
 
@@ -97,11 +99,44 @@ typedef enum rille_runtime_cuda {
  * a device is needed. */
 rille_context *rille_context_new(const char *runtime_name, rille_runtime_cuda cuda,
                                  rille_error **error);
+rille_context *rille_context_retain(rille_context *context);
+/* When the last thing made from it has gone too, this waits for what rille has launched. */
 void rille_context_free(rille_context *context);
+
+typedef enum rille_log_level {
+    RILLE_LOG_OUTPUT, /* what one call of rille_print gave, newline and all */
+    RILLE_LOG_WARNING /* such as a fault that nobody collected; it has no newline */
+} rille_log_level;
+
+/* What a program lends to rille, all of which must outlast the context and its arrays. Any field
+ * may be zero. The functions get `data`, may be called on any thread, and must not call rille. */
+typedef struct rille_embedder {
+    void *data;
+    /* A CUcontext. Without one rille shares the primary context of the first GPU, as the CUDA
+     * runtime does. */
+    void *cuda_context;
+    /* For arrays on the CPU, and the host's copies of those on the GPU. Give both or neither. */
+    void *(*allocate)(void *data, size_t size, size_t alignment);
+    void (*release)(void *data, void *memory, size_t size);
+    /* Gives the address of a name that host code needs, or NULL to try the process's symbols. */
+    void *(*resolve)(void *data, const char *name);
+    /* Without this, output goes to standard output and warnings to standard error. */
+    void (*log)(void *data, rille_log_level level, const char *text);
+    /* That run a CPU launch, the caller among them. 0 is one for each core; 1 starts none. */
+    int cpu_threads;
+} rille_embedder;
+
+/* It must come before anything that needs a device. */
+bool rille_embed(rille_context *context, const rille_embedder *embedder, rille_error **error);
+const rille_embedder *rille_context_embedder(const rille_context *context);
+
+/* The address that host code gets for a name, or NULL. */
+void *rille_resolve(const rille_context *context, const char *name);
 
 /* Names the runtime of a standalone context. Once stated, it cannot be changed. */
 bool rille_state_runtime(rille_context *context, const char *name, rille_runtime_cuda cuda,
                          rille_error **error);
+rille_runtime_cuda rille_context_runtime(const rille_context *context);
 
 /* Where an option's value came from. A later origin overrides an earlier one, except that the
  * program may not contradict an outside gpu=on or gpu=off. */
@@ -121,7 +156,7 @@ typedef struct rille_setting {
  *   gpu     auto, on, off        memory  device, unified
  *   checks  true, false          fp      default, strict, fast
  *   perf    false, true          racecheck  false, true
- * `gpu` and `memory` cannot change while arrays live. */
+ * `gpu` and `memory` cannot change while arrays or streams live. */
 bool rille_configure(rille_context *context, rille_origin origin, const rille_setting *settings,
                      int count, rille_error **error);
 
@@ -150,7 +185,39 @@ typedef struct rille_stats {
 
 rille_stats rille_context_stats(const rille_context *context);
 
-/* Waits for all launches. Fails, once, with the first fault since the last wait. */
+/* ---- Streams --------------------------------------------------------------------------------- */
+
+/* A queue of launches on one device, with faults of its own that never reach another. Launches on
+ * the CPU are over when they return, but their faults too wait to be collected. */
+typedef struct rille_stream rille_stream;
+
+typedef enum rille_device { RILLE_DEVICE_CPU, RILLE_DEVICE_CUDA } rille_device;
+
+/* The context's own, on the device that the gate chooses, for the calls that take no stream. It is
+ * not to be freed, and is the default until the context is next configured. */
+rille_stream *rille_default_stream(rille_context *context, rille_error **error);
+
+/* RILLE_DEVICE_CUDA fails, with the gate's reason, unless the gate says yes. */
+rille_stream *rille_stream_new(rille_context *context, rille_device device, rille_error **error);
+
+/* Queues on the caller's CUstream or cudaStream_t, which may be NULL for the legacy one. rille
+ * never destroys it, and waits for it only in calls that say they wait. Free this before destroying
+ * it. */
+rille_stream *rille_stream_borrow(rille_context *context, void *cuda_stream, rille_error **error);
+
+/* Does not wait. A fault that is never collected is logged. */
+void rille_stream_free(rille_stream *stream);
+
+rille_device rille_stream_device(const rille_stream *stream);
+/* Its CUstream; NULL on the CPU. */
+void *rille_stream_handle(const rille_stream *stream);
+
+/* Waits for its launches. Fails, once, with the first fault since the last wait. */
+bool rille_stream_wait(rille_stream *stream, rille_error **error);
+/* The same if that would not block, which `*is_done` says; otherwise it does nothing. */
+bool rille_stream_poll(rille_stream *stream, bool *is_done, rille_error **error);
+
+/* Waits for the default stream. */
 bool rille_sync(rille_context *context, rille_error **error);
 
 /* ---- Types ----------------------------------------------------------------------------------- */
@@ -228,6 +295,22 @@ typedef struct rille_array {
 rille_array *rille_array_new(rille_context *context, const rille_type *element, int rank,
                              const int64_t *shape, rille_error **error);
 
+/* The same on a stream's device. An array belongs to the stream that last used it, and a launch on
+ * another comes after what is queued there. */
+rille_array *rille_array_new_on(rille_stream *stream, const rille_type *element, int rank,
+                                const int64_t *shape, rille_error **error);
+
+/* An array over the caller's memory on the stream's device. rille never frees it, and leaves it to
+ * the caller to order the streams that use it. */
+rille_array *rille_array_wrap(rille_stream *stream, const rille_type *element, int rank,
+                              const int64_t *shape, void *address, rille_error **error);
+
+/* The address of its elements on the device, ready for work that is queued next on `stream`. */
+void *rille_array_address(const rille_array *array, rille_stream *stream, rille_error **error);
+
+/* Another view of all of it, to be freed by itself. */
+rille_array *rille_array_view(const rille_array *array, rille_error **error);
+
 /* A view of one row of an array of rank 2 or more. The memory lives while any view does. */
 rille_array *rille_array_row(const rille_array *array, int64_t index, rille_error **error);
 void rille_array_free(rille_array *array);
@@ -238,7 +321,7 @@ typedef enum rille_access {
     RILLE_OVERWRITE /* the caller will store every element, so no fault is raised */
 } rille_access;
 
-/* Waits as rille_sync does, then gives host memory holding `count` elements from the `first` in
+/* Waits for the array's stream, then gives host memory holding `count` elements from the `first` in
  * row-major order. It is valid until the next launch, which sees what was written to it. */
 void *rille_array_access(rille_array *array, int64_t first, int64_t count, rille_access access,
                          rille_error **error);
@@ -274,6 +357,9 @@ rille_builder *rille_host_builder_new(rille_context *context, const rille_settin
                                       int count, rille_error **error);
 void rille_builder_free(rille_builder *b);
 
+/* The first error, which stays the builder's; or NULL. */
+const rille_error *rille_builder_error(const rille_builder *b);
+
 /* Whether rille_builder_new would take these settings. */
 bool rille_check_kernel_settings(const rille_setting *settings, int count, rille_error **error);
 
@@ -306,7 +392,26 @@ void rille_jump(rille_builder *b, rille_block *to);
 void rille_branch(rille_builder *b, rille_value *condition, rille_block *yes, rille_block *no);
 void rille_return(rille_builder *b, rille_value *value); /* NULL returns nothing */
 
-/* A mutable variable of the current function. */
+/* Whether the current block has ended, so that nothing more can go in it. */
+bool rille_has_ended(rille_builder *b);
+
+/* Structured control flow, which mixes freely with blocks. rille_end closes the innermost `if`,
+ * loop or `for`, whose last block need not have ended. A value from inside one cannot be used after
+ * it; a variable can. */
+void rille_if(rille_builder *b, rille_value *condition);
+void rille_else(rille_builder *b);
+/* Goes round until a rille_while fails, or a rille_break. */
+void rille_loop(rille_builder *b);
+void rille_while(rille_builder *b, rille_value *condition);
+/* Gives the counter, which goes from `first` to short of `limit` and never wraps. All three are of
+ * one integer type. `step` is NULL for 1; it may be negative, and 0 is a fault. */
+rille_value *rille_for(rille_builder *b, rille_value *first, rille_value *limit, rille_value *step);
+/* These two end the block. */
+void rille_break(rille_builder *b);
+void rille_continue(rille_builder *b);
+void rille_end(rille_builder *b);
+
+/* A mutable variable of the current function, which is zero as that starts. */
 rille_variable *rille_variable_new(rille_builder *b, const rille_type *type);
 rille_value *rille_get(rille_builder *b, rille_variable *variable);
 void rille_set(rille_builder *b, rille_variable *variable, rille_value *value);
@@ -588,7 +693,29 @@ typedef enum rille_reduction {
  * returns a third; it must be associative, and need not commute. Otherwise it is NULL. */
 rille_kernel *rille_reduction_compile(rille_builder *b, rille_function *body, rille_reduction op,
                                       rille_function *combine, rille_error **error);
+rille_kernel *rille_kernel_retain(rille_kernel *kernel);
 void rille_kernel_free(rille_kernel *kernel);
+
+typedef enum rille_kernel_kind {
+    RILLE_EXPLICIT_KERNEL,
+    RILLE_LOOP_KERNEL,
+    RILLE_REDUCTION_KERNEL
+} rille_kernel_kind;
+
+typedef struct rille_kernel_info {
+    rille_context *context;
+    rille_kernel_kind kind;
+    const char *name; /* of its entry in PTX */
+    int rank;         /* of a loop or reduction */
+    const rille_type *result;
+    bool is_assembled;            /* it came as PTX or a cubin */
+    bool needs_identity;          /* as RILLE_CUSTOM does */
+    const rille_field *arguments; /* `offset` is where each is among the parameters */
+    int argument_count;
+} rille_kernel_info;
+
+/* It lasts as long as the kernel. */
+const rille_kernel_info *rille_kernel_describe(const rille_kernel *kernel);
 
 /* One argument of a launch, in the member that its declared type names. The bits of a 16-bit float
  * go in `u16`. A struct or a complex number is copied from `pointer`. */
@@ -626,12 +753,49 @@ bool rille_parallel_for(rille_kernel *loop, const int64_t *counts, const rille_d
 bool rille_reduce(rille_kernel *reduction, const int64_t *counts, const rille_datum *arguments,
                   rille_datum *result, rille_error **error);
 
+/* The same three on a stream, whose device the arrays must be on. */
+bool rille_launch_on(rille_stream *stream, rille_kernel *kernel, const rille_grid *grid,
+                     const rille_datum *arguments, rille_error **error);
+bool rille_parallel_for_on(rille_stream *stream, rille_kernel *loop, const int64_t *counts,
+                           const rille_datum *arguments, rille_error **error);
+bool rille_reduce_on(rille_stream *stream, rille_kernel *reduction, const int64_t *counts,
+                     const rille_datum *arguments, rille_datum *result, rille_error **error);
+
 /* PTX for `target`, such as "sm_90", or for the current GPU if that is NULL. It is valid for
- * every launch, and a named target needs no GPU. Release it with free(). */
+ * every launch, has line tables, and a named target needs no GPU. Release it with free(). */
 char *rille_kernel_ptx(rille_kernel *kernel, const char *target, rille_error **error);
 
 /* The same kernel as optimised LLVM IR. `target` may also be "host". */
 char *rille_kernel_ir(rille_kernel *kernel, const char *target, rille_error **error);
+
+/* ---- Launching for yourself ------------------------------------------------------------------ */
+
+/* That PTX as the driver assembles it for the current GPU. Release it with free(). */
+void *rille_kernel_cubin(rille_kernel *kernel, size_t *size, rille_error **error);
+
+#define RILLE_MAX_SLOTS 512
+
+/* The arguments of a call of cuLaunchKernel. It points into itself, so it is not to be copied. */
+typedef struct rille_cuda_launch {
+    void *function;             /* a CUfunction, which lasts as long as the kernel */
+    unsigned grid[3], block[3]; /* a grid of zeros means that there is nothing to launch */
+    unsigned shared_bytes;
+    void *parameters[RILLE_MAX_SLOTS];
+    rille_datum slots[RILLE_MAX_SLOTS];
+} rille_cuda_launch;
+
+typedef enum rille_code {
+    RILLE_OWN_CODE,     /* `function` is rille's best for these arguments, and for no others */
+    RILLE_EXPORTED_CODE /* `function` is NULL; the caller has loaded the kernel's PTX or cubin */
+} rille_code;
+
+/* Does all of a launch on a GPU's stream but the last step, which the caller may then take any
+ * number of times on that stream, for as long as it keeps the kernel and the arrays. Waiting for
+ * the stream collects the faults. An explicit kernel takes `grid` and a loop `counts`; the other is
+ * NULL. */
+bool rille_prepare_launch(rille_stream *stream, rille_kernel *kernel, const rille_grid *grid,
+                          const int64_t *counts, const rille_datum *arguments, rille_code code,
+                          rille_cuda_launch *launch, rille_error **error);
 
 /* ---- Host functions -------------------------------------------------------------------------- */
 
@@ -699,6 +863,58 @@ rille_callback *rille_callback_new(const rille_type *type, rille_handler *handle
                                    rille_error **error);
 void *rille_callback_pointer(const rille_callback *callback);
 void rille_callback_free(rille_callback *callback);
+
+/* ---- Modules from other compilers ------------------------------------------------------------ */
+
+/* LLVM IR as text or bitcode, PTX, or a cubin. docs/modules.md says what is taken and checked. */
+typedef struct rille_module rille_module;
+
+/* The kind is told from the bytes, which are copied. `name` stands for the file in errors. */
+rille_module *rille_module_new(rille_context *context, const char *name, const void *bytes,
+                               size_t size, rille_error **error);
+rille_module *rille_module_read(rille_context *context, const char *path, rille_error **error);
+/* A new module, in which each of these finds what the others define. */
+rille_module *rille_module_link(rille_module *const *modules, int count, rille_error **error);
+rille_module *rille_module_retain(rille_module *module);
+void rille_module_free(rille_module *module);
+rille_context *rille_module_context(const rille_module *module);
+
+typedef struct rille_symbol {
+    const char *name;
+    bool is_kernel;
+    const rille_type *type; /* a function type, or NULL if rille has none like it */
+} rille_symbol;
+
+/* The functions that it defines for others, which last as long as it does. */
+const rille_symbol *rille_module_symbols(const rille_module *module, int *count);
+
+/* One of its kernels, as an explicit kernel. `type` is NULL for the symbol's own, or a function
+ * type whose parameters have the same sizes; there an array may stand for a pointer. `settings` are
+ * as for rille_builder_new. */
+rille_kernel *rille_module_kernel(rille_module *module, const char *name, const rille_type *type,
+                                  const rille_setting *settings, int count, rille_error **error);
+
+/* The address of one of its functions as guarded host code, which lasts as long as the module and
+ * faults as the pointer of a rille_func does. */
+void *rille_module_func(rille_module *module, const char *name, rille_error **error);
+
+/* The type to call that with: `type` if it fits, or the symbol's own if that is NULL. One that
+ * passes a struct cannot be checked, and the IR gives none of its own. */
+const rille_type *rille_module_func_type(const rille_module *module, const char *name,
+                                         const rille_type *type, rille_error **error);
+
+/* A variable that its kernels share on the stream's device, as an array of `element`. */
+rille_array *rille_module_variable(rille_module *module, const char *name,
+                                   const rille_type *element, rille_stream *stream,
+                                   rille_error **error);
+
+/* One of its functions, for rille_call. `type` is as for rille_module_kernel. */
+rille_function *rille_import(rille_builder *b, rille_module *module, const char *name,
+                             const rille_type *type);
+
+/* The whole module as PTX, with its own names and parameters, and so with no checks. `target` is as
+ * for rille_kernel_ptx. Release it with free(). */
+char *rille_module_ptx(rille_module *module, const char *target, rille_error **error);
 
 #pragma GCC visibility pop
 

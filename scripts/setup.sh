@@ -6,7 +6,7 @@ build_packages="cmake ninja-build pkg-config gcc g++ llvm-22-dev libpolly-22-dev
     luajit libluajit-5.1-dev libpthreadpool-dev libsleef-dev uthash-dev libffi-dev libzstd-dev
     zlib1g-dev"
 test_packages="libcmocka-dev lua-busted lua-check llvm-22-tools clang-format-22 clang-tidy-22
-    clang-22 xz-utils gdb"
+    clang-22 clang-14 libllvm15 luarocks git dpkg-dev file xz-utils gdb"
 
 say() {
     echo "rille: $*" >&2

@@ -21,6 +21,8 @@ target_link_libraries(test_runtime PRIVATE rille_flags rille Threads::Threads)
 set_target_properties(test_runtime PROPERTIES PREFIX "" OUTPUT_NAME runtime
     LIBRARY_OUTPUT_DIRECTORY ${programs} INSTALL_RPATH "$ORIGIN/../../lib")
 
+add_subdirectory(modules)
+
 set(environment
     RILLE_TEST_PREFIX=${PROJECT_BINARY_DIR} RILLE_TEST_COMMAND=$<TARGET_FILE:rille_command>)
 

@@ -19,7 +19,7 @@ local cast = ffi.cast
 local floor, type = math.floor, type
 local Object = ffi.typeof(core.array_object_declaration)
 local PAGES_PER_BYTE = 1 / core.page_bytes
-local READ, WRITE, OVERWRITE = 1, 2, 3 -- rille_access
+local READ, WRITE, OVERWRITE = unpack(core.accesses)
 
 ---@param element rille.Type
 local function pointer_type(element)

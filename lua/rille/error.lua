@@ -61,6 +61,13 @@ local function add_lua_callers(chain, most)
     end
 end
 
+---@return rille.Frame? # the innermost running line that is not rille's own
+function errors.caller()
+    local chain = {}
+    add_lua_callers(chain, 1)
+    return chain[1]
+end
+
 ---@param kind string
 ---@param message string
 ---@param chain? rille.Frame[] if it is empty, the calling line is to blame

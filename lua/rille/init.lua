@@ -5,6 +5,7 @@ local types = require "rille.types"
 local arrays = require "rille.array"
 local externs = require "rille.extern"
 local funcs = require "rille.func"
+require "rille.module"
 
 ---@alias rille.Counts number|number[]
 
@@ -44,6 +45,7 @@ local funcs = require "rille.func"
 ---@field launch fun(self: rille.Kernel, setup: rille.Setup, ...: any)
 ---@field ptx fun(self: rille.Kernel, options: {target: string?}?, ...: any): string
 ---@field ir fun(self: rille.Kernel, options: {target: string?}?, ...: any): string
+---@field compile fun(self: rille.Kernel, ...: rille.Type): rille.Compiled
 
 ---@alias rille.Operator "+"|"*"|"min"|"max"|[function, any]
 ---@alias rille.IndexFunction fun(axis?: "x"|"y"|"z"): integer
@@ -94,6 +96,12 @@ local rille = {
     reduce = core.reduce,
     ---@type fun(body: function, options?: rille.KernelOptions): rille.Kernel
     kernel = core.kernel,
+    ---@type fun(path: string): rille.Module
+    load = core.load,
+    ---@type fun(text: string, name?: string): rille.Module
+    load_ir = core.load_ir,
+    ---@type fun(...: rille.Module): rille.Module
+    link = core.link,
     ---@type fun()
     sync = core.sync,
     ---@type fun(): rille.Info
@@ -133,6 +141,19 @@ rille.random, rille.random_normal, rille.random_words = random.uniform, random.n
 rille.atomic, rille.bit, rille.math, rille.tile, rille.vector = {}, {}, {}, {}, {}
 rille.warp = { size = 32 }
 
+-- It is loaded only when it is used, since it has to read rille.h.
+rille.builder = {
+    ---@param name string
+    ---@param T rille.Type
+    ---@param body fun(b: rille.Builder, ...: rille.Value): any
+    ---@param options? {host: boolean?, names: string[]?}
+    func = function(name, T, body, options)
+        return require("rille.builder").func(name, T, body, options)
+    end,
+}
+core.call_built = core.intrinsics.call_built
+core.intrinsics.call_built, core.intrinsics.is_compiled = nil, nil
+
 for _, names in ipairs { types.scalars, core.intrinsics } do
     for name, value in pairs(names) do
         local group, field = name:match "^(.*)%.(.*)$"
@@ -158,6 +179,7 @@ core.kernel_metatable.__index = {
     launch = core.kernel_launch,
     ptx = core.kernel_ptx,
     ir = core.kernel_ir,
+    compile = core.kernel_compile,
 }
 
 ---@param kernel userdata

@@ -31,7 +31,21 @@ enum { FRAME_ALIGNMENT = 256 };
 
 enum access_kind { ACCESS_READ, ACCESS_WRITE, ACCESS_ATOMIC };
 
+enum rounding { ROUND_TO_NEAREST, ROUND_TO_ZERO, ROUND_DOWN, ROUND_UP };
+enum rounded_op {
+    ROUNDED_ADD,
+    ROUNDED_SUB,
+    ROUNDED_MUL,
+    ROUNDED_DIV,
+    ROUNDED_FMA,
+    ROUNDED_SQRT,
+    ROUNDED_NARROW
+};
+
 #pragma GCC visibility push(default)
+/* For codegen/emulation.h. The rounding is not to nearest. */
+double rille_runtime_rounded(enum rounded_op op, enum rounding rounding, int is_single, double x,
+                             double y, double z);
 /* For the race check. The address need not be in shared memory. */
 void rille_runtime_access(struct task *task, const unsigned char *address, int size,
                           enum access_kind kind, int site);

@@ -66,12 +66,25 @@ bool error_pass(rille_error **error, rille_error *made)
     return false;
 }
 
-void error_report(rille_error *error)
+void warn(const rille_embedder *embedder, const char *format, ...)
+{
+    struct arena arena = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    const char *text = arena_vformat(&arena, format, arguments);
+    va_end(arguments);
+    if (embedder && embedder->log)
+        embedder->log(embedder->data, RILLE_LOG_WARNING, text ? text : format);
+    else
+        fprintf(stderr, "rille: %s\n", text ? text : format);
+    arena_free(&arena);
+}
+
+void error_report(const rille_embedder *embedder, rille_error *error)
 {
     if (error && error->where)
-        fprintf(stderr, "rille: %s:%d: %s\n", error->where->file, error->where->line,
-                error->message);
+        warn(embedder, "%s:%d: %s", error->where->file, error->where->line, error->message);
     else if (error)
-        fprintf(stderr, "rille: %s\n", error->message);
+        warn(embedder, "%s", error->message);
     rille_error_free(error);
 }

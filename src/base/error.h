@@ -27,7 +27,10 @@ bool error_extend(rille_error *error, const rille_location *where);
 /* Hands `made` on to `error`, or frees it if nobody asked. Returns false. */
 bool error_pass(rille_error **error, rille_error *made);
 
-/* Prints and frees an error, if there is one, that nobody is left to raise. */
-void error_report(rille_error *error);
+/* To the embedder's log or, if that or `embedder` is NULL, to standard error. */
+void warn(const rille_embedder *embedder, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Warns of an error, if there is one, that nobody is left to raise; and frees it. */
+void error_report(const rille_embedder *embedder, rille_error *error);
 
 #endif

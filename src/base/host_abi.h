@@ -19,8 +19,17 @@ struct activation {
     rille_error *earlier_fault;     /* which the thread's own caller has yet to take */
 };
 
+/* What another compiler's functions, which have no activation, see of their thread. One that faults
+ * leaves the fault there, as an entry point does, and returns zeros. */
+struct thread_view {
+    rille_error *left;
+    uint64_t faults; /* that have been left, or dropped for an earlier one */
+    uintptr_t stack_low, margin;
+};
+
 /* Generated code finds these by name. */
 #pragma GCC visibility push(default)
+const struct thread_view *rille_runtime_thread(void);
 void rille_runtime_enter(struct activation *activation, const struct plan *plan);
 void rille_runtime_leave(const struct activation *activation);
 void rille_runtime_fault(struct plan *plan, int site, int64_t first, int64_t second);

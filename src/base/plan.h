@@ -3,16 +3,19 @@
 #ifndef RILLE_BASE_PLAN_H
 #define RILLE_BASE_PLAN_H
 
+#include <pthread.h>
+#include <stdlib.h>
+
 #include "base/arena.h"
 #include "base/sites.h"
 #include "base/summary.h"
 #include "rille.h"
 
-enum device_kind { DEVICE_CPU, DEVICE_CUDA, DEVICE_KINDS };
+enum { DEVICE_KINDS = RILLE_DEVICE_CUDA + 1 };
 
 /* What code is generated for. */
 struct target {
-    enum device_kind device;
+    rille_device device;
     char name[12];   /* such as "sm_90", or "host" */
     int capability;  /* 90 */
     int ptx_version; /* 78 is PTX ISA 7.8 */
@@ -29,14 +32,14 @@ enum {
     VARIANT_SMALL = 4,   /* every array and the loop have fewer than 2^30 elements */
     VARIANT_ALIGNED = 8, /* every array starts at 16 bytes, and in a loop its rows at 4 elements */
     VARIANT_KEYS = 16,
+    GENERAL_KEY = VARIANT_FULL, /* for code that must do for any launch */
 };
 
 enum {
     SMALL_BITS = 30,
     SMALL_LIMIT = 1 << SMALL_BITS,
-    MOST_PARAMETER_BYTES = 4096, /* what every driver takes */
-    SLOT_BYTES = 8,              /* every parameter has a slot of this size */
-    MOST_SLOTS = MOST_PARAMETER_BYTES / SLOT_BYTES,
+    SLOT_BYTES = 8,               /* every parameter has a slot of this size */
+    MOST_SLOTS = RILLE_MAX_SLOTS, /* 4 KB, which every driver takes */
     MOST_BLOCK_THREADS = 1024,
     WARP_SIZE = 32,
     LOOP_BLOCK_THREADS = 256, /* in a block of a loop or reduction on the GPU */
@@ -112,7 +115,8 @@ struct variant {
     int generation; /* of the plan when its numbers were folded in, or 0 if none were */
     struct variant *next;
 
-    char *ptx; /* until it is loaded */
+    bool has_lines; /* in its PTX */
+    char *ptx;      /* until it is loaded */
     task_function *run, *fold;
     void *entry; /* of a host function; see base/host_abi.h */
     void *code;  /* the compiler's handle on the host functions */
@@ -167,8 +171,19 @@ enum { LIMIT_KINDS = RILLE_MOST_DEPTH + 1 };
  * function with more is never inlined, so that no frame holds two copies of it. */
 enum { SMALL_FRAME = 1 << 10 };
 
+/* A module that the code relies on. A kernel is told in `slot`, unless that is -1, where the
+ * module's variables are. */
+struct import {
+    rille_module *module;
+    void (*release)(rille_module *module);
+    int slot;
+};
+
 struct plan {
     _Atomic int references;
+    pthread_mutex_t lock; /* around choosing and making variants */
+    const rille_embedder *embedder;
+    VECTOR(struct import) imports;
     struct arena arena;
     enum entry_kind kind;
     const char *name; /* a valid symbol in PTX */
@@ -189,6 +204,9 @@ struct plan {
     struct shared_layout shared;
     bool has_barriers, has_warp_operations, checks_races;
     bool polls; /* a thread may wait for another by reading memory */
+    /* It is another compiler's PTX or cubin. It takes its arguments alone, an array as its address.
+     */
+    bool is_assembled;
 
     const rille_type *result; /* of a reduction */
     rille_reduction reduction;
@@ -202,11 +220,11 @@ struct plan {
     bool recurses;               /* or may: it calls functions of its own */
     int has_faulted;
 
-    /* How the runtime gets more code, and gives it back. `compile` is NULL once the kernel is
-     * freed, which a plan outlives while a launch of it may still fault. */
+    /* How the runtime gets more code, and gives it back. `kernel` is NULL once that is freed, which
+     * a plan outlives while a launch of it may still fault. */
     bool (*compile)(void *kernel, const struct target *target, struct variant *variant,
                     rille_error **error);
-    void *kernel;
+    void *_Atomic kernel;
     void (*discard)(struct variant *variant);
 
     struct variant *variants[DEVICE_KINDS]; /* lists */
@@ -214,7 +232,6 @@ struct plan {
     int generation, block_shapes;
     bool was_launched;
     double work; /* iterations and rounds of their loops so far, until that reaches the full tier */
-    bool in_flight; /* a stream holds a reference */
 };
 
 /* Adds a launch to the plan's work, and gives whether that now repays the full compile. */
@@ -227,6 +244,15 @@ static inline bool plan_is_hot(struct plan *plan, const rille_datum *slots, doub
             iterations *
                 (plan->heavy ? summary_rounds(&plan->summary, (const unsigned char *)slots) : 1);
     return plan->recurses || plan->work >= enough;
+}
+
+/* Frees all but its variants. */
+static inline void plan_free(struct plan *plan)
+{
+    EACH (import, plan->imports)
+        import->release(import->module);
+    arena_free(&plan->arena);
+    free(plan);
 }
 
 static inline int identity_slot(const struct plan *plan)

@@ -86,7 +86,7 @@ static rille_value *float_result(rille_builder *b, const rille_type *type, LLVMV
 
 rille_value *rille_unary(rille_builder *b, rille_op op, rille_value *x)
 {
-    if (!can_build(b, __func__, x))
+    if (!can_build(b, __func__, own(b, x)))
         return NULL;
     if (is_complex(x->type))
         return complex_unary(b, op, x);
@@ -225,7 +225,7 @@ static LLVMValueRef integer_binary(rille_builder *b, rille_op op, rille_value *x
 static rille_value *binary(rille_builder *b, const char *call, rille_op op, rille_value *x,
                            rille_value *y, bool proven)
 {
-    if (!can_build(b, call, x && y))
+    if (!can_build(b, call, own(b, x) && own(b, y)))
         return NULL;
     if (is_complex(x->type) || is_complex(y->type))
         return complex_binary(b, op, x, y);
@@ -250,7 +250,7 @@ rille_value *rille_binary_proven(rille_builder *b, rille_op op, rille_value *x, 
 
 rille_value *rille_fma(rille_builder *b, rille_value *x, rille_value *y, rille_value *z)
 {
-    if (!can_build(b, __func__, x && y && z))
+    if (!can_build(b, __func__, own(b, x) && own(b, y) && own(b, z)))
         return NULL;
     if (!is_float(x->type) || y->type != x->type || z->type != x->type)
         return reject(b, "%s: the operands must be floats of one type", __func__);
@@ -261,7 +261,7 @@ rille_value *rille_fma(rille_builder *b, rille_value *x, rille_value *y, rille_v
 
 rille_value *rille_math(rille_builder *b, const char *name, rille_value *x, rille_value *y)
 {
-    if (!can_build(b, __func__, name && x))
+    if (!can_build(b, __func__, name && own(b, x) && (!y || own(b, y))))
         return NULL;
     if (is_complex(x->type))
         return complex_math(b, name, x, y);
@@ -287,7 +287,7 @@ rille_value *rille_math(rille_builder *b, const char *name, rille_value *x, rill
 rille_value *rille_select(rille_builder *b, rille_value *condition, rille_value *yes,
                           rille_value *no)
 {
-    if (!can_build(b, __func__, condition && yes && no))
+    if (!can_build(b, __func__, own(b, condition) && own(b, yes) && own(b, no)))
         return NULL;
     if (condition->type->kind != RILLE_BOOL || yes->type != no->type)
         return reject(b, "%s: it takes a bool and two values of one type", __func__);

@@ -60,7 +60,7 @@ static char *convert_text(rille_builder *b, const char *text, int operands, int 
 rille_value *rille_inline_ptx(rille_builder *b, const rille_type *result, const char *text,
                               rille_value *const *operands, int count)
 {
-    if (!can_build(b, __func__, text && (operands || !count)))
+    if (!can_build(b, __func__, text && own_all(b, operands, count)))
         return NULL;
     int results = !result ? 0 : result->kind == RILLE_STRUCT ? result->field_count : 1;
     if (is_host(b) || count < 0 || results + count > MOST_OPERANDS)

@@ -76,11 +76,17 @@ static rille_value *load(rille_builder *b, struct element element)
 }
 
 /* The thread may be waiting for another to change this, and must not if that one has faulted. */
-static rille_value *watched(rille_builder *b, rille_value *seen)
+void watch_for_faults(rille_builder *b, LLVMValueRef *seen)
 {
     struct fault fault = {0};
-    if (seen && !is_host(b) && add_site(b, (struct site){.is_call = true}, &fault))
-        guard_check(&b->ir, &b->block->function->exit, poll_guard(&b->ir, seen->parts), fault);
+    if (!is_host(b) && add_site(b, (struct site){.is_call = true}, &fault))
+        guard_check(&b->ir, &b->block->function->exit, poll_guard(&b->ir, seen), fault);
+}
+
+static rille_value *watched(rille_builder *b, rille_value *seen)
+{
+    if (seen)
+        watch_for_faults(b, seen->parts);
     return seen;
 }
 
@@ -95,7 +101,7 @@ static rille_value *update(rille_builder *b, struct element element, rille_chang
 
     rille_position(b, again);
     rille_value *old = rille_get(b, seen), *wanted = old ? change(b, old, data) : NULL;
-    if (!old || !can_build(b, "rille_atomic_update", wanted) ||
+    if (!old || !can_build(b, "rille_atomic_update", own(b, wanted)) ||
         !fits(b, "rille_atomic_update", element, wanted))
         return NULL;
     rille_branch(b, same_bits(b, old, wanted), done, swap);
@@ -208,7 +214,7 @@ static rille_value *operate(rille_builder *b, rille_atomic_op op, struct element
 rille_value *rille_atomic(rille_builder *b, rille_atomic_op op, rille_value *array,
                           rille_value *index, rille_value *value, rille_label label)
 {
-    if (!can_build(b, __func__, array && index && value))
+    if (!can_build(b, __func__, own(b, array) && own(b, index) && own(b, value)))
         return NULL;
     struct element element = element_at(b, __func__, array, index, label);
     if (!fits(b, __func__, element, value))
@@ -223,7 +229,7 @@ rille_value *rille_atomic(rille_builder *b, rille_atomic_op op, rille_value *arr
 rille_value *rille_atomic_load(rille_builder *b, rille_value *array, rille_value *index,
                                rille_label label)
 {
-    if (!can_build(b, __func__, array && index))
+    if (!can_build(b, __func__, own(b, array) && own(b, index)))
         return NULL;
     struct element element = element_at(b, __func__, array, index, label);
     return is_one_word(b, __func__, element) ? watched(b, load(b, element)) : NULL;
@@ -232,7 +238,8 @@ rille_value *rille_atomic_load(rille_builder *b, rille_value *array, rille_value
 rille_value *rille_atomic_cas(rille_builder *b, rille_value *array, rille_value *index,
                               rille_value *expected, rille_value *value, rille_label label)
 {
-    if (!can_build(b, __func__, array && index && expected && value))
+    if (!can_build(b, __func__,
+                   own(b, array) && own(b, index) && own(b, expected) && own(b, value)))
         return NULL;
     struct element element = element_at(b, __func__, array, index, label);
     return is_one_word(b, __func__, element) && fits(b, __func__, element, expected) &&
@@ -244,7 +251,7 @@ rille_value *rille_atomic_cas(rille_builder *b, rille_value *array, rille_value 
 rille_value *rille_atomic_update(rille_builder *b, rille_value *array, rille_value *index,
                                  rille_change *change, void *data, rille_label label)
 {
-    if (!can_build(b, __func__, array && index && change))
+    if (!can_build(b, __func__, own(b, array) && own(b, index) && change))
         return NULL;
     struct element element = element_at(b, __func__, array, index, label);
     return is_one_word(b, __func__, element) ? update(b, element, change, data) : NULL;

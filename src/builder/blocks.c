@@ -14,11 +14,26 @@ void rille_limit(rille_builder *b, rille_limit_kind what, int value)
         b->module->plan->limits[what] = value;
 }
 
-static LLVMValueRef shared_address(rille_builder *b, int64_t offset, int64_t bytes)
+LLVMValueRef shared_address(rille_builder *b, int64_t offset, int64_t bytes)
 {
     struct ir *ir = &b->ir;
     return ir_call_named(ir, SHARED_NAME, PURE_ATTRIBUTES, ir->pointer,
                          VALUES(ir_i32(ir, offset), ir_i32(ir, bytes)));
+}
+
+int64_t reserve_shared(rille_builder *b, double bytes)
+{
+    struct shared_layout *layout = &b->module->plan->shared;
+    size_t offset = round_up(layout->size, SHARED_ALIGNMENT);
+    if ((double)offset + bytes > MOST_SHARED) {
+        reject(b, "shared arrays may take %d bytes in all, not %.0f", MOST_SHARED,
+               (double)offset + bytes);
+        return -1;
+    }
+    layout->size = offset + (size_t)bytes;
+    if (layout->size <= MOST_DECLARED_SHARED)
+        layout->declared = layout->size;
+    return (int64_t)offset;
 }
 
 rille_value *rille_shared(rille_builder *b, const rille_type *array, const int64_t *shape)
@@ -27,23 +42,16 @@ rille_value *rille_shared(rille_builder *b, const rille_type *array, const int64
     double bytes = in_explicit_kernel(b, __func__, array && shape)
                        ? shape_array(b, __func__, array, shape, &value)
                        : -1;
-    if (bytes < 0)
+    int64_t offset = bytes < 0 ? -1 : reserve_shared(b, bytes);
+    if (offset < 0)
         return NULL;
-    struct shared_layout *layout = &b->module->plan->shared;
-    size_t offset = round_up(layout->size, SHARED_ALIGNMENT);
-    if ((double)offset + bytes > MOST_SHARED)
-        return reject(b, "shared arrays may take %d bytes in all, not %.0f", MOST_SHARED,
-                      (double)offset + bytes);
-    layout->size = offset + (size_t)bytes;
-    if (layout->size <= MOST_DECLARED_SHARED)
-        layout->declared = layout->size;
-    value.parts[0] = shared_address(b, (int64_t)offset, (int64_t)bytes);
-    return allocated(b, arena_copy(&b->arena, &value, sizeof value));
+    value.parts[0] = shared_address(b, offset, (int64_t)bytes);
+    return keep_value(b, value);
 }
 
 static rille_value *as_size(rille_builder *b, rille_value *x)
 {
-    if (x && !is_integer(x->type))
+    if (can_build(b, "rille_dynamic_shared", own(b, x)) && !is_integer(x->type))
         return reject(b, "rille_dynamic_shared: an offset or extent is an integer, not %s",
                       x->type->name);
     return rille_convert(b, TYPE(I64), x);
@@ -58,7 +66,7 @@ static rille_value *is_at_most(rille_builder *b, rille_value *size, rille_value 
 rille_value *rille_dynamic_shared(rille_builder *b, const rille_type *array, rille_value *offset,
                                   rille_value *const *shape)
 {
-    if (!in_explicit_kernel(b, __func__, array && offset))
+    if (!in_explicit_kernel(b, __func__, array && own(b, offset)))
         return NULL;
     if (array->kind != RILLE_ARRAY || (!shape && array->rank > 1))
         return reject(b, "%s: it takes an array's type, and a shape if that has rows", __func__);
@@ -144,7 +152,8 @@ void rille_barrier(rille_builder *b)
 
 rille_value *rille_barrier_count(rille_builder *b, rille_value *condition)
 {
-    if (!in_explicit_kernel(b, __func__, condition) || !is_condition(b, __func__, condition))
+    if (!in_explicit_kernel(b, __func__, own(b, condition)) ||
+        !is_condition(b, __func__, condition))
         return NULL;
     guard_barrier(b);
     return scalar_value(b, TYPE(I32),

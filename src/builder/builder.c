@@ -19,11 +19,13 @@ rille_builder *builder_open(const struct options *options)
 
 void builder_close(rille_builder *b)
 {
-    debug_close(&b->debug);
-    ir_close(&b->ir);
+    if (!b->module || !b->module->is_ruined) {
+        debug_close(&b->debug);
+        ir_close(&b->ir);
+    }
     if (b->module) {
-        arena_free(&b->module->plan->arena);
-        free(b->module->plan);
+        if (!--b->module->plan->references)
+            plan_free(b->module->plan);
         module_free(b->module);
     }
     rille_error_free(b->error);
@@ -52,21 +54,67 @@ void *allocated(rille_builder *b, void *memory)
     return memory;
 }
 
+const rille_error *rille_builder_error(const rille_builder *b)
+{
+    return b->error;
+}
+
+bool builder_pass_error(const rille_builder *b, rille_error **error)
+{
+    return fail_at(error, b->error->kind, b->error->where, "%s", b->error->message);
+}
+
 bool check_call(rille_builder *b, const char *call, bool operands_present)
 {
     if (!operands_present)
-        reject(b, "%s: an operand is missing", call);
+        reject(b, "%s: %s", call, b->misfit ? b->misfit : "an operand is missing");
     else if (!b->block)
         reject(b, "%s: there is no function to build in", call);
-    else if (!b->error && LLVMGetBasicBlockTerminator(LLVMGetInsertBlock(b->ir.at)))
+    else if (rille_has_ended(b))
         reject(b, "%s: the block has already ended", call);
-    return !b->error;
+    struct call_mark *mark = b->error ? NULL : allocated(b, APPEND(&b->arena, b->marks));
+    if (!mark)
+        return false;
+    LLVMBasicBlockRef block = LLVMGetInsertBlock(b->ir.at);
+    *mark = (struct call_mark){call, b->where, block, LLVMGetLastInstruction(block)};
+    return true;
+}
+
+bool is_usable(rille_builder *b, const rille_value *value)
+{
+    if (value->builder != b)
+        b->misfit = "a value is another builder's; pass it as an argument";
+    return value->builder == b &&
+           (!value->function ||
+            own_part(b, value->function, "a value is another function's; pass it as a parameter"));
+}
+
+bool own_all(rille_builder *b, rille_value *const *values, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (!values || !own(b, values[i]))
+            return false;
+    return true;
+}
+
+bool own_part(rille_builder *b, const rille_function *function, const char *misfit)
+{
+    bool is_own = b->block && function == b->block->function;
+    b->misfit = is_own ? b->misfit : misfit;
+    return is_own;
+}
+
+rille_value *keep_value(rille_builder *b, rille_value value)
+{
+    bool is_constant = !value.type->rank && value.parts[0] && LLVMIsConstant(value.parts[0]);
+    value.builder = b;
+    value.function = is_constant || !b->block ? NULL : b->block->function;
+    return allocated(b, arena_copy(&b->arena, &value, sizeof value));
 }
 
 rille_value *scalar_value(rille_builder *b, const rille_type *type, LLVMValueRef llvm)
 {
-    rille_value value = {.type = type, .parts = {llvm}};
-    return allocated(b, arena_copy(&b->arena, &value, sizeof value));
+    return keep_value(b, (rille_value){.type = type, .parts = {llvm}});
 }
 
 int part_count(const rille_type *type)
@@ -92,6 +140,8 @@ const rille_type *rille_type_of(const rille_value *value)
 const rille_location *rille_location_new(rille_builder *b, const char *file, int line, int column,
                                          const char *function, const rille_location *caller)
 {
+    if (caller && !b->error && ((const struct location *)caller)->debug != &b->debug)
+        reject(b, "%s: the caller is not from this builder's rille_location_new", __func__);
     if (b->error)
         return NULL;
     /* Fault sites point to locations, so they belong to the plan. */
@@ -99,6 +149,7 @@ const rille_location *rille_location_new(rille_builder *b, const char *file, int
     struct location *where = allocated(b, NEW(arena, struct location));
     if (!where)
         return NULL;
+    where->debug = &b->debug;
     file = file ? file : "?";
     bool is_same_file = b->last_file && strcmp(b->last_file, file) == 0;
     b->last_file = is_same_file ? b->last_file : allocated(b, arena_string(arena, file));
@@ -115,7 +166,9 @@ void apply_location(rille_builder *b)
 
 void rille_at(rille_builder *b, const rille_location *where)
 {
-    if (where == b->where)
+    if (where && !b->error && ((const struct location *)where)->debug != &b->debug)
+        reject(b, "%s: the location is not from this builder's rille_location_new", __func__);
+    if (where == b->where || b->error)
         return;
     b->where = where;
     apply_location(b);
@@ -183,7 +236,8 @@ void check_multiple(rille_builder *b, LLVMValueRef bytes, size_t multiple, const
 void rille_check(rille_builder *b, rille_value *condition, rille_error_kind kind,
                  const char *message)
 {
-    if (can_build(b, __func__, condition && message) && is_condition(b, __func__, condition))
+    if (can_build(b, __func__, own(b, condition) && message) &&
+        is_condition(b, __func__, condition))
         add_check(b, condition->parts[0], (struct site){.kind = kind, .texts = {message}}, NULL);
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/block_abi.h"
 #include "base/error.h"
+#include "base/map.h"
 #include "base/types.h"
 #include "codegen/debug.h"
 #include "codegen/guards.h"
@@ -19,9 +20,12 @@ struct rille_value {
     const rille_type *type;
     LLVMValueRef parts[MOST_PARTS];
     bool is_checked; /* a pointer that cannot be null */
+    const rille_builder *builder;
+    const rille_function *function; /* NULL for a constant, which any may use */
 };
 
 struct rille_variable {
+    const rille_function *function;
     const rille_type *type;
     LLVMValueRef parts[MOST_PARTS];
 };
@@ -29,6 +33,8 @@ struct rille_variable {
 /* In host code a function takes the activation first, and returns whether it failed before any
  * result. */
 struct rille_function {
+    const rille_builder *builder;
+    struct construct *open; /* the innermost `if` or loop */
     LLVMValueRef llvm;
     const char *name;
     const rille_type *signature, *result;
@@ -45,6 +51,14 @@ struct rille_block {
     LLVMBasicBlockRef first, last;
 };
 
+/* Where a call began to add instructions, so that one can be traced back to it. */
+struct call_mark {
+    const char *call;
+    const rille_location *where;
+    LLVMBasicBlockRef block;
+    LLVMValueRef after; /* NULL at the start of the block */
+};
+
 struct rille_builder {
     rille_context *context;
     struct module *module; /* NULL once compiling has taken it */
@@ -55,6 +69,10 @@ struct rille_builder {
     const rille_location *where;
     const char *last_file;
     rille_block *block;
+    const char *misfit; /* what is wrong with an operand of the call that is being checked */
+    VECTOR(struct call_mark) marks;
+    VECTOR(rille_function *) functions;
+    struct map *imported; /* for intake/ */
     bool uses_geometry;
     struct debug debug;
     VECTOR(rille_kernel *) kernels; /* that host code launches; jit/ counts the references */
@@ -66,6 +84,9 @@ void builder_close(rille_builder *b);
 
 /* Records the error unless there is one, and returns NULL. */
 void *reject(rille_builder *b, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Stores a copy of the error, which there must be. Returns false. */
+bool builder_pass_error(const rille_builder *b, rille_error **error);
 
 /* Returns `memory`, having recorded an error if it is NULL. */
 void *allocated(rille_builder *b, void *memory);
@@ -80,6 +101,18 @@ static inline bool can_build(rille_builder *b, const char *call, bool operands_p
     return check_call(b, call, operands_present) && operands_present;
 }
 
+/* For `operands_present`: whether the operand is there, and can be used where building is. */
+bool is_usable(rille_builder *b, const rille_value *value);
+static inline bool own(rille_builder *b, const rille_value *value)
+{
+    return value && is_usable(b, value);
+}
+/* The same for a list, which may be NULL if it is empty. */
+bool own_all(rille_builder *b, rille_value *const *values, int count);
+bool own_part(rille_builder *b, const rille_function *function, const char *misfit);
+
+/* A copy of `value` that belongs to the current function. */
+rille_value *keep_value(rille_builder *b, rille_value value);
 rille_value *scalar_value(rille_builder *b, const rille_type *type, LLVMValueRef llvm);
 int part_count(const rille_type *type);
 LLVMTypeRef part_type(const rille_builder *b, const rille_type *type, int part);
@@ -91,6 +124,9 @@ static inline bool is_host(const rille_builder *b)
 {
     return b->module->plan->kind == ENTRY_FUNCTION;
 }
+
+/* rille_function_new, for a function type. */
+rille_function *function_of_type(rille_builder *b, const char *name, const rille_type *type);
 
 /* Makes LLVM give what is built next the current location. */
 void apply_location(rille_builder *b);
@@ -111,6 +147,8 @@ double shape_array(rille_builder *b, const char *call, const rille_type *array,
 void check_multiple(rille_builder *b, LLVMValueRef bytes, size_t multiple, const char *what);
 /* The lesser or greater of two floats, or a NaN if either is one. */
 rille_value *extreme_or_nan(rille_builder *b, rille_op op, rille_value *x, rille_value *y);
+/* See codegen/polls.h. */
+void watch_for_faults(rille_builder *b, LLVMValueRef *seen);
 unsigned device_scope(const rille_builder *b);
 /* The first of this many more slots, or -1 after an error. */
 int reserve_slots(rille_builder *b, int count);
@@ -122,6 +160,11 @@ static inline bool in_explicit_kernel(rille_builder *b, const char *call, bool o
     b->uses_geometry = true;
     return can_build(b, call, operands_present);
 }
+/* The offset of this many more bytes of shared memory, or -1 after an error. */
+int64_t reserve_shared(rille_builder *b, double bytes);
+LLVMValueRef shared_address(rille_builder *b, int64_t offset, int64_t bytes);
+/* Counts them against the limit. */
+bool reserve_scratch(rille_builder *b, double bytes);
 /* Tells the race check, if that is on, of an access that is about to be made. */
 void note_access(rille_builder *b, LLVMValueRef address, size_t size, enum access_kind kind,
                  rille_label label);
@@ -145,6 +188,13 @@ bool add_site(rille_builder *b, struct site site, struct fault *fault);
 /* Whether checks are wanted. If so, `fault->site` is set to a copy of `site` at this location. */
 bool wants_check(rille_builder *b, struct site site, struct fault *fault);
 void add_check(rille_builder *b, LLVMValueRef condition, struct site site, LLVMValueRef value);
+
+/* misuse.c: ends the blocks that nothing leads to, and says what is wrong with any other that has
+ * not ended; and, once LLVM has found the module invalid, tries to say which call made it so. */
+void check_ends(rille_builder *b);
+void find_misuse(rille_builder *b);
+/* structure.c: rejects a function with an `if` or loop that is still open. */
+void check_closed(rille_builder *b, const rille_function *function);
 
 /* Names the entry and completes the plan. The module is then the caller's. */
 struct module *builder_finish(rille_builder *b, enum entry_kind kind, rille_function *body,

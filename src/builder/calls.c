@@ -20,10 +20,18 @@ static bool arguments_fit(rille_builder *b, const char *call, const rille_type *
         count > (signature->is_variadic ? MOST_PARAMETERS : signature->field_count))
         reject(b, "%s: %s cannot take %d arguments", call, signature->name, count);
     for (int i = 0; i < count && !b->error; i++)
-        if (!arguments[i] ||
-            (i < signature->field_count && arguments[i]->type != signature->fields[i].type))
-            reject(b, "%s: argument %d does not fit %s", call, i + 1, signature->name);
+        if (i < signature->field_count && arguments[i]->type != signature->fields[i].type)
+            reject(b, "%s: argument %d is %s, which does not fit %s", call, i + 1,
+                   arguments[i]->type->name, signature->name);
     return !b->error;
+}
+
+static bool own_callee(rille_builder *b, const rille_function *function,
+                       rille_value *const *arguments)
+{
+    if (function && function->builder != b)
+        b->misfit = "the function is another builder's";
+    return function && function->builder == b && own_all(b, arguments, function->parameter_count);
 }
 
 static LLVMValueRef activation(const rille_builder *b)
@@ -64,7 +72,7 @@ static LLVMValueRef call_own(rille_builder *b, const rille_function *function,
 
 rille_value *rille_call(rille_builder *b, rille_function *function, rille_value *const *arguments)
 {
-    if (!can_build(b, __func__, function) ||
+    if (!can_build(b, __func__, own_callee(b, function, arguments)) ||
         !arguments_fit(b, __func__, function->signature, arguments, function->parameter_count))
         return NULL;
     if (!is_host(b)) {
@@ -81,7 +89,7 @@ rille_value *rille_call(rille_builder *b, rille_function *function, rille_value 
 
 void rille_tail_call(rille_builder *b, rille_function *function, rille_value *const *arguments)
 {
-    if (!can_build(b, __func__, function) ||
+    if (!can_build(b, __func__, own_callee(b, function, arguments)) ||
         !arguments_fit(b, __func__, function->signature, arguments, function->parameter_count))
         return;
     /* The callee may have been given scratch memory, so then this frame has to stay. */
@@ -151,7 +159,7 @@ static LLVMValueRef call_directly(rille_builder *b, const rille_value *function,
 rille_value *rille_call_pointer(rille_builder *b, rille_value *function,
                                 rille_value *const *arguments, int count, rille_label label)
 {
-    if (!can_call(b, __func__, function))
+    if (!can_call(b, __func__, own(b, function) && own_all(b, arguments, count)))
         return NULL;
     const rille_type *declared = function->type, *types[MOST_PARAMETERS];
     if (declared->kind != RILLE_FUNCTION)
@@ -191,10 +199,12 @@ rille_value *build_launch(rille_builder *b, const rille_kernel *kernel, const st
                           rille_value *identity)
 {
     static const char call[] = "rille_call_kernel";
-    if (!can_call(b, call, true))
+    int size_count = plan->kind == ENTRY_KERNEL ? 6 + plan->shared.is_dynamic : plan->rank;
+    if (!can_call(b, call,
+                  own_all(b, sizes, size_count) && own_all(b, arguments, plan->arguments.count) &&
+                      (!identity || own(b, identity))))
         return NULL;
     struct ir *ir = &b->ir;
-    int size_count = plan->kind == ENTRY_KERNEL ? 6 + plan->shared.is_dynamic : plan->rank;
     LLVMValueRef size_list = local_words(ir, sizeof(rille_grid)), result = local_words(ir, 0);
     LLVMValueRef slots =
         local_words(ir, (size_t)slot_count(plan) * SLOT_BYTES + sizeof(struct launch_shape));

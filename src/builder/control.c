@@ -38,6 +38,10 @@ rille_function *rille_function_new(rille_builder *b, const char *name, const ril
     if (!function)
         return NULL;
     function->name = allocated(b, arena_string(&b->arena, name ? name : "kernel"));
+    rille_function **listed = allocated(b, APPEND(&b->arena, b->functions));
+    if (listed)
+        *listed = function;
+    function->builder = b;
     function->signature = signature;
     function->result = result;
     function->parameters = allocated(
@@ -68,6 +72,14 @@ rille_function *rille_function_new(rille_builder *b, const char *name, const ril
     LLVMBuildBr(b->ir.at, first);
     rille_position(b, block_in(b, function, first));
     return b->error ? NULL : function;
+}
+
+rille_function *function_of_type(rille_builder *b, const char *name, const rille_type *type)
+{
+    const rille_type *parameters[MOST_PARAMETERS];
+    for (int i = 0; i < type->field_count; i++)
+        parameters[i] = type->fields[i].type;
+    return rille_function_new(b, name, type->element, parameters, type->field_count);
 }
 
 rille_value *rille_parameter(rille_builder *b, int position)
@@ -103,8 +115,8 @@ rille_block *rille_current_block(rille_builder *b)
 
 void rille_position(rille_builder *b, rille_block *block)
 {
-    if (!block)
-        reject(b, "%s: the block is missing", __func__);
+    if (!block || block->function->builder != b)
+        reject(b, "%s: the block is %s", __func__, block ? "another builder's" : "missing");
     if (!block || b->error)
         return;
     if (b->block)
@@ -114,21 +126,37 @@ void rille_position(rille_builder *b, rille_block *block)
     apply_location(b);
 }
 
+bool rille_has_ended(rille_builder *b)
+{
+    return b->block && !b->error && LLVMGetBasicBlockTerminator(LLVMGetInsertBlock(b->ir.at));
+}
+
+static bool own_block(rille_builder *b, const rille_block *block)
+{
+    return block && own_part(b, block->function, "the block is another function's");
+}
+
+static bool own_variable(rille_builder *b, const rille_variable *variable)
+{
+    return variable && own_part(b, variable->function, "the variable is another function's");
+}
+
 void rille_jump(rille_builder *b, rille_block *to)
 {
-    if (can_build(b, __func__, to))
+    if (can_build(b, __func__, own_block(b, to)))
         LLVMBuildBr(b->ir.at, to->first);
 }
 
 void rille_branch(rille_builder *b, rille_value *condition, rille_block *yes, rille_block *no)
 {
-    if (can_build(b, __func__, condition && yes && no) && is_condition(b, __func__, condition))
+    if (can_build(b, __func__, own(b, condition) && own_block(b, yes) && own_block(b, no)) &&
+        is_condition(b, __func__, condition))
         LLVMBuildCondBr(b->ir.at, condition->parts[0], yes->first, no->first);
 }
 
 void rille_return(rille_builder *b, rille_value *value)
 {
-    if (!can_build(b, __func__, true))
+    if (!can_build(b, __func__, !value || own(b, value)))
         return;
     const rille_function *function = b->block->function;
     if (rille_type_of(value) != function->result)
@@ -149,15 +177,22 @@ rille_variable *rille_variable_new(rille_builder *b, const rille_type *type)
 {
     if (!can_build(b, __func__, type))
         return NULL;
-    rille_variable variable = {.type = type};
-    for (int i = 0; i < part_count(type); i++)
+    rille_variable variable = {.function = b->block->function, .type = type};
+    LLVMBasicBlockRef current = LLVMGetInsertBlock(b->ir.at);
+    LLVMPositionBuilderBefore(
+        b->ir.at, LLVMGetBasicBlockTerminator(LLVMGetEntryBasicBlock(variable.function->llvm)));
+    for (int i = 0; i < part_count(type); i++) {
         variable.parts[i] = ir_local(&b->ir, part_type(b, type, i));
+        LLVMBuildStore(b->ir.at, LLVMConstNull(part_type(b, type, i)), variable.parts[i]);
+    }
+    LLVMPositionBuilderAtEnd(b->ir.at, current);
+    apply_location(b);
     return allocated(b, arena_copy(&b->arena, &variable, sizeof variable));
 }
 
 rille_value *rille_get(rille_builder *b, rille_variable *variable)
 {
-    if (!can_build(b, __func__, variable))
+    if (!can_build(b, __func__, own_variable(b, variable)))
         return NULL;
     rille_value *value = scalar_value(b, variable->type, NULL);
     for (int i = 0; value && i < part_count(variable->type); i++)
@@ -167,7 +202,7 @@ rille_value *rille_get(rille_builder *b, rille_variable *variable)
 
 void rille_set(rille_builder *b, rille_variable *variable, rille_value *value)
 {
-    if (!can_build(b, __func__, variable && value))
+    if (!can_build(b, __func__, own_variable(b, variable) && own(b, value)))
         return;
     if (value->type != variable->type) {
         reject(b, "%s: the variable is %s, not %s", __func__, variable->type->name,

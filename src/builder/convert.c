@@ -103,7 +103,7 @@ static rille_value *narrow_to_half(rille_builder *b, const rille_type *type, ril
 static rille_value *convert(rille_builder *b, const char *call, const rille_type *type,
                             rille_value *x, bool proven)
 {
-    if (!can_build(b, call, type && x))
+    if (!can_build(b, call, type && own(b, x)))
         return NULL;
     if (is_half(x->type) && x->type != type)
         x = scalar_value(b, TYPE(F32), widen_half(&b->ir, x));
@@ -138,7 +138,7 @@ rille_value *rille_convert_proven(rille_builder *b, const rille_type *type, rill
 
 rille_value *rille_reinterpret(rille_builder *b, const rille_type *type, rille_value *x)
 {
-    if (!can_build(b, __func__, type && x))
+    if (!can_build(b, __func__, type && own(b, x)))
         return NULL;
     if (!is_real(type) || !is_real(x->type) || type->size != x->type->size)
         return reject(b, "%s: %s and %s are not numbers of one size", __func__, x->type->name,

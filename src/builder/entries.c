@@ -1,6 +1,7 @@
 /* What ties a body to its launch: arguments, the thread geometry, and the shapes of kernels, loops
  * and reductions. */
 #include <ctype.h>
+#include <llvm-c/Analysis.h>
 #include <math.h>
 #include <string.h>
 
@@ -248,17 +249,32 @@ static void finish(rille_builder *b, enum entry_kind kind, rille_function *body,
     name_function(body, BODY_NAME);
 }
 
+static bool prepare(void *data)
+{
+    rille_builder *b = data;
+    char *complaint = NULL;
+    debug_close(&b->debug);
+    if (LLVMVerifyModule(b->module->ir, LLVMReturnStatusAction, &complaint)) {
+        find_misuse(b);
+        reject(b, "the built kernel is not valid: %s", complaint);
+    }
+    LLVMDisposeMessage(complaint);
+    return !b->error &&
+           module_prepare(b->module, b->options.values[OPTION_CHECKS] == CHECKS_ON, &b->error);
+}
+
 struct module *builder_finish(rille_builder *b, enum entry_kind kind, rille_function *body,
                               rille_reduction op, rille_function *combine, rille_error **error)
 {
-    if (!body)
-        reject(b, "there is no function to compile");
+    if (!body || body->builder != b || (combine && combine->builder != b))
+        reject(b, "there is no function of this builder's to compile");
+    check_ends(b);
     if (body && !b->error)
         finish(b, kind, body, op, combine);
-    debug_close(&b->debug);
-    if (b->error ||
-        !module_prepare(b->module, b->options.values[OPTION_CHECKS] == CHECKS_ON, &b->error)) {
-        fail_at(error, b->error->kind, b->error->where, "%s", b->error->message);
+    if (!b->error)
+        module_run(b->module, prepare, b, &b->error);
+    if (b->error) {
+        builder_pass_error(b, error);
         return NULL;
     }
     ir_close(&b->ir);

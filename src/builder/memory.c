@@ -14,7 +14,7 @@ static bool is_array(rille_builder *b, const char *call, const rille_value *valu
 
 rille_value *rille_length(rille_builder *b, rille_value *array)
 {
-    if (!can_build(b, __func__, array) || !is_array(b, __func__, array))
+    if (!can_build(b, __func__, own(b, array)) || !is_array(b, __func__, array))
         return NULL;
     return scalar_value(b, TYPE(I64), array->parts[1]);
 }
@@ -106,7 +106,7 @@ static void note_read(rille_builder *b, LLVMValueRef address, const rille_type *
 rille_value *rille_index(rille_builder *b, rille_value *array, rille_value *index,
                          rille_label label)
 {
-    if (!can_build(b, __func__, array && index))
+    if (!can_build(b, __func__, own(b, array) && own(b, index)))
         return NULL;
     LLVMValueRef address = address_of(b, __func__, array, index, label);
     if (!address || b->error)
@@ -126,7 +126,7 @@ rille_value *rille_index(rille_builder *b, rille_value *array, rille_value *inde
 void rille_store(rille_builder *b, rille_value *array, rille_value *index, rille_value *value,
                  rille_label label)
 {
-    if (!can_build(b, __func__, array && index && value))
+    if (!can_build(b, __func__, own(b, array) && own(b, index) && own(b, value)))
         return;
     if (array->type->rank > 1 || array->type->element != value->type) {
         reject(b, "%s: %s is not an element of %s", __func__, value->type->name, array->type->name);
@@ -171,7 +171,7 @@ void rille_load_vector(rille_builder *b, rille_value *array, rille_value *index,
     for (int i = 0; values && i < count; i++)
         values[i] = NULL;
     LLVMValueRef address =
-        can_build(b, __func__, array && index && values)
+        can_build(b, __func__, own(b, array) && own(b, index) && values)
             ? vector_address(b, __func__, array, index, count, ACCESS_READ, label)
             : NULL;
     if (!address)
@@ -190,7 +190,8 @@ void rille_store_vector(rille_builder *b, rille_value *array, rille_value *index
 {
     struct ir *ir = &b->ir;
     LLVMValueRef address =
-        can_build(b, __func__, array && index && values)
+        can_build(b, __func__,
+                  own(b, array) && own(b, index) && values && own_all(b, values, count))
             ? vector_address(b, __func__, array, index, count, ACCESS_WRITE, label)
             : NULL;
     if (!address)
@@ -222,7 +223,7 @@ static rille_value *checked_pointer(rille_builder *b, const rille_type *element,
 rille_value *rille_element_address(rille_builder *b, rille_value *array, rille_value *index,
                                    rille_label label)
 {
-    if (!can_build(b, __func__, array && index))
+    if (!can_build(b, __func__, own(b, array) && own(b, index)))
         return NULL;
     return checked_pointer(b, array->type->element, address_of(b, __func__, array, index, label));
 }
@@ -238,7 +239,7 @@ static const rille_field *field_of(rille_builder *b, const char *call, const ril
 rille_value *rille_field_address(rille_builder *b, rille_value *pointer, int field,
                                  rille_label label)
 {
-    if (!can_build(b, __func__, pointer))
+    if (!can_build(b, __func__, own(b, pointer)))
         return NULL;
     const rille_field *found = field_of(
         b, __func__, pointer->type->kind == RILLE_POINTER ? pointer->type->element : NULL, field);
@@ -251,7 +252,7 @@ rille_value *rille_field_address(rille_builder *b, rille_value *pointer, int fie
 rille_value *rille_field_value(rille_builder *b, rille_value *value, int field)
 {
     const rille_field *found =
-        can_build(b, __func__, value) ? field_of(b, __func__, value->type, field) : NULL;
+        can_build(b, __func__, own(b, value)) ? field_of(b, __func__, value->type, field) : NULL;
     if (!found)
         return NULL;
     LLVMValueRef stored = LLVMBuildExtractValue(b->ir.at, value->parts[0], (unsigned)field, "");
@@ -260,7 +261,8 @@ rille_value *rille_field_value(rille_builder *b, rille_value *value, int field)
 
 rille_value *rille_struct(rille_builder *b, const rille_type *type, rille_value *const *fields)
 {
-    if (!can_build(b, __func__, type && fields) || !field_of(b, __func__, type, 0))
+    if (!can_build(b, __func__, type && fields && own_all(b, fields, type->field_count)) ||
+        !field_of(b, __func__, type, 0))
         return NULL;
     LLVMValueRef whole = LLVMGetPoison(ir_type(&b->ir, type));
     for (int i = 0; i < type->field_count; i++) {
@@ -298,15 +300,8 @@ double shape_array(rille_builder *b, const char *call, const rille_type *array,
     return b->error ? -1 : bytes;
 }
 
-rille_value *rille_scratch(rille_builder *b, const rille_type *array, const int64_t *shape)
+bool reserve_scratch(rille_builder *b, double bytes)
 {
-    struct ir *ir = &b->ir;
-    rille_value value;
-    double bytes = can_build(b, __func__, array && shape)
-                       ? shape_array(b, __func__, array, shape, &value)
-                       : -1;
-    if (bytes < 0)
-        return NULL;
     size_t *total = &b->module->plan->scratch_bytes,
            most = is_host(b) ? MOST_HOST_SCRATCH : MOST_KERNEL_SCRATCH;
     if (bytes + (double)*total > (double)most)
@@ -314,14 +309,26 @@ rille_value *rille_scratch(rille_builder *b, const rille_type *array, const int6
             b, "scratch arrays may take %zu bytes in all, not %.0f; use an array from outside",
             most, bytes + (double)*total);
     *total += (size_t)bytes;
+    return true;
+}
+
+rille_value *rille_scratch(rille_builder *b, const rille_type *array, const int64_t *shape)
+{
+    struct ir *ir = &b->ir;
+    rille_value value;
+    double bytes = can_build(b, __func__, array && shape)
+                       ? shape_array(b, __func__, array, shape, &value)
+                       : -1;
+    if (bytes < 0 || !reserve_scratch(b, bytes))
+        return NULL;
     b->block->function->has_scratch = true;
-    if (is_host(b) && *total > SMALL_FRAME)
+    if (is_host(b) && b->module->plan->scratch_bytes > SMALL_FRAME)
         ir_add_attributes(b->block->function->llvm, LLVMAttributeFunctionIndex, "noinline");
     value.parts[0] = ir_local(ir, LLVMArrayType2(ir->i8, (uint64_t)bytes));
     LLVMSetAlignment(value.parts[0], WIDEST_ACCESS);
     LLVMBuildMemSet(ir->at, value.parts[0], LLVMConstNull(ir->i8), ir_i64(ir, (int64_t)bytes),
                     WIDEST_ACCESS);
-    return allocated(b, arena_copy(&b->arena, &value, sizeof value));
+    return keep_value(b, value);
 }
 
 rille_value *rille_address(rille_builder *b, const rille_type *type, const void *address)

@@ -12,6 +12,8 @@ static int describe(rille_builder *b, const rille_piece *pieces, int count, stru
     int used = 0;
     for (int i = 0; i < count && !b->error; i++) {
         rille_value *value = pieces[i].value, *when = pieces[i].when;
+        if (!can_build(b, "a piece of text", (!value || own(b, value)) && (!when || own(b, when))))
+            break;
         if (value && is_half(value->type))
             value = rille_convert(b, TYPE(F32), value);
         if (!pieces[i].text ||
@@ -102,7 +104,9 @@ void rille_fault_with(rille_builder *b, rille_value *unless, rille_error_kind ki
     struct site site = {.kind = kind};
     struct fault fault = {0};
     LLVMValueRef words[MOST_TEXT_WORDS];
-    int used = can_build(b, __func__, pieces) ? describe(b, pieces, count, &site, words) : -1;
+    int used = can_build(b, __func__, pieces && (!unless || own(b, unless)))
+                   ? describe(b, pieces, count, &site, words)
+                   : -1;
     if (used > COUNT_OF(fault.values))
         reject(b, "the message of a fault can hold at most two plain numbers; print the rest");
     if (b->error || used < 0 || (unless && !is_condition(b, __func__, unless)))

@@ -55,7 +55,7 @@ static rille_value *corner(rille_builder *b, rille_tile_place at, int offset)
 static struct place find(rille_builder *b, const char *call, rille_tile_place at, bool holds_halves)
 {
     struct ir *ir = &b->ir;
-    if (!can_build(b, call, at.matrix && at.row && at.column))
+    if (!can_build(b, call, own(b, at.matrix) && own(b, at.row) && own(b, at.column)))
         return (struct place){0};
     const rille_type *type = at.matrix->type;
     if (type->rank != 2 || (holds_halves ? !is_half(type->element) : type->element != TYPE(F32)))
@@ -177,7 +177,7 @@ rille_value *rille_tile_load(rille_builder *b, rille_tile_place from)
 void rille_tile_store(rille_builder *b, rille_tile_place to, rille_value *tile)
 {
     struct ir *ir = &b->ir;
-    struct place place = can_build(b, __func__, tile) && begin(b, __func__, tile)
+    struct place place = can_build(b, __func__, own(b, tile)) && begin(b, __func__, tile)
                              ? find(b, __func__, to, false)
                              : (struct place){0};
     struct fork fork = begin_on_gpu(b);
@@ -235,7 +235,7 @@ static LLVMValueRef multiply_on_cpu(rille_builder *b, rille_value *tile, struct 
 rille_value *rille_tile_multiply(rille_builder *b, rille_value *tile, rille_tile_place left,
                                  rille_tile_place right, bool transposes_right)
 {
-    if (!can_build(b, __func__, tile) || !begin(b, __func__, tile))
+    if (!can_build(b, __func__, own(b, tile)) || !begin(b, __func__, tile))
         return NULL;
     struct place x = find(b, __func__, left, true), y = find(b, __func__, right, true);
     if (!x.address || !y.address || x.element != y.element)

@@ -36,7 +36,8 @@ void rille_warp_sync(rille_builder *b)
 
 rille_value *rille_ballot(rille_builder *b, rille_value *condition)
 {
-    if (!in_explicit_kernel(b, __func__, condition) || !is_condition(b, __func__, condition))
+    if (!in_explicit_kernel(b, __func__, own(b, condition)) ||
+        !is_condition(b, __func__, condition))
         return NULL;
     present_lanes(b);
     return scalar_value(
@@ -86,7 +87,7 @@ static struct shuffle plan_shuffle(rille_builder *b, rille_shuffle_mode mode, LL
 rille_value *rille_shuffle(rille_builder *b, rille_shuffle_mode mode, rille_value *x,
                            rille_value *lane, int width)
 {
-    if (!in_explicit_kernel(b, __func__, x && lane))
+    if (!in_explicit_kernel(b, __func__, own(b, x) && own(b, lane)))
         return NULL;
     if ((unsigned)mode > RILLE_SHUFFLE_XOR || x->type->kind == RILLE_ARRAY ||
         !is_integer(lane->type))
@@ -108,7 +109,7 @@ rille_value *rille_shuffle(rille_builder *b, rille_shuffle_mode mode, rille_valu
 
 rille_value *rille_warp_match(rille_builder *b, rille_value *x)
 {
-    if (!in_explicit_kernel(b, __func__, x))
+    if (!in_explicit_kernel(b, __func__, own(b, x)))
         return NULL;
     if (is_aggregate(x->type))
         return reject(b, "%s: cannot match %s", __func__, x->type->name);
@@ -155,7 +156,7 @@ static rille_value *reduce_in_order(rille_builder *b, rille_op op, rille_value *
 
 rille_value *rille_warp_reduce(rille_builder *b, rille_op op, rille_value *x)
 {
-    if (!in_explicit_kernel(b, __func__, x))
+    if (!in_explicit_kernel(b, __func__, own(b, x)))
         return NULL;
     if (op != RILLE_ADD && op != RILLE_MUL && (op < RILLE_MIN || op > RILLE_XOR))
         return reject(b, "%s: operator %d does not commute", __func__, op);

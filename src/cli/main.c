@@ -7,14 +7,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "rille.h"
+#include "cli/commands.h"
 #include "rille_lua.h"
-
-enum status { SUCCEEDED, FAILED, WRONG_USAGE, NO_GPU };
 
 static const char usage[] =
     "usage: rille [OPTIONS] [SCRIPT [ARGS] | -e CODE | -]\n"
     "       rille [OPTIONS] info [--json]\n"
+    "       rille compile FILE... [--target sm_90] [-o OUT.ptx]\n"
     "\n"
     "Runs Lua with rille loaded. With no script it gives a prompt, or reads piped input.\n"
     "\n"
@@ -225,6 +224,11 @@ static int run_command(lua_State *L)
     const char *script = command->words[command->script];
     if (script && !command->snippet_count && strcmp(script, "info") == 0) {
         command->status = show_info(L, command);
+        return 0;
+    }
+    if (script && !command->snippet_count && strcmp(script, "compile") == 0) {
+        command->status = compile_files(rille_lua_context(L), command->count - command->script,
+                                        command->words + command->script);
         return 0;
     }
     enum status status = run_program(L, command), waited = wait_for_device(L, command);

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "codegen/emulation.h"
 #include "codegen/entry.h"
 #include "codegen/host_code.h"
 #include "codegen/host_entry.h"
@@ -22,6 +23,7 @@
 
 /* One variant on its way through the stages. */
 struct job {
+    struct compiler *compiler;
     struct module *module;
     const struct target *target;
     bool for_gpu;
@@ -30,7 +32,10 @@ struct job {
     LLVMTargetMachineRef machine;
     struct ir ir; /* a copy of the module's */
     char symbol[128];
+    uint64_t serial;
     bool is_coroutine;
+    bool (*finish)(struct job *job); /* the last stage */
+    char *text;
     rille_error **error;
 };
 
@@ -41,23 +46,37 @@ static bool settle(struct job *job)
     return true;
 }
 
-static bool refuse_inline_ptx(struct job *job)
+static bool refuse_gpu_code(struct job *job, LLVMValueRef call)
 {
-    EACH_FUNCTION (function, job->ir.module) {
-        EACH_BLOCK (block, function) {
-            EACH_INSTRUCTION (call, block) {
-                if (!LLVMIsACallInst(call) || !LLVMIsAInlineAsm(LLVMGetCalledValue(call)))
-                    continue;
-                size_t length;
-                const char *text = LLVMGetInlineAsmAsmString(LLVMGetCalledValue(call), &length);
-                long site = strtol(text + strlen(PTX_SITE_MARK), NULL, 10);
-                return fail_at(job->error, RILLE_ERROR_REFUSED,
-                               job->module->plan->sites.items[site].where,
-                               "inline PTX needs a GPU; give the CPU other code, in a branch on "
-                               "rille.on_gpu()");
-            }
-        }
+    const struct site *sites = job->module->plan->sites.items;
+    if (needs_gpu(call)) {
+        int site = guard_marked_site(call, PLACE_MARK);
+        return fail_at(job->error, RILLE_ERROR_REFUSED, site < 0 ? NULL : sites[site].where,
+                       "the CPU has nothing like %s; run this kernel on a GPU",
+                       ir_name(LLVMGetCalledValue(call)));
     }
+    if (!LLVMIsACallInst(call) || !LLVMIsAInlineAsm(LLVMGetCalledValue(call)))
+        return true;
+    size_t length;
+    const char *text = LLVMGetInlineAsmAsmString(LLVMGetCalledValue(call), &length);
+    return fail_at(job->error, RILLE_ERROR_REFUSED,
+                   sites[strtol(text + strlen(PTX_SITE_MARK), NULL, 10)].where,
+                   job->module->origin
+                       ? "the CPU cannot run this inline PTX; run this kernel on a GPU"
+                       : "inline PTX needs a GPU; give the CPU other code, in a branch on "
+                         "rille.on_gpu()");
+}
+
+static bool fit_to_cpu(struct job *job)
+{
+    strands_make_fences(&job->ir);
+    if (job->module->origin)
+        emulate_nvvm(&job->ir);
+    EACH_FUNCTION (function, job->ir.module)
+        EACH_BLOCK (block, function)
+            EACH_INSTRUCTION (instruction, block)
+                if (!refuse_gpu_code(job, instruction))
+                    return false;
     return true;
 }
 
@@ -78,10 +97,7 @@ static bool fit_to_target(struct job *job)
     if (LLVMGetNamedFunction(ir->module, ON_GPU_NAME) &&
         !run_passes(ir->module, NULL, "function(sccp,simplifycfg,instsimplify)", job->error))
         return false;
-    if (job->for_gpu || plan->kind == ENTRY_FUNCTION)
-        return true;
-    strands_make_fences(ir);
-    return refuse_inline_ptx(job);
+    return job->for_gpu || plan->kind == ENTRY_FUNCTION || fit_to_cpu(job);
 }
 
 static bool make_strands(struct job *job)
@@ -132,11 +148,13 @@ static bool optimize(struct job *job)
      * only makes it short, and the CPU's does the least that keeps values in registers. */
     static const char *const pipelines[2][2] = {
         {"function(sroa,simplifycfg)",
-         /* What counts in default<O3>, once each, for half of its time. */
+         /* What counts in default<O3>, for half of its time. The vectoriser takes exponential time
+          * over a chain of invariants that is still in a loop, hence the second licm. */
          "ipsccp,function(sroa,early-cse,simplifycfg,tailcallelim," COMBINE ",jump-threading,"
          "correlated-propagation,constraint-elimination,loop-mssa(loop-rotate,licm,simple-loop-"
          "unswitch),"
          "loop(indvars,loop-idiom,loop-deletion,loop-unroll-full),sroa,simplifycfg,gvn,dse,loop-"
+         "mssa(licm),loop-"
          "vectorize,"
          "slp-vectorizer,loop-unroll<O3>," COMBINE ",simplifycfg),globaldce"},
         {"function(sroa,simplifycfg,infer-address-spaces,early-cse,adce)",
@@ -159,77 +177,43 @@ static bool split_coroutine(struct job *job)
            run_passes(job->ir.module, job->machine, pipelines[job->key & VARIANT_FULL], job->error);
 }
 
-static LLVMTargetMachineRef machine_for(struct compiler *compiler, const struct target *target,
-                                        bool full)
+struct machine *compiler_take_machine(struct compiler *compiler, const struct target *target,
+                                      bool is_full)
 {
-    struct machine *machine = &compiler->machines[target->device][full];
-    if (machine->llvm && strcmp(machine->target.name, target->name) == 0)
-        return machine->llvm;
-    if (machine->llvm)
-        LLVMDisposeTargetMachine(machine->llvm);
-    machine->target = *target;
-    return machine->llvm = machine_new(target, full);
+    pthread_mutex_lock(&compiler->lock);
+    struct machine **link = &compiler->spare_machines, *machine;
+    while ((machine = *link) &&
+           (machine->is_full != is_full || machine->target.ptx_version != target->ptx_version ||
+            strcmp(machine->target.name, target->name) != 0))
+        link = &machine->next;
+    if (machine)
+        *link = machine->next;
+    pthread_mutex_unlock(&compiler->lock);
+    if (!machine && (machine = malloc(sizeof *machine)))
+        *machine = (struct machine){*target, is_full, machine_new(target, is_full), NULL};
+    return machine;
 }
 
-/* Runs every stage before emission. The job must be ended whatever this returns. */
-static bool start_job(struct job *job, struct compiler *compiler, struct module *module,
-                      const struct target *target, struct variant *variant, rille_error **error)
+void compiler_return_machine(struct compiler *compiler, struct machine *machine)
 {
-    static bool (*const stages[])(struct job *) = {
-        settle, fit_to_target, make_strands, schedule, link_math, optimize, split_coroutine};
-    unsigned key = variant->key;
-    *job = (struct job){
-        .module = module,
-        .target = target,
-        .for_gpu = target->device == DEVICE_CUDA,
-        .variant = variant,
-        .key = key,
-        .machine = machine_for(compiler, target, key & VARIANT_FULL),
-        .ir = ir_open(LLVMCloneModule(module->ir)),
-        .error = error,
-    };
-    snprintf(job->symbol, sizeof job->symbol, "%s", module->plan->name);
-    aim_module(job->ir.module, job->machine);
-    if (job->for_gpu)
-        LLVMStripModuleDebugInfo(job->ir.module);
-    for (int i = 0; i < COUNT_OF(stages); i++)
-        if (!stages[i](job))
-            return false;
-    return true;
+    pthread_mutex_lock(&compiler->lock);
+    machine->next = compiler->spare_machines;
+    compiler->spare_machines = machine;
+    pthread_mutex_unlock(&compiler->lock);
 }
 
-static void end_job(struct job *job)
+struct linker *compiler_linker(struct compiler *compiler, rille_error **error)
 {
-    ir_close(&job->ir);
-    LLVMDisposeModule(job->ir.module);
-    LLVMDisposeMessage(job->module->diagnostic);
-    job->module->diagnostic = NULL;
+    pthread_mutex_lock(&compiler->lock);
+    struct linker *linker = compiler->linker ? compiler->linker : linker_new(error);
+    compiler->linker = linker;
+    pthread_mutex_unlock(&compiler->lock);
+    return linker;
 }
 
-static LLVMMemoryBufferRef emit(struct job *job, LLVMCodeGenFileType form)
+static bool emit_ptx(struct job *job)
 {
-    LLVMMemoryBufferRef output = NULL;
-    char *complaint = NULL;
-    LLVMTargetMachineEmitToMemoryBuffer(job->machine, job->ir.module, form, &complaint, &output);
-    /* After most errors the call still claims success. */
-    if (complaint || job->module->diagnostic) {
-        fail(job->error, RILLE_ERROR_INTERNAL, "LLVM cannot generate this kernel: %s",
-             complaint ? complaint : job->module->diagnostic);
-        LLVMDisposeMessage(complaint);
-        LLVMDisposeMemoryBuffer(output);
-        return NULL;
-    }
-    return output;
-}
-
-static bool emit_ptx(struct job *job, struct variant *variant)
-{
-    LLVMMemoryBufferRef text = emit(job, LLVMAssemblyFile);
-    if (!text)
-        return false;
-    variant->ptx = ptx_for_assembler(LLVMGetBufferStart(text), LLVMGetBufferSize(text));
-    LLVMDisposeMemoryBuffer(text);
-    return variant->ptx || fail_memory(job->error);
+    return (job->variant->ptx = ptx_emit(job->module, job->ir.module, job->machine, job->error));
 }
 
 /* Every loaded function needs a name of its own. */
@@ -245,19 +229,20 @@ static const char *rename_entry(struct job *job, const char *suffix, uint64_t se
     return name;
 }
 
-static bool emit_host_code(struct job *job, struct compiler *compiler, struct variant *variant)
+static bool emit_host_code(struct job *job)
 {
+    struct variant *variant = job->variant;
     char names[2][sizeof job->symbol + 32];
-    const char *run = rename_entry(job, "", compiler->compiles, names[0], sizeof names[0]);
-    const char *fold =
-        rename_entry(job, FOLD_SUFFIX, compiler->compiles, names[1], sizeof names[1]);
-    if (!compiler->linker && !(compiler->linker = linker_new(job->error)))
-        return false;
+    const char *run = rename_entry(job, "", job->serial, names[0], sizeof names[0]);
+    const char *fold = rename_entry(job, FOLD_SUFFIX, job->serial, names[1], sizeof names[1]);
+    struct linker *linker = compiler_linker(job->compiler, job->error);
     host_code_prepare(job->ir.module);
-    LLVMMemoryBufferRef object = emit(job, LLVMObjectFile);
+    LLVMMemoryBufferRef object =
+        linker ? module_emit(job->module, job->ir.module, job->machine, LLVMObjectFile, job->error)
+               : NULL;
     if (!object)
         return false;
-    variant->code = host_code_new(compiler->linker, object, run, compiler->writes_perf_map,
+    variant->code = host_code_new(linker, object, run, job->compiler->writes_perf_map,
                                   &variant->entry, job->error);
     variant->run = (task_function *)variant->entry;
     if (variant->code && fold)
@@ -265,35 +250,69 @@ static bool emit_host_code(struct job *job, struct compiler *compiler, struct va
     return variant->code && (!fold || variant->fold);
 }
 
+static bool print_ir(struct job *job)
+{
+    char *printed = LLVMPrintModuleToString(job->ir.module);
+    job->text = strdup(printed);
+    LLVMDisposeMessage(printed);
+    return job->text || fail_memory(job->error);
+}
+
+static bool run_stages(void *data)
+{
+    struct job *job = data;
+    bool (*const stages[])(struct job *) = {settle,    fit_to_target, make_strands,    schedule,
+                                            link_math, optimize,      split_coroutine, job->finish};
+    job->ir = ir_open(LLVMCloneModule(job->module->ir));
+    snprintf(job->symbol, sizeof job->symbol, "%s", job->module->plan->name);
+    aim_module(job->ir.module, job->machine);
+    if (job->for_gpu && !job->variant->has_lines)
+        LLVMStripModuleDebugInfo(job->ir.module);
+    bool succeeded = true;
+    for (int i = 0; i < COUNT_OF(stages) && succeeded; i++)
+        succeeded = stages[i](job);
+    ir_close(&job->ir);
+    LLVMDisposeModule(job->ir.module);
+    return succeeded;
+}
+
+static bool run_job(struct job *job)
+{
+    job->for_gpu = job->target->device == RILLE_DEVICE_CUDA;
+    job->key = job->variant->key;
+    struct machine *machine =
+        compiler_take_machine(job->compiler, job->target, job->key & VARIANT_FULL);
+    if (!machine)
+        return fail_memory(job->error);
+    job->machine = machine->llvm;
+    bool succeeded = module_run(job->module, run_stages, job, job->error);
+    compiler_return_machine(job->compiler, machine);
+    return succeeded;
+}
+
 bool compile_variant(struct compiler *compiler, struct module *module, const struct target *target,
                      struct variant *variant, rille_error **error)
 {
-    struct job job;
-    pthread_mutex_lock(&compiler->lock);
-    compiler->compiles++;
-    bool done = start_job(&job, compiler, module, target, variant, error) &&
-                (job.for_gpu ? emit_ptx(&job, variant) : emit_host_code(&job, compiler, variant));
-    end_job(&job);
-    pthread_mutex_unlock(&compiler->lock);
-    return done;
+    return run_job(
+        &(struct job){.compiler = compiler,
+                      .module = module,
+                      .target = target,
+                      .variant = variant,
+                      .error = error,
+                      .serial = ++compiler->compiles,
+                      .finish = target->device == RILLE_DEVICE_CUDA ? emit_ptx : emit_host_code});
 }
 
 char *compile_to_ir(struct compiler *compiler, struct module *module, const struct target *target,
                     unsigned key, rille_error **error)
 {
-    struct job job;
-    char *text = NULL;
-    pthread_mutex_lock(&compiler->lock);
-    struct variant variant = {.key = key};
-    if (start_job(&job, compiler, module, target, &variant, error)) {
-        char *printed = LLVMPrintModuleToString(job.ir.module);
-        if (!(text = strdup(printed)))
-            fail_memory(error);
-        LLVMDisposeMessage(printed);
-    }
-    end_job(&job);
-    pthread_mutex_unlock(&compiler->lock);
-    return text;
+    struct job job = {.compiler = compiler,
+                      .module = module,
+                      .target = target,
+                      .variant = &(struct variant){.key = key},
+                      .error = error,
+                      .finish = print_ir};
+    return run_job(&job) ? job.text : NULL;
 }
 
 void variant_free(struct variant *variant)
@@ -306,8 +325,9 @@ void variant_free(struct variant *variant)
 void compiler_close(struct compiler *compiler)
 {
     linker_free(compiler->linker);
-    for (int device = 0; device < DEVICE_KINDS; device++)
-        for (int full = 0; full < 2; full++)
-            if (compiler->machines[device][full].llvm)
-                LLVMDisposeTargetMachine(compiler->machines[device][full].llvm);
+    for (struct machine *machine; (machine = compiler->spare_machines);) {
+        compiler->spare_machines = machine->next;
+        LLVMDisposeTargetMachine(machine->llvm);
+        free(machine);
+    }
 }

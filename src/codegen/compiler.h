@@ -9,15 +9,28 @@
 
 /* What is costly to make and so kept between compiles. It starts zeroed. */
 struct compiler {
-    struct machine {
-        struct target target;
-        LLVMTargetMachineRef llvm;
-    } machines[DEVICE_KINDS][2];
+    pthread_mutex_t lock; /* around these two */
+    struct machine *spare_machines;
     struct linker *linker;
-    uint64_t compiles;
+    _Atomic uint64_t compiles;
     bool writes_perf_map;
-    pthread_mutex_t lock;
 };
+
+/* LLVM's machines keep state, so each serves one compile at a time. */
+struct machine {
+    struct target target;
+    bool is_full;
+    LLVMTargetMachineRef llvm;
+    struct machine *next;
+};
+
+/* NULL if there is no memory. */
+struct machine *compiler_take_machine(struct compiler *compiler, const struct target *target,
+                                      bool is_full);
+void compiler_return_machine(struct compiler *compiler, struct machine *machine);
+struct linker *compiler_linker(struct compiler *compiler, rille_error **error);
+
+/* Any number of modules may be compiled at once, each by one thread. */
 
 /* Gives the variant, whose key and folding are set, its PTX, or its loaded host functions. */
 bool compile_variant(struct compiler *compiler, struct module *module, const struct target *target,

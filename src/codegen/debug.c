@@ -17,8 +17,9 @@ void debug_open(struct debug *debug, const struct ir *ir)
 {
     static const char version[] = "Debug Info Version";
     start_writer(debug, ir);
-    LLVMAddModuleFlag(ir->module, LLVMModuleFlagBehaviorWarning, version, sizeof version - 1,
-                      LLVMValueAsMetadata(ir_i32(ir, LLVMDebugMetadataVersion())));
+    if (!LLVMGetModuleFlag(ir->module, version, sizeof version - 1))
+        LLVMAddModuleFlag(ir->module, LLVMModuleFlagBehaviorWarning, version, sizeof version - 1,
+                          LLVMValueAsMetadata(ir_i32(ir, LLVMDebugMetadataVersion())));
 }
 
 void debug_close(struct debug *debug)
@@ -44,8 +45,7 @@ static LLVMMetadataRef describe_function(struct debug *debug, const char *name,
                                        true);
 }
 
-static LLVMMetadataRef describe_at(struct debug *debug, const char *name,
-                                   const rille_location *where)
+LLVMMetadataRef debug_describe(struct debug *debug, const char *name, const rille_location *where)
 {
     LLVMMetadataRef file =
         LLVMDIBuilderCreateFile(debug->writer, where->file, strlen(where->file), "", 0);
@@ -68,17 +68,23 @@ static LLVMMetadataRef node_for(struct debug *debug, const struct ir *ir, struct
     LLVMMetadataRef inlined_at = caller ? node_for(debug, ir, scope, caller) : NULL;
     if (!caller && !scope->subprogram) {
         scope->first_location = &where->public;
-        scope->subprogram = describe_at(debug, scope->name, &where->public);
+        scope->subprogram = debug_describe(debug, scope->name, &where->public);
         LLVMSetSubprogram(scope->function, scope->subprogram);
     }
     if (caller && (!caller->callee || !is_in(caller->callee_location, &where->public))) {
-        caller->callee = describe_at(debug, where->public.function, &where->public);
+        caller->callee = debug_describe(debug, where->public.function, &where->public);
         caller->callee_location = &where->public;
     }
+    LLVMMetadataRef within = caller ? caller->callee : scope->subprogram;
+    const char *file = where->public.file;
+    if (!caller && strcmp(file, scope->first_location->file) != 0)
+        within = LLVMDIBuilderCreateLexicalBlockFile(
+            debug->writer, within,
+            LLVMDIBuilderCreateFile(debug->writer, file, strlen(file), "", 0), 0);
     where->scope = scope;
-    return where->node = LLVMDIBuilderCreateDebugLocation(
-               ir->context, (unsigned)where->public.line, (unsigned)where->public.column,
-               caller ? caller->callee : scope->subprogram, inlined_at);
+    return where->node =
+               LLVMDIBuilderCreateDebugLocation(ir->context, (unsigned)where->public.line,
+                                                (unsigned)where->public.column, within, inlined_at);
 }
 
 void debug_locate(struct debug *debug, struct ir *ir, struct debug_scope *scope,
@@ -106,4 +112,28 @@ void debug_locate_entry(struct ir *ir, LLVMValueRef entry)
     LLVMSetSubprogram(entry, subprogram);
     LLVMSetCurrentDebugLocation2(
         ir->at, LLVMDIBuilderCreateDebugLocation(ir->context, 0, 0, subprogram, NULL));
+}
+
+static LLVMValueRef operand_of(LLVMValueRef node, unsigned position)
+{
+    LLVMValueRef operands[LLVMGetMDNodeNumOperands(node)];
+    LLVMGetMDNodeOperands(node, operands);
+    return operands[position];
+}
+
+struct debug_place debug_place_of(LLVMContextRef context, LLVMMetadataRef location)
+{
+    enum { ENCLOSING_SCOPE = 1, NAME = 2 }; /* operands that the C API has no other way to */
+    LLVMMetadataRef scope = LLVMDILocationGetScope(location), file = LLVMDIScopeGetFile(scope);
+    LLVMValueRef function = LLVMMetadataAsValue(context, scope);
+    while (LLVMGetMetadataKind(LLVMValueAsMetadata(function)) != LLVMDISubprogramMetadataKind)
+        function = operand_of(function, ENCLOSING_SCOPE);
+    LLVMValueRef name = operand_of(function, NAME);
+    unsigned length = 0;
+    /* LLVM ends each of these strings with a zero. */
+    const char *path = file ? LLVMDIFileGetFilename(file, &length) : NULL;
+    return (struct debug_place){{length ? path : "?", (int)LLVMDILocationGetLine(location),
+                                 (int)LLVMDILocationGetColumn(location),
+                                 name ? LLVMGetMDString(name, &length) : NULL, NULL},
+                                LLVMDILocationGetInlinedAt(location)};
 }

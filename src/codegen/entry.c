@@ -11,7 +11,7 @@ void entry_begin(struct entry *entry, const char *name, LLVMTypeRef type)
     struct ir *ir = entry->ir;
     entry->function = LLVMAddFunction(ir->module, name, type);
     ir_add_attributes(entry->function, LLVMAttributeFunctionIndex,
-                      entry->target->device == DEVICE_CPU ? "nounwind uwtable" : "nounwind");
+                      entry->target->device == RILLE_DEVICE_CPU ? "nounwind uwtable" : "nounwind");
     LLVMPositionBuilderAtEnd(ir->at,
                              LLVMAppendBasicBlockInContext(ir->context, entry->function, ""));
     debug_locate_entry(ir, entry->function);
@@ -27,6 +27,9 @@ bool entry_slot_is_address(const struct entry *entry, int slot)
     EACH (argument, entry->plan->arguments)
         if (argument->slot == slot)
             return is_address(argument->type) || argument->type->kind == RILLE_ARRAY;
+    EACH (import, entry->plan->imports)
+        if (import->slot == slot)
+            return true;
     return slot == entry->plan->argument_slots + SLOT_WORKSPACE ||
            (entry->plan->prints && slot == entry->plan->output_slot);
 }

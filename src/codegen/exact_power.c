@@ -73,6 +73,7 @@ static void wrap_power(struct ir *ir, const char *name)
     ir_add_attributes(wrapper, LLVMAttributeFunctionIndex, "alwaysinline nounwind");
     LLVMReplaceAllUsesWith(library, wrapper);
     LLVMPositionBuilderAtEnd(ir->at, LLVMAppendBasicBlockInContext(ir->context, wrapper, ""));
+    LLVMSetCurrentDebugLocation2(ir->at, NULL);
     LLVMValueRef x = LLVMGetParam(wrapper, 0), y = LLVMGetParam(wrapper, 1);
 
     LLVMBasicBlockRef give_up = ir_block(ir);

@@ -5,6 +5,7 @@
 #include <llvm-c/ExecutionEngine.h>
 #include <llvm-c/LLJIT.h>
 #include <llvm-c/OrcEE.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,6 +15,7 @@
 #include "codegen/perf_map.h"
 
 struct linker {
+    pthread_mutex_t lock;
     LLVMOrcLLJITRef jit;
     LLVMErrorRef failure; /* a failed lookup says only that it failed; this says why */
 };
@@ -111,6 +113,18 @@ void host_code_prepare(LLVMModuleRef module)
     LLVMSetInitializer(data, LLVMConstNull(byte));
 }
 
+static void *look_up(struct linker *linker, const char *symbol, rille_error **error)
+{
+    LLVMOrcExecutorAddress address = 0;
+    LLVMErrorRef failure = LLVMOrcLLJITLookup(linker->jit, &address, symbol);
+    if (failure && linker->failure) {
+        LLVMConsumeError(failure);
+        failure = linker->failure;
+        linker->failure = NULL;
+    }
+    return llvm_succeeded(failure, error) ? (void *)(uintptr_t)address : NULL;
+}
+
 struct host_code *host_code_new(struct linker *linker, LLVMMemoryBufferRef object,
                                 const char *symbol, bool for_perf, void **address,
                                 rille_error **error)
@@ -122,6 +136,7 @@ struct host_code *host_code_new(struct linker *linker, LLVMMemoryBufferRef objec
         return NULL;
     }
     code->linker = linker;
+    pthread_mutex_lock(&linker->lock);
     code->tracker = LLVMOrcJITDylibCreateResourceTracker(LLVMOrcLLJITGetMainJITDylib(linker->jit));
     LLVMMemoryBufferRef copy =
         for_perf ? LLVMCreateMemoryBufferWithMemoryRangeCopy(LLVMGetBufferStart(object),
@@ -130,8 +145,9 @@ struct host_code *host_code_new(struct linker *linker, LLVMMemoryBufferRef objec
     bool is_loaded =
         llvm_succeeded(LLVMOrcLLJITAddObjectFileWithRT(linker->jit, code->tracker, object),
                        error) &&
-        (*address = host_code_find(code, symbol, error)) &&
+        (*address = look_up(linker, symbol, error)) &&
         (!copy || perf_map_add(copy, symbol, *address, error));
+    pthread_mutex_unlock(&linker->lock);
     LLVMDisposeMemoryBuffer(copy);
     if (is_loaded)
         return code;
@@ -141,24 +157,21 @@ struct host_code *host_code_new(struct linker *linker, LLVMMemoryBufferRef objec
 
 void *host_code_find(struct host_code *code, const char *symbol, rille_error **error)
 {
-    struct linker *linker = code->linker;
-    LLVMOrcExecutorAddress address = 0;
-    LLVMErrorRef failure = LLVMOrcLLJITLookup(linker->jit, &address, symbol);
-    if (failure && linker->failure) {
-        LLVMConsumeError(failure);
-        failure = linker->failure;
-        linker->failure = NULL;
-    }
-    return llvm_succeeded(failure, error) ? (void *)(uintptr_t)address : NULL;
+    pthread_mutex_lock(&code->linker->lock);
+    void *address = look_up(code->linker, symbol, error);
+    pthread_mutex_unlock(&code->linker->lock);
+    return address;
 }
 
 void host_code_free(struct host_code *code)
 {
     if (!code)
         return;
+    pthread_mutex_lock(&code->linker->lock);
     llvm_succeeded(LLVMOrcResourceTrackerRemove(code->tracker), NULL);
     LLVMOrcReleaseResourceTracker(code->tracker);
     LLVMOrcSymbolStringPoolClearDeadEntries(LLVMOrcExecutionSessionGetSymbolStringPool(
         LLVMOrcLLJITGetExecutionSession(code->linker->jit)));
+    pthread_mutex_unlock(&code->linker->lock);
     free(code);
 }

@@ -1,11 +1,12 @@
 #include "codegen/ir.h"
 
 #include <llvm-c/DebugInfo.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/types.h"
 
-enum { MOST_NAMED_ARGUMENTS = 8, ASYNCHRONOUS_TABLE = 2 };
+enum { MOST_NAMED_ARGUMENTS = 8, ASYNCHRONOUS_TABLE = 2, LONGEST_KEPT_NAME = 64 };
 
 struct ir ir_open(LLVMModuleRef module)
 {
@@ -269,8 +270,10 @@ LLVMBasicBlockRef ir_split_before(struct ir *ir, LLVMValueRef instruction)
     LLVMPositionBuilderAtEnd(ir->at, head);
     LLVMSetCurrentDebugLocation2(ir->at, NULL); /* or it would replace theirs */
     for (LLVMValueRef first; (first = LLVMGetFirstInstruction(rest)) != instruction;) {
+        char name[LONGEST_KEPT_NAME];
+        snprintf(name, sizeof name, "%s", ir_name(first));
         LLVMInstructionRemoveFromParent(first);
-        LLVMInsertIntoBuilder(ir->at, first);
+        LLVMInsertIntoBuilderWithName(ir->at, first, name);
     }
     LLVMSetCurrentDebugLocation2(ir->at, LLVMInstructionGetDebugLoc(instruction));
     return rest;

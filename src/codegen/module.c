@@ -1,6 +1,6 @@
 #include "codegen/module.h"
 
-#include <llvm-c/Analysis.h>
+#include <llvm-c/ErrorHandling.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -68,6 +68,66 @@ static void keep_diagnostic(LLVMDiagnosticInfoRef info, void *data)
         module->diagnostic = LLVMGetDiagInfoDescription(info);
 }
 
+/* Our LLVM is nobody else's, so neither is its handler. */
+static _Thread_local struct attempt {
+    jmp_buf escape;
+    struct module *module;
+} *attempt;
+
+static void escape_fatal_error(const char *reason)
+{
+    if (!attempt)
+        return;
+    LLVMDisposeMessage(attempt->module->diagnostic);
+    attempt->module->diagnostic = LLVMCreateMessage(reason);
+    attempt->module->is_ruined = true;
+    longjmp(attempt->escape, 1);
+}
+
+static void install_handler(void)
+{
+    LLVMInstallFatalErrorHandler(escape_fatal_error);
+}
+
+static bool fail_in_llvm(const struct module *module, const char *complaint, rille_error **error)
+{
+    return fail_at(error, module->origin ? RILLE_ERROR_REFUSED : RILLE_ERROR_INTERNAL,
+                   module->origin, "LLVM cannot compile this: %s", complaint);
+}
+
+bool module_run(struct module *module, bool (*work)(void *data), void *data, rille_error **error)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, install_handler);
+    struct attempt own = {.module = module}, *outer = attempt;
+    volatile bool succeeded = false;
+    attempt = &own;
+    if (!module->is_ruined && !setjmp(own.escape))
+        succeeded = work(data);
+    attempt = outer;
+    if (module->is_ruined)
+        return fail_in_llvm(module, module->diagnostic, error);
+    LLVMDisposeMessage(module->diagnostic);
+    module->diagnostic = NULL;
+    return succeeded;
+}
+
+LLVMMemoryBufferRef module_emit(struct module *module, LLVMModuleRef ir,
+                                LLVMTargetMachineRef machine, LLVMCodeGenFileType form,
+                                rille_error **error)
+{
+    LLVMMemoryBufferRef output = NULL;
+    char *complaint = NULL;
+    LLVMTargetMachineEmitToMemoryBuffer(machine, ir, form, &complaint, &output);
+    /* After most errors the call still claims success. */
+    if (!complaint && !module->diagnostic)
+        return output;
+    fail_in_llvm(module, complaint ? complaint : module->diagnostic, error);
+    LLVMDisposeMessage(complaint);
+    LLVMDisposeMemoryBuffer(output);
+    return NULL;
+}
+
 struct module *module_new(void)
 {
     struct module *module = calloc(1, sizeof *module);
@@ -80,18 +140,14 @@ struct module *module_new(void)
     LLVMContextSetDiscardValueNames(module->context, true);
     LLVMContextSetDiagnosticHandler(module->context, keep_diagnostic, module);
     module->ir = LLVMModuleCreateWithNameInContext("rille", module->context);
-    LLVMSetDataLayout(module->ir, "e-i64:64"); /* as on every target */
+    LLVMSetDataLayout(module->ir, "e-i64:64-i128:128"); /* as on every target */
     return module;
 }
 
 bool module_prepare(struct module *module, bool has_checks, rille_error **error)
 {
-    char *complaint = NULL;
-    bool valid = !LLVMVerifyModule(module->ir, LLVMReturnStatusAction, &complaint) ||
-                 fail(error, RILLE_ERROR_REFUSED, "the built kernel is not valid: %s", complaint);
-    LLVMDisposeMessage(complaint);
     /* Nothing here may reshape a marked check, which the summary has yet to read. */
-    return valid && run_passes(module->ir, NULL, "function(mem2reg,early-cse)", error) &&
+    return run_passes(module->ir, NULL, "function(mem2reg,early-cse)", error) &&
            flatten_calls(module, has_checks, error) && polls_prepare(module, error) &&
            collectives_prepare(module, error) && summarize(module, error);
 }
@@ -101,6 +157,7 @@ void module_free(struct module *module)
     if (!module)
         return;
     LLVMDisposeMessage(module->diagnostic);
-    LLVMContextDispose(module->context);
+    if (!module->is_ruined)
+        LLVMContextDispose(module->context);
     free(module);
 }

@@ -5,6 +5,8 @@
 #ifndef RILLE_CODEGEN_MODULE_H
 #define RILLE_CODEGEN_MODULE_H
 
+#include <llvm-c/TargetMachine.h>
+
 #include "base/plan.h"
 #include "codegen/ir.h"
 
@@ -23,6 +25,9 @@ struct module {
     LLVMModuleRef ir;
     struct plan *plan;
     char *diagnostic; /* the first error that LLVM has reported */
+    bool is_ruined;   /* by a fatal error, so its context cannot even be freed */
+    /* To blame for an error of LLVM's, if some of the IR is another compiler's. */
+    const rille_location *origin;
 };
 
 /* The intrinsic that reads a part of the thread geometry. */
@@ -35,8 +40,17 @@ void fold_geometry(struct ir *ir, const struct plan *plan, const struct variant 
 /* An empty module, whose plan has one reference, or NULL if there is no memory. */
 struct module *module_new(void);
 
-/* Verifies the finished IR, simplifies it, and completes the plan from it. */
+/* Simplifies the finished and valid IR, and completes the plan from it. */
 bool module_prepare(struct module *module, bool has_checks, rille_error **error);
+
+/* Gives what `work` does. If LLVM meets a fatal error in it, that is the error, and what `work` had
+ * allocated is lost. */
+bool module_run(struct module *module, bool (*work)(void *data), void *data, rille_error **error);
+
+/* Generates code for `ir`, which is in the module's context. */
+LLVMMemoryBufferRef module_emit(struct module *module, LLVMModuleRef ir,
+                                LLVMTargetMachineRef machine, LLVMCodeGenFileType form,
+                                rille_error **error);
 
 /* Frees all but the plan. */
 void module_free(struct module *module);

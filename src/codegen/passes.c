@@ -37,7 +37,7 @@ static LLVMTargetMachineRef create_machine(const char *triple, const char *cpu,
 LLVMTargetMachineRef machine_new(const struct target *target, bool full)
 {
     start_llvm();
-    if (target->device == DEVICE_CUDA) {
+    if (target->device == RILLE_DEVICE_CUDA) {
         char version[16];
         snprintf(version, sizeof version, "+ptx%d", target->ptx_version);
         return create_machine("nvptx64-nvidia-cuda", target->name, version,

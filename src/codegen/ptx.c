@@ -1,29 +1,59 @@
 #include "codegen/ptx.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* CUDA 13.0 fuses mul.hi.u32 with a 64-bit subtraction that follows, and loses the carry when the
- * low half of what is subtracted is 0. It leaves alone a mad.hi.u32 of 0, which costs the same. */
-char *ptx_for_assembler(const char *text, size_t length)
+#include "base/error.h"
+
+static bool starts_with(const char *text, const char *start)
 {
-    static const char fused[] = "\tmul.hi.u32 \t";
-    char *copy = NULL;
-    size_t size;
-    FILE *out = open_memstream(&copy, &size);
-    if (!out)
-        return NULL;
-    const char *end = text + length, *found;
-    while ((found = memmem(text, (size_t)(end - text), fused, strlen(fused)))) {
-        const char *operands = found + strlen(fused);
-        int count = (int)strcspn(operands, ";");
-        fprintf(out, "%.*s\tmad.hi.u32 \t%.*s, 0", (int)(found - text), text, count, operands);
-        text = operands + count;
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+static void write_line(FILE *out, const char *line, int length)
+{
+    static const char high_product[] = "\tmul.hi.u32 \t";
+    if (starts_with(line, high_product)) {
+        /* CUDA 13.0 fuses this with a 64-bit subtraction that follows, and loses the carry when the
+         * low half of what is subtracted is 0. It leaves the other form alone. */
+        line += strlen(high_product);
+        fprintf(out, "\tmad.hi.u32 \t%.*s, 0;\n", (int)strcspn(line, ";"), line);
+    } else if (starts_with(line, ".target ") || starts_with(line, "\t.loc\t")) {
+        /* Only the lines are kept of the debug information: with the rest, nothing is optimised. */
+        fprintf(out, "%.*s\n", (int)strcspn(line, ",\n"), line);
+    } else if (starts_with(line, "\t.file\t")) {
+        /* The assembler knows no escapes. */
+        for (const char *c = line; c < line + length; c++) {
+            fputc(*c == '\\' ? '_' : *c, out);
+            c += *c != '\\' ? 0 : isdigit((unsigned char)c[1]) ? 3 : 1;
+        }
+        fputc('\n', out);
+    } else if (!starts_with(line, "$L__tmp") && !starts_with(line, "$L__func_")) {
+        fprintf(out, "%.*s\n", length, line);
     }
-    fwrite(text, 1, (size_t)(end - text), out);
-    if (fclose(out) == 0)
-        return copy;
-    free(copy);
+}
+
+char *ptx_emit(struct module *module, LLVMModuleRef ir, LLVMTargetMachineRef machine,
+               rille_error **error)
+{
+    LLVMMemoryBufferRef buffer = module_emit(module, ir, machine, LLVMAssemblyFile, error);
+    if (!buffer)
+        return NULL;
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    for (const char *line = LLVMGetBufferStart(buffer);
+         out && *line && !starts_with(line, "\t.section\t.debug");) {
+        int length = (int)strcspn(line, "\n");
+        write_line(out, line, length);
+        line += length + (line[length] == '\n');
+    }
+    LLVMDisposeMemoryBuffer(buffer);
+    if (out && fclose(out) == 0)
+        return text;
+    free(text);
+    fail_memory(error);
     return NULL;
 }

@@ -2,9 +2,11 @@
 #ifndef RILLE_CODEGEN_PTX_H
 #define RILLE_CODEGEN_PTX_H
 
-#include <stddef.h>
+#include "codegen/module.h"
 
-/* A copy of LLVM's output that NVIDIA's assembler gets right, or NULL if there is no memory. */
-char *ptx_for_assembler(const char *text, size_t length);
+/* Generates `ir`, which is in the module's context, as NVIDIA's assembler needs it. The caller
+ * frees the text. */
+char *ptx_emit(struct module *module, LLVMModuleRef ir, LLVMTargetMachineRef machine,
+               rille_error **error);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/types.h"
+#include "codegen/chains.h"
 #include "codegen/flow.h"
 #include "codegen/guards.h"
 #include "codegen/passes.h"
@@ -12,7 +13,7 @@ enum {
     USUAL_STACK = 8 << 10,
     LEAST_USUAL_DEPTH = 64,
     LARGEST_STACK = 256 << 10,
-    FRAME_ALIGNMENT = 16
+    FRAME_ALIGNMENT = 32
 };
 /* The first parameters of the joint function. Those of each of its functions follow. */
 enum { WHICH, FIRST_CALL, JOINT_PARAMETERS };
@@ -92,8 +93,10 @@ static struct member *member_for(const struct joining *j, LLVMValueRef function)
 static bool demote_values(struct joining *j, LLVMValueRef function)
 {
     struct ir *ir = &j->ir;
-    LLVMPositionBuilderBefore(ir->at,
-                              LLVMGetBasicBlockTerminator(LLVMGetEntryBasicBlock(function)));
+    LLVMValueRef start = LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(function));
+    while (LLVMIsAAllocaInst(start))
+        start = LLVMGetNextInstruction(start);
+    LLVMPositionBuilderBefore(ir->at, LLVMBuildBr(ir->at, ir_split_before(ir, start)));
     for (LLVMValueRef parameter = LLVMGetFirstParam(function); parameter;
          parameter = LLVMGetNextParam(parameter)) {
         LLVMValueRef copy = LLVMBuildFreeze(ir->at, LLVMGetPoison(LLVMTypeOf(parameter)), "");
@@ -135,10 +138,12 @@ static bool must_be_kept(struct flow *flow, LLVMValueRef local)
     if (LLVMGetTypeKind(LLVMGetAllocatedType(local)) == LLVMArrayTypeKind)
         return true;
     bool *is_seen = NEW_ARRAY(flow->arena, bool, flow->count);
-    EACH_USE (use, local)
-        if (LLVMIsALoadInst(LLVMGetUser(use)) &&
-            follows_call(flow, local, LLVMGetUser(use), is_seen))
+    EACH_USE (use, local) {
+        LLVMValueRef user = LLVMGetUser(use);
+        if (LLVMIsALoadInst(user) ? follows_call(flow, local, user, is_seen)
+                                  : !LLVMIsAStoreInst(user) || LLVMGetOperand(user, 0) == local)
             return true;
+    }
     return false;
 }
 
@@ -323,6 +328,7 @@ static void rewrite(struct joining *j, const struct member *member, LLVMValueRef
         replace_call(j, instruction);
     } else if (LLVMIsAAllocaInst(instruction)) {
         LLVMValueRef local = ir_local(ir, LLVMGetAllocatedType(instruction));
+        LLVMSetAlignment(local, LLVMGetAlignment(instruction));
         ir_replace(instruction, local);
     } else if (LLVMIsAReturnInst(instruction)) {
         if (LLVMGetNumOperands(instruction))
@@ -423,8 +429,10 @@ static void flatten(struct arena *arena, void *data)
         LLVMRemoveEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex,
                                        ir_attribute_kind("alwaysinline"));
     }
+    chains_prepare(&j->ir);
     if (!inline_calls(j))
         return;
+    chains_complete(arena, &j->ir, j->module->plan);
     EACH (member, j->members) {
         if (!demote_values(j, member->function))
             return;

@@ -365,9 +365,10 @@ int schedule_for_gpu(struct entry *entries)
     struct schedule s = {.entry = entry, .width = 1};
     begin_kernel(entry);
     if (plan->kind == ENTRY_KERNEL) {
+        LLVMMetadataRef location = LLVMGetCurrentDebugLocation2(ir->at);
         shared_place_on_gpu(ir, &plan->shared);
         LLVMPositionBuilderAtEnd(ir->at, LLVMGetEntryBasicBlock(entry->function));
-        LLVMSetCurrentDebugLocation2(ir->at, NULL);
+        LLVMSetCurrentDebugLocation2(ir->at, location);
         entry_call_body(entry, NULL);
     } else {
         s.counter = entry->key & VARIANT_SMALL ? ir->i32 : ir->i64;

@@ -152,8 +152,9 @@ static int width_for(const struct plan *plan, const struct variant *variant)
 {
     const int *block = variant->block;
     int threads = block[0] * block[1] * block[2];
-    if (threads < NARROWEST || plan->polls || plan->recurses || plan->checks_races ||
-        plan->scratch_bytes > SMALL_FRAME)
+    /* Widening knows the builder's IR alone. */
+    if (threads < NARROWEST || plan->imports.count || plan->polls || plan->recurses ||
+        plan->checks_races || plan->scratch_bytes > SMALL_FRAME)
         return 1;
     if (plan->has_warp_operations)
         return WARP_SIZE;

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-const struct target host_target = {.device = DEVICE_CPU, .name = "host"};
+const struct target host_target = {.device = RILLE_DEVICE_CPU, .name = "host"};
 
 /* Oldest first, each with the lowest PTX version that has it and the first driver to read that.
  * Nothing before sm_70 is here: a faulting thread exits ahead of barriers, which needs threads
@@ -24,7 +24,7 @@ static const struct gpu {
 
 static struct target target_of(const struct gpu *gpu)
 {
-    struct target target = {.device = DEVICE_CUDA,
+    struct target target = {.device = RILLE_DEVICE_CUDA,
                             .capability = gpu->capability,
                             .ptx_version = gpu->ptx_version,
                             .waits_in_kernel = gpu->capability >= 90};

@@ -1,12 +1,13 @@
 #include "jit/context.h"
 
+#include <dlfcn.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
-#include "runtime/array.h"
-#include "runtime/stream.h"
+#include "config/targets.h"
 
 rille_context *rille_context_new(const char *runtime_name, rille_runtime_cuda cuda,
                                  rille_error **error)
@@ -25,74 +26,177 @@ rille_context *rille_context_new(const char *runtime_name, rille_runtime_cuda cu
     return NULL;
 }
 
+rille_context *rille_context_retain(rille_context *context)
+{
+    context->references++;
+    return context;
+}
+
 void rille_context_free(rille_context *context)
 {
     if (!context || --context->references)
         return;
     /* Launches hold plans, whose code the compiler has loaded. Arrays may keep a device longer. */
-    for (int kind = 0; kind < DEVICE_KINDS; kind++) {
-        if (context->devices[kind])
-            stream_settle(context->devices[kind]);
+    context_close_streams(context);
+    for (int kind = 0; kind < DEVICE_KINDS; kind++)
         device_release(context->devices[kind]);
-    }
     compiler_close(&context->compiler);
     free(context);
+}
+
+bool rille_embed(rille_context *context, const rille_embedder *embedder, rille_error **error)
+{
+    if (context->probed || context->devices[RILLE_DEVICE_CPU])
+        return fail(error, RILLE_ERROR_MISMATCH,
+                    "%s: a device has already been started; call this first", __func__);
+    if (!embedder->allocate != !embedder->release || embedder->cpu_threads < 0)
+        return fail(error, RILLE_ERROR_ARGUMENT,
+                    "%s: allocate and release go together, and cpu_threads is 0 or more", __func__);
+    context->embedder = *embedder;
+    return true;
+}
+
+const rille_embedder *rille_context_embedder(const rille_context *context)
+{
+    return &context->embedder;
+}
+
+void *rille_resolve(const rille_context *context, const char *name)
+{
+    const rille_embedder *embedder = &context->embedder;
+    void *address = embedder->resolve ? embedder->resolve(embedder->data, name) : NULL;
+    return address ? address : dlsym(RTLD_DEFAULT, name);
+}
+
+static rille_stream *own_stream(rille_context *context, struct device *device, rille_error **error)
+{
+    rille_stream **own = &context->own_streams[device->target.device];
+    if (!*own && (*own = stream_new(device, NULL, false, error)))
+        (*own)->context = context;
+    return *own;
+}
+
+/* A GPU does not really work unless it can have a stream. */
+static void start_gpu(rille_context *context)
+{
+    rille_error *error = NULL;
+    struct device *device = cuda_device_new(&context->embedder, context->probe_reason);
+    if (device && own_stream(context, device, &error)) {
+        context->devices[RILLE_DEVICE_CUDA] = device;
+    } else if (error) {
+        snprintf(context->probe_reason, REASON_SIZE, "%s", error->message);
+        rille_error_free(error);
+        device_release(device);
+    }
 }
 
 static bool probe_driver(void *data, char reason[REASON_SIZE])
 {
     rille_context *context = data;
     if (!context->probed)
-        context->devices[DEVICE_CUDA] = cuda_device_new(context->probe_reason);
+        start_gpu(context);
     context->probed = true;
     memcpy(reason, context->probe_reason, REASON_SIZE);
-    return context->devices[DEVICE_CUDA];
+    return context->devices[RILLE_DEVICE_CUDA];
+}
+
+static bool gate_says_yes(rille_context *context)
+{
+    char reason[REASON_SIZE];
+    bool is_enabled =
+        gate_allows_gpu(&context->runtime, &context->options, probe_driver, context, reason);
+    /* Another thread may be reading the same words. */
+    if (strcmp(reason, context->reason) != 0)
+        memcpy(context->reason, reason, REASON_SIZE);
+    return is_enabled;
 }
 
 rille_gate rille_gate_ask(rille_context *context)
 {
+    pthread_mutex_lock(&context->lock);
     rille_gate gate = {
-        .enabled = gate_allows_gpu(&context->runtime, &context->options, probe_driver, context,
-                                   context->reason),
+        .enabled = gate_says_yes(context),
         .reason = context->reason,
         .runtime = context->runtime.name,
         .runtime_cuda = context->runtime.cuda != RILLE_RUNTIME_WITHOUT_CUDA,
     };
+    pthread_mutex_unlock(&context->lock);
     if (gate.enabled) {
-        gate.target = context->devices[DEVICE_CUDA]->target.name;
-        gate.device_name = context->devices[DEVICE_CUDA]->name;
+        gate.target = context->devices[RILLE_DEVICE_CUDA]->target.name;
+        gate.device_name = context->devices[RILLE_DEVICE_CUDA]->name;
     }
     return gate;
 }
 
-struct device *context_choose_device(rille_context *context, rille_error **error)
+struct device *context_device(rille_context *context, rille_device kind, rille_error **error)
 {
-    const struct options *options = &context->options;
-    rille_gate gate = rille_gate_ask(context);
-    if (!gate.enabled && options->values[OPTION_GPU] == GPU_ON) {
-        char setting[SETTING_TEXT_SIZE];
-        fail(error, RILLE_ERROR_NO_GPU, "a GPU is required by %s, but %s",
-             describe_gpu_setting(GPU_ON, options->origins[OPTION_GPU], setting), gate.reason);
+    if (kind == RILLE_DEVICE_CUDA && !gate_says_yes(context)) {
+        fail(error, RILLE_ERROR_NO_GPU, "a GPU is needed, but %s", context->reason);
         return NULL;
     }
-    if (!gate.enabled && !context->devices[DEVICE_CPU])
-        context->devices[DEVICE_CPU] = cpu_device_new(error);
-    context->current = context->devices[gate.enabled ? DEVICE_CUDA : DEVICE_CPU];
-    if (context->current)
-        context->current->unified = options->values[OPTION_MEMORY] == MEMORY_UNIFIED;
-    return context->current;
+    if (!context->devices[kind])
+        context->devices[kind] = cpu_device_new(&context->embedder, error);
+    struct device *device = context->devices[kind];
+    bool is_unified = context->options.values[OPTION_MEMORY] == MEMORY_UNIFIED;
+    if (device && device->unified != is_unified)
+        device->unified = is_unified;
+    return device;
+}
+
+static rille_stream *choose_default(rille_context *context, rille_error **error)
+{
+    const struct options *options = &context->options;
+    rille_device kind = gate_says_yes(context) ? RILLE_DEVICE_CUDA : RILLE_DEVICE_CPU;
+    if (kind == RILLE_DEVICE_CPU && options->values[OPTION_GPU] == GPU_ON) {
+        char setting[SETTING_TEXT_SIZE];
+        fail(error, RILLE_ERROR_NO_GPU, "a GPU is required by %s, but %s",
+             describe_gpu_setting(GPU_ON, options->origins[OPTION_GPU], setting), context->reason);
+        return NULL;
+    }
+    struct device *device = context_device(context, kind, error);
+    return device ? own_stream(context, device, error) : NULL;
+}
+
+rille_stream *rille_default_stream(rille_context *context, rille_error **error)
+{
+    rille_stream *stream = context->current;
+    if (stream)
+        return stream;
+    pthread_mutex_lock(&context->lock);
+    stream = context->current = choose_default(context, error);
+    pthread_mutex_unlock(&context->lock);
+    return stream;
+}
+
+bool context_gpu_target(rille_context *context, const char *name, struct target *target,
+                        rille_error **error)
+{
+    char reason[REASON_SIZE];
+    if (!gate_allows_code(&context->runtime, reason))
+        return fail(error, RILLE_ERROR_NO_GPU, "cannot make PTX: %s", reason);
+    if (name)
+        return target_named(name, target, error);
+    rille_gate gate = rille_gate_ask(context);
+    if (!gate.enabled)
+        return fail(error, RILLE_ERROR_NO_GPU,
+                    "name a target for the PTX, such as sm_90, because %s", gate.reason);
+    *target = context->devices[RILLE_DEVICE_CUDA]->target;
+    return true;
 }
 
 /* Lets the next piece of work choose afresh. A fault on the device that is left is raised here. */
 static bool leave_device(rille_context *context, const char *change, rille_error **error)
 {
-    struct device *device = context->current;
-    if (device && device->live_buffers)
+    int64_t arrays = 0;
+    for (int kind = 0; kind < DEVICE_KINDS; kind++)
+        arrays += context->devices[kind] ? context->devices[kind]->live_buffers : 0;
+    if (arrays || context->user_streams) {
+        int64_t count = arrays ? arrays : context->user_streams;
         return fail(error, RILLE_ERROR_MISMATCH,
-                    "cannot change %s while arrays live (there %s %" PRId64
+                    "cannot change %s while %s live (there %s %" PRId64
                     "); configure before making any",
-                    change, device->live_buffers == 1 ? "is" : "are",
-                    (int64_t)device->live_buffers);
+                    change, arrays ? "arrays" : "streams", count == 1 ? "is" : "are", count);
+    }
     if (!rille_sync(context, error))
         return false;
     context->current = NULL;
@@ -105,12 +209,19 @@ bool rille_state_runtime(rille_context *context, const char *name, rille_runtime
     struct runtime_flag stated = context->runtime;
     if (!runtime_flag_state(&stated, name, cuda, error))
         return false;
-    bool loses_gpu = cuda == RILLE_RUNTIME_WITHOUT_CUDA && context->current &&
-                     context->current == context->devices[DEVICE_CUDA];
+    bool loses_gpu =
+        cuda == RILLE_RUNTIME_WITHOUT_CUDA && context->devices[RILLE_DEVICE_CUDA] &&
+        (context->user_streams ||
+         (context->current && context->current == context->own_streams[RILLE_DEVICE_CUDA]));
     if (loses_gpu && !leave_device(context, "the runtime", error))
         return false;
     context->runtime = stated;
     return true;
+}
+
+rille_runtime_cuda rille_context_runtime(const rille_context *context)
+{
+    return context->runtime.cuda;
 }
 
 bool rille_configure(rille_context *context, rille_origin origin, const rille_setting *settings,
@@ -144,23 +255,24 @@ rille_stats rille_context_stats(const rille_context *context)
         if (!device)
             continue;
         stats.cache_hits += device->ready_launches;
-        *(kind == DEVICE_CUDA ? &stats.cuda_launches : &stats.cpu_launches) = device->launches;
+        *(kind == RILLE_DEVICE_CUDA ? &stats.cuda_launches : &stats.cpu_launches) =
+            device->launches;
     }
     return stats;
 }
 
 bool rille_sync(rille_context *context, rille_error **error)
 {
-    struct device *device = context->current;
-    if (!device)
+    rille_stream *stream = context->current;
+    if (!stream)
         return true;
-    device_lock(device);
-    return device_unlock(device, stream_wait(device, error));
+    stream_lock(stream);
+    return stream_unlock(stream, stream_wait(stream, error));
 }
 
 rille_array *rille_array_new(rille_context *context, const rille_type *element, int rank,
                              const int64_t *shape, rille_error **error)
 {
-    struct device *device = context_device(context, error);
-    return device ? array_new(device, element, rank, shape, error) : NULL;
+    rille_stream *stream = rille_default_stream(context, error);
+    return stream ? rille_array_new_on(stream, element, rank, shape, error) : NULL;
 }

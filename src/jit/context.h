@@ -3,26 +3,33 @@
 #define RILLE_JIT_CONTEXT_H
 
 #include "codegen/compiler.h"
-#include "runtime/device.h"
+#include "runtime/stream.h"
 
 struct rille_context {
-    int references; /* the user's, and one for each builder and kernel */
+    _Atomic int references; /* the user's, and one for each builder, kernel, module and stream */
     struct runtime_flag runtime;
     struct options options;
+    rille_embedder embedder;
     struct compiler compiler;
 
-    struct device *devices[DEVICE_KINDS]; /* those that have been started */
-    struct device *current;               /* NULL until a device is needed */
+    pthread_mutex_t lock;                         /* around the rest */
+    struct device *_Atomic devices[DEVICE_KINDS]; /* those that have been started */
+    rille_stream *own_streams[DEVICE_KINDS];
+    rille_stream *_Atomic current; /* one of those, or NULL until a device is needed */
+    int user_streams;
+    rille_stream *freed_streams; /* which may still be running, and are used again once idle */
     bool probed;
     char probe_reason[REASON_SIZE], reason[REASON_SIZE];
 };
 
-struct device *context_choose_device(rille_context *context, rille_error **error);
+/* Starts the device if need be. The caller has the lock. */
+struct device *context_device(rille_context *context, rille_device kind, rille_error **error);
 
-/* Where work runs now. */
-static inline struct device *context_device(rille_context *context, rille_error **error)
-{
-    return context->current ? context->current : context_choose_device(context, error);
-}
+/* The target of this name, or the current GPU's if that is NULL, as far as the gate allows. */
+bool context_gpu_target(rille_context *context, const char *name, struct target *target,
+                        rille_error **error);
+
+/* Waits for the streams that the context itself holds, and lets go of them. */
+void context_close_streams(rille_context *context);
 
 #endif

@@ -37,7 +37,7 @@ struct rille_func {
 
 static struct plan *plan_of(const rille_func *func)
 {
-    return func->code->module->plan;
+    return func->code->plan;
 }
 
 rille_func *rille_func_compile(rille_builder *b, rille_function *entry, rille_error **error)
@@ -46,7 +46,7 @@ rille_func *rille_func_compile(rille_builder *b, rille_function *entry, rille_er
         kernel_new(b, builder_finish(b, ENTRY_FUNCTION, entry, 0, NULL, error), error);
     if (!code)
         return NULL;
-    struct plan *plan = code->module->plan;
+    struct plan *plan = code->plan;
     rille_func *func = calloc(1, sizeof *func + (size_t)b->kernels.count * sizeof(rille_kernel *));
     struct rille_buffer **buffers =
         NEW_ARRAY(&plan->arena, struct rille_buffer *, plan->arguments.count);
@@ -59,7 +59,7 @@ rille_func *rille_func_compile(rille_builder *b, rille_function *entry, rille_er
     func->code = code;
     func->bound = (struct bindings){.context = code->context, .buffers = buffers};
     EACH (kernel, b->kernels)
-        (func->kernels[func->kernel_count++] = *kernel)->references++;
+        func->kernels[func->kernel_count++] = rille_kernel_retain(*kernel);
     return func;
 }
 
@@ -101,15 +101,11 @@ const int *rille_func_has_faulted(const rille_func *func)
 
 char *rille_func_ir(rille_func *func, bool optimized, rille_error **error)
 {
-    return compile_to_ir(&func->code->context->compiler, func->code->module, &host_target,
-                         optimized ? VARIANT_FULL : UNOPTIMIZED, error);
+    return kernel_ir(func->code, &host_target, optimized ? VARIANT_FULL : UNOPTIMIZED, error);
 }
 
-static void *entry_of(rille_func *func, unsigned key, rille_error **error)
+static struct variant *make_variant(rille_func *func, unsigned key, rille_error **error)
 {
-    struct variant **variant = &func->variants[key];
-    if (*variant)
-        return (*variant)->entry;
     struct variant *made = calloc(1, sizeof *made);
     if (!made) {
         fail_memory(error);
@@ -117,9 +113,19 @@ static void *entry_of(rille_func *func, unsigned key, rille_error **error)
     }
     made->key = key;
     if (plan_of(func)->compile(func->code, &host_target, made, error))
-        return (*variant = made)->entry;
+        return made;
     variant_free(made);
     return NULL;
+}
+
+static void *entry_of(rille_func *func, unsigned key, rille_error **error)
+{
+    pthread_mutex_lock(&plan_of(func)->lock);
+    if (!func->variants[key])
+        func->variants[key] = make_variant(func, key, error);
+    void *entry = func->variants[key] ? func->variants[key]->entry : NULL;
+    pthread_mutex_unlock(&plan_of(func)->lock);
+    return entry;
 }
 
 static bool collect_buffers(const struct plan *plan, const rille_datum *captures,
@@ -155,13 +161,14 @@ static bool bind(rille_func *func, const rille_datum *captures, struct bindings 
         return false;
     if (bindings->must_wait && !rille_sync(bindings->context, error))
         return false;
+    for (int i = 0; bindings->must_wait && i < bindings->count; i++)
+        if (bindings->buffers[i]->stream != bindings->context->current &&
+            !buffer_wait(bindings->buffers[i], RILLE_READ, error))
+            return false;
     if (!func->kernel_count)
         return place_arguments(NULL, plan, captures, slots, error);
-    struct device *device = context_device(bindings->context, error);
-    if (!device)
-        return false;
-    device_lock(device);
-    return device_unlock(device, place_arguments(device, plan, captures, slots, error));
+    rille_stream *stream = rille_default_stream(bindings->context, error);
+    return stream && place_arguments(stream, plan, captures, slots, error);
 }
 
 static unsigned key_for_call(struct plan *plan)
@@ -240,16 +247,16 @@ static bool launch_for_host(const struct bindings *bindings, rille_kernel *kerne
     if (thread_stack_room() < STACK_FOR_A_LAUNCH)
         return fail(error, RILLE_ERROR_STACK, "stack overflow: a launch needs %d KB of stack",
                     STACK_FOR_A_LAUNCH >> 10);
-    struct device *device = context_device(bindings->context, error);
-    if (!device)
+    rille_stream *stream = rille_default_stream(bindings->context, error);
+    if (!stream)
         return false;
-    device_lock(device);
-    /* Lua may have touched an array since it was bound. */
+    /* An array may have been touched since it was bound. */
     for (int i = 0; i < bindings->count; i++)
-        if (bindings->buffers[i]->mirrored && !buffer_hand_to_device(bindings->buffers[i], error))
-            return device_unlock(device, false);
-    return device_unlock(device, kernel_run(kernel, device, sizes, slots, result, error) &&
-                                     (!bindings->must_wait || stream_wait(device, error)));
+        if (bindings->buffers[i]->device == stream->device &&
+            !buffer_hand_to(bindings->buffers[i], stream, error))
+            return false;
+    return kernel_run(kernel, stream, sizes, slots, result, error) &&
+           (!bindings->must_wait || rille_sync(bindings->context, error));
 }
 
 void rille_runtime_launch(void *bindings, rille_kernel *kernel, const int64_t *sizes,

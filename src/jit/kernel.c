@@ -4,8 +4,6 @@
 #include "builder/builder.h"
 #include "config/targets.h"
 #include "jit/kernel.h"
-#include "runtime/launch.h"
-#include "runtime/stream.h"
 
 static bool set_kernel_options(struct options *options, const rille_setting *settings, int count,
                                rille_error **error)
@@ -36,8 +34,8 @@ rille_builder *rille_builder_new(rille_context *context, const rille_setting *se
         fail_memory(error);
         return NULL;
     }
-    b->context = context;
-    context->references++;
+    b->context = rille_context_retain(context);
+    b->module->plan->embedder = &context->embedder;
     return b;
 }
 
@@ -65,25 +63,49 @@ static bool compile_for_runtime(void *data, const struct target *target, struct 
                                 rille_error **error)
 {
     rille_kernel *kernel = data;
+    variant->has_lines |= kernel->context->options.values[OPTION_PERF] == PERF_ON;
     return compile_variant(&kernel->context->compiler, kernel->module, target, variant, error);
+}
+
+rille_kernel *kernel_for_plan(rille_context *context, struct plan *plan, rille_error **error)
+{
+    static const rille_kernel_kind kinds[ENTRY_FUNCTION + 1] = {
+        [ENTRY_KERNEL] = RILLE_EXPLICIT_KERNEL,
+        [ENTRY_LOOP] = RILLE_LOOP_KERNEL,
+        [ENTRY_REDUCTION] = RILLE_REDUCTION_KERNEL};
+    rille_kernel *kernel = malloc(sizeof *kernel);
+    rille_field *arguments = NEW_ARRAY(&plan->arena, rille_field, plan->arguments.count);
+    if (!kernel || !arguments) {
+        free(kernel);
+        plan_release(plan);
+        fail_memory(error);
+        return NULL;
+    }
+    *kernel = (rille_kernel){
+        .references = 1,
+        .context = rille_context_retain(context),
+        .plan = plan,
+        .info = {context, kinds[plan->kind], plan->name, plan->rank, plan->result,
+                 plan->is_assembled, plan->reduction == RILLE_CUSTOM, arguments,
+                 plan->arguments.count},
+    };
+    EACH (argument, plan->arguments)
+        *arguments++ =
+            (rille_field){argument->name, argument->type, (size_t)argument->slot * SLOT_BYTES};
+    plan->kernel = kernel;
+    plan->discard = variant_free;
+    return kernel;
 }
 
 rille_kernel *kernel_new(rille_builder *b, struct module *module, rille_error **error)
 {
-    if (!module)
-        return NULL;
-    rille_kernel *kernel = malloc(sizeof *kernel);
+    rille_kernel *kernel = module ? kernel_for_plan(b->context, module->plan, error) : NULL;
     if (!kernel) {
-        plan_release(module->plan);
         module_free(module);
-        fail_memory(error);
         return NULL;
     }
-    *kernel = (rille_kernel){1, b->context, module};
-    kernel->context->references++;
-    module->plan->compile = compile_for_runtime;
-    module->plan->kernel = kernel;
-    module->plan->discard = variant_free;
+    kernel->module = module;
+    kernel->plan->compile = compile_for_runtime;
     return kernel;
 }
 
@@ -103,62 +125,26 @@ rille_kernel *rille_reduction_compile(rille_builder *b, rille_function *body, ri
     return kernel_new(b, builder_finish(b, ENTRY_REDUCTION, body, op, combine, error), error);
 }
 
+rille_kernel *rille_kernel_retain(rille_kernel *kernel)
+{
+    kernel->references++;
+    return kernel;
+}
+
 void rille_kernel_free(rille_kernel *kernel)
 {
     if (!kernel || --kernel->references)
         return;
-    kernel->module->plan->compile = NULL;
-    plan_release(kernel->module->plan);
+    kernel->plan->kernel = NULL;
+    plan_release(kernel->plan);
     module_free(kernel->module);
     rille_context_free(kernel->context);
     free(kernel);
 }
 
-bool kernel_run(rille_kernel *kernel, struct device *device, const int64_t *sizes,
-                rille_datum *slots, rille_datum *result, rille_error **error)
+const rille_kernel_info *rille_kernel_describe(const rille_kernel *kernel)
 {
-    struct plan *plan = kernel->module->plan;
-    if (plan->kind == ENTRY_KERNEL)
-        return launch_kernel(device, plan, (const rille_grid *)sizes, slots, error);
-    return launch_loop(device, plan, sizes, slots, plan->kind == ENTRY_REDUCTION ? result : NULL,
-                       error);
-}
-
-static bool run_as(enum entry_kind kind, rille_kernel *kernel, const int64_t *sizes,
-                   const rille_datum *arguments, rille_datum *result, rille_error **error)
-{
-    static const char *const callers[] = {[ENTRY_KERNEL] = "rille_launch",
-                                          [ENTRY_LOOP] = "rille_parallel_for",
-                                          [ENTRY_REDUCTION] = "rille_reduce"};
-    const struct plan *plan = kernel->module->plan;
-    if (plan->kind != kind)
-        return fail(error, RILLE_ERROR_ARGUMENT, "%s: this kernel is run by %s", callers[kind],
-                    callers[plan->kind]);
-    struct device *device = context_device(kernel->context, error);
-    if (!device)
-        return false;
-    rille_datum slots[MOST_SLOTS];
-    device_lock(device);
-    return device_unlock(device, place_arguments(device, plan, arguments, slots, error) &&
-                                     kernel_run(kernel, device, sizes, slots, result, error));
-}
-
-bool rille_launch(rille_kernel *kernel, const rille_grid *grid, const rille_datum *arguments,
-                  rille_error **error)
-{
-    return run_as(ENTRY_KERNEL, kernel, (const int64_t *)grid, arguments, NULL, error);
-}
-
-bool rille_parallel_for(rille_kernel *loop, const int64_t *counts, const rille_datum *arguments,
-                        rille_error **error)
-{
-    return run_as(ENTRY_LOOP, loop, counts, arguments, NULL, error);
-}
-
-bool rille_reduce(rille_kernel *reduction, const int64_t *counts, const rille_datum *arguments,
-                  rille_datum *result, rille_error **error)
-{
-    return run_as(ENTRY_REDUCTION, reduction, counts, arguments, result, error);
+    return &kernel->info;
 }
 
 rille_value *rille_call_kernel(rille_builder *b, rille_kernel *kernel, rille_value *const *sizes,
@@ -166,42 +152,60 @@ rille_value *rille_call_kernel(rille_builder *b, rille_kernel *kernel, rille_val
 {
     if (!can_build(b, __func__, kernel && sizes))
         return NULL;
+    if (kernel->context != b->context)
+        return reject(b, "%s: the kernel is of another context", __func__);
     rille_kernel **kept = allocated(b, APPEND(&b->arena, b->kernels));
     if (!kept)
         return NULL;
-    (*kept = kernel)->references++;
-    return build_launch(b, kernel, kernel->module->plan, sizes, arguments, identity);
+    *kept = rille_kernel_retain(kernel);
+    return build_launch(b, kernel, kernel->plan, sizes, arguments, identity);
 }
 
-static bool gpu_target(rille_context *context, const char *name, struct target *target,
-                       rille_error **error)
+static bool has_ir(const rille_kernel *kernel, rille_error **error)
 {
-    if (!gate_allows_code(&context->runtime, context->reason))
-        return fail(error, RILLE_ERROR_NO_GPU, "cannot make PTX: %s", context->reason);
-    if (name)
-        return target_named(name, target, error);
-    rille_gate gate = rille_gate_ask(context);
-    if (!gate.enabled)
-        return fail(error, RILLE_ERROR_NO_GPU,
-                    "name a target for the PTX, such as sm_90, because %s", gate.reason);
-    *target = context->devices[DEVICE_CUDA]->target;
-    return true;
+    return kernel->module || fail(error, RILLE_ERROR_ARGUMENT,
+                                  "'%s' came as PTX or a cubin, so rille generates no code for it",
+                                  kernel->plan->name);
 }
 
 char *rille_kernel_ptx(rille_kernel *kernel, const char *target_name, rille_error **error)
 {
     struct target target;
-    struct variant variant = {.key = VARIANT_FULL};
-    if (gpu_target(kernel->context, target_name, &target, error))
-        compile_for_runtime(kernel, &target, &variant, error);
+    struct variant variant = {.key = GENERAL_KEY, .has_lines = true};
+    if (!has_ir(kernel, error) || !context_gpu_target(kernel->context, target_name, &target, error))
+        return NULL;
+    pthread_mutex_lock(&kernel->plan->lock);
+    compile_for_runtime(kernel, &target, &variant, error);
+    pthread_mutex_unlock(&kernel->plan->lock);
     return variant.ptx;
+}
+
+void *rille_kernel_cubin(rille_kernel *kernel, size_t *size, rille_error **error)
+{
+    char *ptx = rille_kernel_ptx(kernel, NULL, error);
+    void *cubin = ptx ? cuda_link(kernel->context->devices[RILLE_DEVICE_CUDA],
+                                  &(struct image){kernel->plan->name, ptx, strlen(ptx) + 1, false},
+                                  1, size, error)
+                      : NULL;
+    free(ptx);
+    return cubin;
+}
+
+char *kernel_ir(rille_kernel *kernel, const struct target *target, unsigned key,
+                rille_error **error)
+{
+    pthread_mutex_lock(&kernel->plan->lock);
+    char *text = compile_to_ir(&kernel->context->compiler, kernel->module, target, key, error);
+    pthread_mutex_unlock(&kernel->plan->lock);
+    return text;
 }
 
 char *rille_kernel_ir(rille_kernel *kernel, const char *target_name, rille_error **error)
 {
     struct target target = host_target;
     bool for_host = target_name && strcmp(target_name, host_target.name) == 0;
-    if (!for_host && !gpu_target(kernel->context, target_name, &target, error))
-        return NULL;
-    return compile_to_ir(&kernel->context->compiler, kernel->module, &target, VARIANT_FULL, error);
+    return has_ir(kernel, error) &&
+                   (for_host || context_gpu_target(kernel->context, target_name, &target, error))
+               ? kernel_ir(kernel, &target, GENERAL_KEY, error)
+               : NULL;
 }

@@ -5,16 +5,24 @@
 #include "jit/context.h"
 
 struct rille_kernel {
-    int references; /* the user's, and those of host functions that launch it */
+    _Atomic int references; /* the user's, and those of host functions that launch it */
     rille_context *context;
-    struct module *module;
+    struct plan *plan;
+    struct module *module; /* NULL if the plan `is_assembled`; under the plan's lock */
+    rille_kernel_info info;
 };
 
 /* Takes the module, which may be NULL after a failure. */
 rille_kernel *kernel_new(rille_builder *b, struct module *module, rille_error **error);
+/* Takes the plan, which still needs a way to compile. */
+rille_kernel *kernel_for_plan(rille_context *context, struct plan *plan, rille_error **error);
 
-/* Launches it, whatever its kind, on a locked device. `sizes` are its counts or its rille_grid. */
-bool kernel_run(rille_kernel *kernel, struct device *device, const int64_t *sizes,
+char *kernel_ir(rille_kernel *kernel, const struct target *target, unsigned key,
+                rille_error **error);
+
+/* Launches it, whatever its kind, with its arguments in `slots`. `sizes` are its counts or its
+ * rille_grid. */
+bool kernel_run(rille_kernel *kernel, rille_stream *stream, const int64_t *sizes,
                 rille_datum *slots, rille_datum *result, rille_error **error);
 
 #endif

@@ -7,9 +7,8 @@
 
 enum { LARGEST_COLLECTOR_STEP = 1 << 20 }; /* in kilobytes */
 
-/* The userdata is made first, so that no Lua error can leak the array. */
-static struct array_object *push_empty_array(lua_State *L, const struct binding *binding,
-                                             const rille_type *element, int rank)
+struct array_object *push_empty_array(lua_State *L, const struct binding *binding,
+                                      const rille_type *element, int rank)
 {
     rille_error *error = NULL;
     const rille_type *type = rille_array_type(element, rank, &error);
@@ -24,8 +23,8 @@ static struct array_object *push_empty_array(lua_State *L, const struct binding 
     return object;
 }
 
-static int adopt(lua_State *L, const struct binding *binding, struct array_object *object,
-                 rille_array *array, rille_error *error)
+int adopt_array(lua_State *L, const struct binding *binding, struct array_object *object,
+                rille_array *array, rille_error *error)
 {
     if (!array)
         raise_error(L, binding, error);
@@ -35,6 +34,15 @@ static int adopt(lua_State *L, const struct binding *binding, struct array_objec
     for (int axis = 0; axis < array->type->rank; axis++)
         object->shape[axis] = (double)array->shape[axis];
     return 1;
+}
+
+void push_array_view(lua_State *L, const struct binding *binding, const rille_array *array)
+{
+    struct array_object *object =
+        push_empty_array(L, binding, array->type->element, array->type->rank);
+    rille_error *error = NULL;
+    rille_array *view = rille_array_view(array, &error);
+    adopt_array(L, binding, object, view, error);
 }
 
 static int zeros(lua_State *L)
@@ -63,7 +71,7 @@ static int zeros(lua_State *L)
     }
     if (!binding->device_announced)
         announce_device(binding);
-    return adopt(L, binding, object, array, error);
+    return adopt_array(L, binding, object, array, error);
 }
 
 static rille_array *check_array(lua_State *L, const struct binding *binding)
@@ -82,7 +90,7 @@ static int array_row(lua_State *L)
         push_empty_array(L, binding, array->type->element, array->type->rank - 1);
     rille_error *error = NULL;
     rille_array *row = rille_array_row(array, lua_tointeger(L, 2), &error);
-    return adopt(L, binding, object, row, error);
+    return adopt_array(L, binding, object, row, error);
 }
 
 static int array_access(lua_State *L)
@@ -126,6 +134,12 @@ void open_arrays(lua_State *L)
     binding_register(L, functions);
     lua_pushliteral(L, "const struct {" EXPANDED_TEXT(ARRAY_OBJECT_FIELDS) "} *");
     lua_setfield(L, -2, "array_object_declaration");
+    lua_createtable(L, 3, 0);
+    for (rille_access access = RILLE_READ; access <= RILLE_OVERWRITE; access++) {
+        lua_pushinteger(L, access);
+        lua_rawseti(L, -2, (int)lua_objlen(L, -2) + 1);
+    }
+    lua_setfield(L, -2, "accesses");
     lua_pushinteger(L, 1 << RILLE_PAGE_BITS);
     lua_setfield(L, -2, "page_bytes");
 }

@@ -23,7 +23,7 @@ struct code_options {
 struct binding {
     rille_context *context; /* NULL once the state is closing */
     struct code_options options;
-    bool device_announced, cpu_announced, runtime_lacks_cuda;
+    bool device_announced, cpu_announced;
     int hooks;    /* a reference to the table of functions from lua/rille/ that C calls */
     int builtins; /* a reference to the table from function to its place in builtins.c, or its name
                    */
@@ -58,6 +58,9 @@ static inline struct binding *binding_of(lua_State *L)
         luaL_error(L, "rille has been closed");
     return binding;
 }
+
+/* For C that has no such upvalue. NULL unless rille is open in the state. */
+struct binding *binding_in(lua_State *L);
 
 /* Adds functions to the table on top of the stack. The binding's userdata is just below it. */
 void binding_register(lua_State *L, const luaL_Reg *functions);
@@ -169,6 +172,14 @@ static inline rille_array *to_array(lua_State *L, int index)
     return object ? object->array : NULL;
 }
 
+/* The userdata is made first, so that no Lua error can leak the array. Adopting raises the error if
+ * there is no array, and otherwise returns 1. */
+struct array_object *push_empty_array(lua_State *L, const struct binding *binding,
+                                      const rille_type *element, int rank);
+int adopt_array(lua_State *L, const struct binding *binding, struct array_object *object,
+                rille_array *array, rille_error *error);
+void push_array_view(lua_State *L, const struct binding *binding, const rille_array *array);
+
 static inline const rille_type *to_type(lua_State *L, int index)
 {
     const struct type_object *object = to_object(L, index, &type_mark);
@@ -206,6 +217,9 @@ void open_types(lua_State *L);
 void open_arrays(lua_State *L);
 void open_launches(lua_State *L);
 void open_funcs(lua_State *L);
+void open_compiled(lua_State *L);
+void open_modules(lua_State *L);
+void open_built(lua_State *L);
 void open_builtins(lua_State *L);
 
 enum { MOST_SETTINGS = 16 };

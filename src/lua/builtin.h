@@ -20,7 +20,7 @@ struct builtin {
 
 /* Each list ends with an entry that has no name. */
 extern const struct builtin base_builtins[], math_builtins[], c_math_builtins[], gpu_builtins[],
-    memory_builtins[], warp_builtins[], text_builtins[], host_builtins[];
+    memory_builtins[], warp_builtins[], text_builtins[], host_builtins[], built_builtins[];
 
 /* Counted from 0. One that was not given is nil. */
 struct value argument(struct translation *t, const struct invocation *call, int position);

@@ -6,7 +6,7 @@ enum { LIST_BITS = 8 };
 
 static const struct builtin *const lists[] = {base_builtins, math_builtins,   c_math_builtins,
                                               gpu_builtins,  memory_builtins, warp_builtins,
-                                              text_builtins, host_builtins};
+                                              text_builtins, host_builtins,   built_builtins};
 
 static const struct builtin *builtin_at(int index)
 {

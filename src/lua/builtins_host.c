@@ -2,26 +2,10 @@
  * ranges of all that it is passed. */
 #include "lua/builtin.h"
 
-/* Where evaluation was in host code, to come back to. */
-struct host_place {
-    struct unit *unit;
-    struct state *state;
-    struct frame *frame;
-    const rille_location *where;
-};
-
-static struct host_place leave_host(struct translation *t)
+static struct place_in_code leave_host(struct translation *t)
 {
     t->launch_site = location(t);
-    return (struct host_place){t->unit, t->state, t->frame, t->where};
-}
-
-static void return_to_host(struct translation *t, struct host_place place)
-{
-    t->unit = place.unit;
-    t->state = place.state;
-    t->frame = place.frame;
-    t->where = place.where;
+    return place_in_code(t);
 }
 
 static void check_in_host_code(struct translation *t, const struct invocation *call)
@@ -122,16 +106,16 @@ static void loop(struct translation *t, const struct invocation *call)
     int count = unit->rank = counts_in(t, argument(t, call, first), "the count of a loop", inputs);
     struct value body = argument(t, call, first + 1);
 
-    struct host_place host = leave_host(t);
+    struct place_in_code host = leave_host(t);
     begin_launched_function(t, unit, &body, 1);
     evaluate_body(t, inputs, host.state->block);
-    return_to_host(t, host);
+    return_to_place(t, host);
     if (unit->reduction == RILLE_CUSTOM) {
         struct value parts[] = {raw_get(t, call->arguments[0], constant_value(t, 1)),
                                 raw_get(t, call->arguments[0], constant_value(t, 2))};
         begin_launched_function(t, unit, parts, COUNT_OF(parts));
         evaluate_combine(t);
-        return_to_host(t, host);
+        return_to_place(t, host);
         inputs[count++] =
             parts[1].node ? parts[1].node : emit_convert(t, TYPE(BOOL), tag_node(t, parts[1]));
     }
@@ -168,10 +152,10 @@ static void launch_kernel(struct translation *t, const struct invocation *call)
         if (values[i].kind == VALUE_REFERENCE && struct_type_of(t, values[i]))
             values[i] =
                 loaded_value(t, value_to_c(t, values[i], struct_type_of(t, values[i]), "pass"));
-    struct host_place host = leave_host(t);
+    struct place_in_code host = leave_host(t);
     begin_launched_function(t, unit, values, call->count - 1);
     evaluate_body(t, NULL, NULL);
-    return_to_host(t, host);
+    return_to_place(t, host);
     emit_launch(t, unit, sizes, COUNT_OF(sizes));
 }
 

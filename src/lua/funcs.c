@@ -52,10 +52,11 @@ static int extern_find(lua_State *L)
 {
     struct callable_object *callable = to_callable(L, 1);
     /* The library stays open for good, since compiled code has its addresses. */
-    void *library =
-        lua_isstring(L, 3) ? dlopen(lua_tostring(L, 3), RTLD_NOW | RTLD_LOCAL) : RTLD_DEFAULT;
+    void *library = lua_isstring(L, 3) ? dlopen(lua_tostring(L, 3), RTLD_NOW | RTLD_LOCAL) : NULL;
     bool is_open = library || !lua_isstring(L, 3);
-    callable->address = is_open ? dlsym(library, lua_tostring(L, 2)) : NULL;
+    callable->address = library   ? dlsym(library, lua_tostring(L, 2))
+                        : is_open ? rille_resolve(binding_of(L)->context, lua_tostring(L, 2))
+                                  : NULL;
     if (callable->address)
         lua_pushlightuserdata(L, callable->address);
     else

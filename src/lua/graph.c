@@ -128,6 +128,8 @@ static void link_function(struct graph *graph, struct function *function)
         EACH (each, (*block)->nodes) {
             struct node *node = *each;
             link_function(graph, node->callee);
+            for (int i = 0; node->built && i < node->built->links.count; i++)
+                link_function(graph, node->built->links.items[i]);
             for (int i = 0;
                  i < node->inputs.count && (node->op == OP_CALL || node->op == OP_RETURN); i++)
                 add_distant_input(graph,

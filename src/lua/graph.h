@@ -76,6 +76,7 @@ enum op {
     OP_CALL,   /* of `callee`; with `detail`, as a tail call */
     OP_RESULT, /* number `index` of the call that is its first input; the second is the outcome */
     OP_CALL_POINTER, /* of its first input */
+    OP_CALL_BUILT,   /* of `built` */
     OP_LAUNCH,       /* of `callee`, with its sizes and then any identity */
     OP_SYNC,
 
@@ -155,6 +156,7 @@ struct node {
     VECTOR(struct node *) inputs;
     VECTOR(struct block *) sources; /* where each input is given, if that is another function */
     struct function *callee;
+    struct built *built;
     union {
         double number; /* of a constant that is a Lua number */
         int64_t bits;  /* of any other */
@@ -216,9 +218,17 @@ struct function {
     VECTOR(struct block *) blocks;
     VECTOR(struct node *) parameters, outcomes;
     bool is_reached;
+    bool is_link; /* a built function calls it, with what no analysis here can see */
     struct dominance *tree;
     rille_function *lowered;
     rille_block *prologue; /* reads arguments and indices, before all that use them */
+};
+
+/* See built.c. There is one for each unit that calls it. */
+struct built {
+    const char *recipe;
+    VECTOR(struct function *) links;
+    rille_function *lowered;
 };
 
 /* A number that is known at launch, about which the code may assume something. */

@@ -24,9 +24,37 @@ static bool holds_address(const rille_type *type)
     return is_address(type);
 }
 
+static void declare_given(struct translation *t, rille_builder *b)
+{
+    for (int read = 1; read < t->request->signature.given; read++) {
+        const char *name = NULL;
+        EACH (node, t->graph.floating)
+            name =
+                (*node)->op == OP_ARGUMENT && (*node)->index == read ? (*node)->label.name : name;
+        rille_argument_new(b, t->result->captures.reads.items[read].type, name);
+    }
+}
+
+static rille_value *read_given(struct lowering *l, const struct node *node, const rille_type *type)
+{
+    struct translation *t = l->t;
+    if (node->index < t->request->signature.given)
+        return rille_argument(l->b, node->index - 1);
+    if (!is_number(node))
+        refuse_at(
+            t, l->where,
+            "a compiled kernel keeps only the numbers that it captures; pass '%s' as an argument",
+            node->label.name ? node->label.name : "?");
+    double number = lua_tonumber(t->L, t->base + node->index);
+    return is_float(type) ? rille_float(l->b, type, number)
+                          : rille_integer(l->b, type, (int64_t)number);
+}
+
 static rille_value *read_argument(struct lowering *l, struct node *node, const rille_type *type)
 {
     struct translation *t = l->t;
+    if (t->request->is_standalone)
+        return read_given(l, node, type);
     struct unit *unit = l->function->unit;
     if (unit->form != FORM_HOST && holds_address(type) && !l->t->request->types_stand_for_values)
         refuse_at(t, l->where,
@@ -343,6 +371,8 @@ static void lower_function(struct translation *t, const struct function *functio
 
 static void compile_unit(struct translation *t, struct unit *unit)
 {
+    if (t->request->is_standalone)
+        declare_given(t, unit->builder);
     EACH (function, t->graph.functions)
         if ((*function)->unit == unit)
             declare_function(t, *function);

@@ -86,6 +86,9 @@ rille_value *lower_call(struct lowering *l, struct node *node)
     case OP_CALL_POINTER:
         values = lower_inputs(l, node);
         return rille_call_pointer(l->b, values[0], values + 1, node->inputs.count - 1, node->label);
+    case OP_CALL_BUILT:
+        values = lower_inputs(l, node);
+        return rille_call(l->b, lower_built(l, node->built), values);
     case OP_LAUNCH:
         return lower_launch(l, node);
     case OP_SYNC:

@@ -43,6 +43,7 @@ const rille_type *result_type(struct translation *t, const struct function *func
 
 /* For every node from OP_CALL to OP_SYNC, and for OP_RETURN. */
 rille_value *lower_call(struct lowering *l, struct node *node);
+rille_function *lower_built(struct lowering *l, struct built *built);
 rille_value *lower_arithmetic(struct lowering *l, struct node *node);
 rille_value *lower_test(struct lowering *l, struct node *node);
 rille_value *lower_index(struct lowering *l, struct node *index);

@@ -14,6 +14,28 @@
 static struct binding *open_bindings;
 static pthread_mutex_t open_bindings_lock = PTHREAD_MUTEX_INITIALIZER;
 
+/* Keys in the registry: of the binding, and of the context that it is to be opened on. */
+static const char binding_key[] = "rille.binding", context_key[] = "rille.context";
+
+static void *registered(lua_State *L, const char *key)
+{
+    lua_getfield(L, LUA_REGISTRYINDEX, key);
+    void *value = lua_touserdata(L, -1);
+    lua_pop(L, 1);
+    return value;
+}
+
+struct binding *binding_in(lua_State *L)
+{
+    struct binding *binding = registered(L, binding_key);
+    return binding && binding->context ? binding : NULL;
+}
+
+rille_context *rille_lua_context(lua_State *L)
+{
+    return binding_in(L) ? binding_in(L)->context : NULL;
+}
+
 void binding_register(lua_State *L, const luaL_Reg *functions)
 {
     lua_pushvalue(L, -2);
@@ -39,7 +61,7 @@ static void report_unraised_fault(const struct binding *binding)
     rille_error *error = NULL;
     if (binding->process == getpid() && !(error = rille_take_fault()))
         rille_sync(binding->context, &error);
-    error_report(error);
+    error_report(rille_context_embedder(binding->context), error);
 }
 
 static void report_at_exit(void)
@@ -56,7 +78,8 @@ void announce_device(struct binding *binding)
     rille_gate gate = rille_gate_ask(binding->context);
     if (!gate.enabled && strcmp(rille_option(binding->context, "gpu"), "auto") == 0 &&
         !binding->cpu_announced) {
-        fprintf(stderr, "rille: running on the CPU, because %s\n", gate.reason);
+        warn(rille_context_embedder(binding->context), "running on the CPU, because %s",
+             gate.reason);
         binding->cpu_announced = true;
     }
     /* Handlers run last first, and the driver has one that ends it. So ours is added only now, and
@@ -135,13 +158,12 @@ static int state_runtime(lua_State *L)
     if (!rille_state_runtime(binding->context, lua_tostring(L, 1), cuda, &error))
         raise_error(L, binding, error);
     note_options(binding);
-    binding->runtime_lacks_cuda = cuda == RILLE_RUNTIME_WITHOUT_CUDA;
     return 0;
 }
 
 static int runtime_lacks_cuda(lua_State *L)
 {
-    lua_pushboolean(L, binding_of(L)->runtime_lacks_cuda);
+    lua_pushboolean(L, rille_context_runtime(binding_of(L)->context) == RILLE_RUNTIME_WITHOUT_CUDA);
     return 1;
 }
 
@@ -235,12 +257,17 @@ static struct binding *push_binding(lua_State *L)
     lua_setmetatable(L, -2);
 
     rille_error *error = NULL;
-    if (!(binding->context = rille_context_new("rille", RILLE_RUNTIME_STANDALONE, &error))) {
+    rille_context *lent = registered(L, context_key);
+    binding->context = lent ? rille_context_retain(lent)
+                            : rille_context_new("rille", RILLE_RUNTIME_STANDALONE, &error);
+    if (!binding->context) {
         lua_pushstring(L, error->message);
         rille_error_free(error);
         lua_error(L);
     }
     note_options(binding);
+    lua_pushvalue(L, -1);
+    lua_setfield(L, LUA_REGISTRYINDEX, binding_key);
     binding->process = getpid();
     pthread_mutex_lock(&open_bindings_lock);
     binding->next = open_bindings;
@@ -274,6 +301,9 @@ int luaopen_rille_core(lua_State *L)
     open_arrays(L);
     open_launches(L);
     open_funcs(L);
+    open_compiled(L);
+    open_modules(L);
+    open_built(L);
     open_builtins(L);
     return 1;
 }
@@ -320,4 +350,17 @@ int luaopen_rille(lua_State *L)
     lua_pushliteral(L, "rille.init");
     lua_call(L, 1, 1);
     return 1;
+}
+
+void rille_lua_open(lua_State *L, rille_context *context)
+{
+    if (binding_in(L))
+        luaL_error(L, "rille is already open in this state");
+    lua_pushlightuserdata(L, context);
+    lua_setfield(L, LUA_REGISTRYINDEX, context_key);
+    lua_getfield(L, LUA_REGISTRYINDEX, "_LOADED");
+    lua_pushcfunction(L, luaopen_rille);
+    lua_call(L, 0, 1);
+    lua_setfield(L, -2, "rille");
+    lua_pop(L, 1);
 }

@@ -75,7 +75,7 @@ static unsigned dependence_of(const struct search *s, const struct node *node)
     /* A hash, such as a random number, is as good as data. */
     bool is_hash = node->op == OP_BITS && node->detail == RILLE_XOR && varying > 1 &&
                    all & IS_SCALED && all & MAY_REPEAT;
-    if (node->op == OP_RESULT || is_hash)
+    if (node->op == OP_RESULT || node->op == OP_CALL_BUILT || is_hash)
         return ON_DATA;
     if (node->op == OP_PHI || node->op == OP_PARAMETER)
         return all | ON_PATH | (all & AXES ? MAY_REPEAT : 0);
@@ -376,7 +376,8 @@ void find_races(struct translation *t)
 {
     EACH (function, t->graph.functions) {
         const struct unit *unit = (*function)->unit;
-        if (*function == unit->combine || !unit->rank || unit->has_unique_indices)
+        if (*function == unit->combine || (*function)->is_link || !unit->rank ||
+            unit->has_unique_indices)
             continue;
         struct search search = {.t = t, .body = *function};
         for (int axis = 0; axis < unit->rank; axis++) {

@@ -98,7 +98,7 @@ static int run_stages(lua_State *L)
     t->graph = (struct graph){.arena = &t->arena};
     t->frame = NULL;
     t->where = NULL;
-    t->instances = NULL;
+    t->instances = t->built = NULL;
     t->outline = NULL;
     t->calls_in_tail = t->wants_size = false;
     evaluate_request(t);

@@ -23,9 +23,10 @@ struct request {
     double extents[RILLE_MAX_RANK]; /* iterations or threads along each axis */
     int block[3];                   /* of an explicit kernel, if that is known */
     bool types_stand_for_values;    /* among a kernel's arguments, when only its code is wanted */
-    const rille_type *declared;     /* the type of a host function, or NULL */
-    bool is_for_c;                  /* its arguments come from a C caller, and are not given */
-    bool again;                     /* this signature has been translated before */
+    bool is_standalone;         /* it takes those arguments in order, and nothing else from Lua */
+    const rille_type *declared; /* the type of a host function, or NULL */
+    bool is_for_c;              /* its arguments come from a C caller, and are not given */
+    bool again;                 /* this signature has been translated before */
 };
 
 /* One result of a host function. Its C result is a struct of each one's tag and then its payload.

@@ -129,6 +129,7 @@ struct translation {
         *unrolled_loops;
     struct map *recursive, *shapes; /* what earlier tries have learnt of recursion */
     struct map *instances;          /* the graph function for each shape of call */
+    struct map *built;              /* by recipe and unit */
     struct outline *outline;        /* the recursive function that is being evaluated */
     bool wants_size;    /* of an array, for which lengths and the block's shape count as known */
     bool calls_in_tail; /* the next call is a tail call */
@@ -153,6 +154,29 @@ static inline bool in_host_code(const struct translation *t)
     return t->unit->form == FORM_HOST;
 }
 
+/* Where evaluation is, to come back to from another function. */
+struct place_in_code {
+    struct unit *unit;
+    struct state *state;
+    struct frame *frame;
+    struct outline *outline;
+    const rille_location *where;
+};
+
+static inline struct place_in_code place_in_code(const struct translation *t)
+{
+    return (struct place_in_code){t->unit, t->state, t->frame, t->outline, t->where};
+}
+
+static inline void return_to_place(struct translation *t, struct place_in_code place)
+{
+    t->unit = place.unit;
+    t->state = place.state;
+    t->frame = place.frame;
+    t->outline = place.outline;
+    t->where = place.where;
+}
+
 /* units.c */
 struct unit *unit_new(struct translation *t, enum form form, struct code_options options);
 /* Starts a function of the current unit, on an empty stack. */
@@ -163,6 +187,8 @@ struct node *outcome_new(struct translation *t, struct function *function, const
 void evaluate_body(struct translation *t, struct node *const *counts, struct block *source);
 /* The stack of a new function holds the operator, then the identity. */
 void evaluate_combine(struct translation *t);
+/* The stack of the new function holds what it calls, with parameters and a result of this type. */
+void evaluate_with_type(struct translation *t, struct function *function, const rille_type *type);
 void evaluate_request(struct translation *t);
 
 /* outlines.c */

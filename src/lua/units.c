@@ -151,29 +151,42 @@ void evaluate_combine(struct translation *t)
         add_distant_input(&t->graph, partial, identity.node, entry);
 }
 
-static void evaluate_host_function(struct translation *t)
+static void call_and_return(struct translation *t, struct function *function,
+                            const rille_type *type)
 {
-    const rille_type *declared = t->request->declared;
-    struct function *body = t->unit->body = t->state->block->function;
-    for (int i = 0; t->request->is_for_c && i < declared->field_count; i++)
-        parameter_new(t, body, declared->fields[i].type);
-    EACH (parameter, body->parameters)
-        push(t, value_from_c(t, *parameter));
-    if (declared && !t->request->is_for_c)
-        convert_arguments(t, declared, 0);
     call(t, 0);
-    if (!declared) {
-        return_to_lua(t);
-        return;
-    }
-    if (declared->element)
-        outcome_new(t, body, declared->element)->has_fixed_type = true;
+    if (type->element)
+        outcome_new(t, function, type->element)->has_fixed_type = true;
     if (!t->state)
         return;
     stack_resize(t, 1, nil_value);
     emit(t, OP_RETURN,
-         declared->element ? value_to_c(t, *stack_at(t, 0), declared->element, "return") : NULL,
-         NULL, NULL);
+         type->element ? value_to_c(t, *stack_at(t, 0), type->element, "return") : NULL, NULL,
+         NULL);
+}
+
+void evaluate_with_type(struct translation *t, struct function *function, const rille_type *type)
+{
+    for (int i = 0; i < type->field_count; i++)
+        parameter_new(t, function, type->fields[i].type);
+    EACH (parameter, function->parameters)
+        push(t, value_from_c(t, *parameter));
+    call_and_return(t, function, type);
+}
+
+static void evaluate_host_function(struct translation *t)
+{
+    const rille_type *declared = t->request->declared;
+    struct function *body = t->unit->body = t->state->block->function;
+    if (t->request->is_for_c) {
+        evaluate_with_type(t, body, declared);
+    } else if (declared) {
+        convert_arguments(t, declared, 0);
+        call_and_return(t, body, declared);
+    } else {
+        call(t, 0);
+        return_to_lua(t);
+    }
 }
 
 void evaluate_request(struct translation *t)

@@ -5,7 +5,7 @@
 #ifndef RILLE_RUNTIME_ARRAY_H
 #define RILLE_RUNTIME_ARRAY_H
 
-#include "runtime/device.h"
+#include "runtime/stream.h"
 
 struct rille_buffer {
     rille_window window;
@@ -13,16 +13,31 @@ struct rille_buffer {
     struct device *device;
     unsigned char *memory; /* on the device */
     size_t size;
-    bool mirrored; /* some page of a mirror is in use */
-};
+    bool is_borrowed;
 
-rille_array *array_new(struct device *device, const rille_type *element, int rank,
-                       const int64_t *shape, rille_error **error);
+    pthread_mutex_t lock;         /* around changes of the rest, and of the mirror */
+    rille_stream *_Atomic stream; /* that used it last */
+    _Atomic bool mirrored;        /* some page of a mirror is in use */
+};
 
 void buffer_release(struct rille_buffer *buffer);
 
-/* Writes the mirror back and forgets it, as a launch is about to use the buffer. */
-bool buffer_hand_to_device(struct rille_buffer *buffer, rille_error **error);
+bool buffer_move(struct rille_buffer *buffer, rille_stream *stream, rille_error **error);
+
+/* Readies the buffer for work that is about to be queued on a stream of its device: that follows
+ * the stream which had it, and the mirror is written back and forgotten. */
+static inline bool buffer_hand_to(struct rille_buffer *buffer, rille_stream *stream,
+                                  rille_error **error)
+{
+    return (buffer->stream == stream && !buffer->mirrored) || buffer_move(buffer, stream, error);
+}
+
+/* Waits for its stream, as far as this access by the host needs. */
+bool buffer_wait(struct rille_buffer *buffer, rille_access access, rille_error **error);
+
+/* Checks that the array is on the stream's device. `name` is that of an argument, or NULL. */
+bool array_is_for(const rille_array *array, const char *name, const rille_stream *stream,
+                  rille_error **error);
 
 static inline int64_t element_count(const rille_array *array)
 {

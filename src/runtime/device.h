@@ -13,47 +13,51 @@ struct launch {
     rille_datum *slots;     /* the device fills in SLOT_WORKSPACE */
     const rille_grid *grid; /* of an explicit kernel */
     const int64_t *counts;  /* of a loop */
-    int64_t iterations;     /* or threads; never 0 */
+    int64_t iterations;     /* or threads */
+    /* If it is not NULL the launch is only described here, for the embedder to make. */
+    rille_cuda_launch *prepared;
+    bool wants_general_code;
 };
 
 enum copy_direction { TO_DEVICE, TO_HOST };
 
 struct device;
 
-/* All work is queued in one order. Memory is returned zeroed. A copy is over, as far as its host
- * side is concerned, when it returns. */
+/* A stream's work is queued in one order. Memory is returned zeroed. A copy is over, as far as its
+ * host side is concerned, when it returns. Only `launch` and `wait` need the stream's lock. */
 struct device_operations {
-    void *(*allocate)(struct device *device, size_t size, rille_error **error);
+    bool (*open_stream)(rille_stream *stream, rille_error **error);
+    /* The stream is idle, or was only partly opened. */
+    void (*close_stream)(rille_stream *stream);
+    /* What is queued on `stream` from now on comes after all that is on `earlier` so far. */
+    bool (*follow)(rille_stream *stream, rille_stream *earlier, rille_error **error);
+    /* These swap an idle queue of our own for a borrowed one, and that for one which follows it. */
+    bool (*borrow)(rille_stream *stream, void *handle, rille_error **error);
+    bool (*give_back)(rille_stream *stream, rille_error **error);
+    bool (*is_idle)(rille_stream *stream);
+
+    void *(*allocate)(rille_stream *stream, size_t size, rille_error **error);
+    /* No queued work uses it. */
     void (*release)(struct device *device, void *memory, size_t size);
-    bool (*copy)(struct device *device, enum copy_direction direction, void *device_memory,
+    bool (*can_address)(struct device *device, const void *byte);
+    bool (*copy)(rille_stream *stream, enum copy_direction direction, void *device_memory,
                  void *host_memory, size_t size, rille_error **error);
+
     bool (*load)(struct device *device, const struct plan *plan, struct variant *variant,
                  rille_error **error);
-    void (*unload)(struct device *device, struct variant *variant);
-    bool (*launch)(struct device *device, const struct launch *launch, rille_error **error);
-    /* Waits for all work, and hands over the first fault and the last reduction's result. */
-    bool (*wait)(struct device *device, struct mailbox *mail, rille_error **error);
+    void (*unload)(struct device *device, void *module);
+    bool (*launch)(rille_stream *stream, const struct launch *launch, rille_error **error);
+    /* Waits for all work. With `mail`, hands over the first fault and the last reduction's result.
+     */
+    bool (*wait)(rille_stream *stream, struct mailbox *mail, rille_error **error);
     void (*destroy)(struct device *device);
-};
-
-enum { MOST_PLANS_IN_FLIGHT = 256 };
-
-/* What has been launched since the last wait. */
-struct stream {
-    int busy;           /* there is work to wait for, or a fault to raise */
-    rille_error *fault; /* not yet raised */
-    rille_datum result;
-    struct plan *plans[MOST_PLANS_IN_FLIGHT]; /* a fault record may point to any of these */
-    int plan_count;
-    struct output *output; /* on the device */
-    bool has_printed;
 };
 
 struct device {
     const struct device_operations *operations;
     _Atomic int references;
-    /* Held around every use, since host functions launch from threads of their own. */
-    pthread_mutex_t lock;
+    pthread_mutex_t lock; /* around what passes between streams; no other is taken under it */
+    rille_embedder embedder;
     struct target target;
     char name[128];
     bool unified;          /* allocate what the host can address too */
@@ -64,30 +68,31 @@ struct device {
     int64_t aligned_from;
     int most_shared; /* bytes for one block */
     _Atomic int64_t live_buffers;
-    uint64_t launches, ready_launches;
-    struct stream stream;
+    _Atomic uint64_t launches, ready_launches;
 };
 
-struct device *cpu_device_new(rille_error **error);
+struct device *cpu_device_new(const rille_embedder *embedder, rille_error **error);
 
 /* The gate's last step. It gives the GPU's description, or the reason why there is none. */
-struct device *cuda_device_new(char reason[REASON_SIZE]);
+struct device *cuda_device_new(const rille_embedder *embedder, char reason[REASON_SIZE]);
+
+/* PTX, with its final zero, or a cubin. */
+struct image {
+    const char *name;
+    const void *bytes;
+    size_t size;
+    bool is_cubin;
+};
+
+/* Links the images into a cubin for this GPU, which the caller frees. */
+void *cuda_link(struct device *device, const struct image *images, int count, size_t *size,
+                rille_error **error);
+/* Gives a module for a variant of a plan that `is_assembled`, and for `unload`. */
+void *cuda_load_image(struct device *device, const struct image *image, rille_error **error);
 
 static inline const char *device_word(const struct device *device)
 {
-    return device->target.device == DEVICE_CUDA ? "the GPU" : "the CPU";
-}
-
-static inline void device_lock(struct device *device)
-{
-    pthread_mutex_lock(&device->lock);
-}
-
-/* Returns `result`. */
-static inline bool device_unlock(struct device *device, bool result)
-{
-    pthread_mutex_unlock(&device->lock);
-    return result;
+    return device->target.device == RILLE_DEVICE_CUDA ? "the GPU" : "the CPU";
 }
 
 void device_release(struct device *device);

@@ -8,29 +8,20 @@
 #include "base/types.h"
 #include "runtime/array.h"
 #include "runtime/output.h"
-#include "runtime/stream.h"
 #include "runtime/variants.h"
 
 /* Beyond this an index is no longer exact in a double. */
 static const double most_iterations = 0x1p53;
 
-static bool place_array(struct device *device, const struct argument *argument,
+static bool place_array(rille_stream *stream, const struct argument *argument,
                         const rille_array *array, rille_datum *slots, rille_error **error)
 {
     if (!array || array->type != argument->type)
         return fail(error, RILLE_ERROR_ARGUMENT, "argument '%s' must be an %s, not %s",
                     argument->name, argument->type->name, array ? array->type->name : "NULL");
     struct rille_buffer *buffer = array->buffer;
-    if (device && !buffer)
-        return fail(error, RILLE_ERROR_MISMATCH,
-                    "argument '%s' is in the host's own memory, but a launch needs an array from "
-                    "rille.array",
-                    argument->name);
-    if (device && buffer->device != device)
-        return fail(error, RILLE_ERROR_MISMATCH,
-                    "argument '%s' is on %s of another context, but this launch runs on %s",
-                    argument->name, device_word(buffer->device), device_word(device));
-    if (device && buffer->mirrored && !buffer_hand_to_device(buffer, error))
+    if (stream && !(array_is_for(array, argument->name, stream, error) &&
+                    buffer_hand_to(buffer, stream, error)))
         return false;
     slots[0].u64 = (buffer ? (uintptr_t)buffer->memory : 0) + array->offset;
     for (int axis = 0; axis < array->type->rank; axis++)
@@ -38,7 +29,7 @@ static bool place_array(struct device *device, const struct argument *argument,
     return true;
 }
 
-bool place_arguments(struct device *device, const struct plan *plan, const rille_datum *arguments,
+bool place_arguments(rille_stream *stream, const struct plan *plan, const rille_datum *arguments,
                      rille_datum *slots, rille_error **error)
 {
     EACH (argument, plan->arguments) {
@@ -48,24 +39,10 @@ bool place_arguments(struct device *device, const struct plan *plan, const rille
             memcpy(slots + argument->slot, datum.pointer, argument->type->size);
         else if (argument->type->kind != RILLE_ARRAY)
             slots[argument->slot] = datum;
-        else if (!place_array(is_for_device ? device : NULL, argument, datum.array,
+        else if (!place_array(is_for_device ? stream : NULL, argument, datum.array,
                               slots + argument->slot, error))
             return false;
     }
-    return true;
-}
-
-static bool queue(struct device *device, struct launch *launch, rille_error **error)
-{
-    struct plan *plan = launch->plan;
-    launch->slots[plan->argument_slots + SLOT_PLAN].u64 = (uintptr_t)plan;
-    if (!(launch->variant = variant_for(device, launch, error)))
-        return false;
-    stream_hold(device, plan);
-    if ((plan->prints && !output_prepare(device, plan, launch->slots, error)) ||
-        !device->operations->launch(device, launch, error))
-        return false;
-    device->launches++;
     return true;
 }
 
@@ -118,24 +95,25 @@ static bool block_fits(const struct device *device, const struct plan *plan, con
     return true;
 }
 
-bool launch_kernel(struct device *device, struct plan *plan, const rille_grid *grid,
-                   rille_datum *slots, rille_error **error)
+static bool measure_kernel(const struct device *device, struct launch *launch, rille_error **error)
 {
-    struct launch launch = {.plan = plan, .slots = slots, .grid = grid};
-    if (!count_threads(grid, &launch.iterations, error) || !block_fits(device, plan, grid, error))
+    const rille_grid *grid = launch->grid;
+    if (!count_threads(grid, &launch->iterations, error) ||
+        !block_fits(device, launch->plan, grid, error))
         return false;
     struct launch_shape shape = {.shared_bytes = (int32_t)grid->shared_bytes};
     for (int axis = 0; axis < 3; axis++) {
         shape.threads[axis] = (int32_t)grid->threads[axis];
         shape.blocks[axis] = (int32_t)grid->blocks[axis];
     }
-    memcpy(slots + slot_count(plan), &shape, sizeof shape);
-    return !launch.iterations || queue(device, &launch, error);
+    memcpy(launch->slots + slot_count(launch->plan), &shape, sizeof shape);
+    return true;
 }
 
-bool launch_loop(struct device *device, struct plan *plan, const int64_t *counts,
-                 rille_datum *slots, rille_datum *result, rille_error **error)
+static bool measure_loop(struct launch *launch, rille_error **error)
 {
+    const struct plan *plan = launch->plan;
+    const int64_t *counts = launch->counts;
     double iterations = 1;
     for (int axis = 0; axis < plan->rank; axis++) {
         if (counts[axis] < 0)
@@ -146,25 +124,47 @@ bool launch_loop(struct device *device, struct plan *plan, const int64_t *counts
                         "a loop with i32 indices cannot count to %" PRId64 "; give it i64 indices",
                         counts[axis]);
         iterations *= (double)counts[axis];
-        slots[plan->argument_slots + SLOT_COUNTS + axis].i64 = counts[axis];
+        launch->slots[plan->argument_slots + SLOT_COUNTS + axis].i64 = counts[axis];
     }
     if (iterations > most_iterations)
         return fail(error, RILLE_ERROR_ARGUMENT, "a loop has at most 2^53 iterations");
-    if (result) {
-        if (plan->reduction != RILLE_CUSTOM)
-            *result = plan->identity;
-        slots[identity_slot(plan)] = *result;
-    }
-
-    struct launch launch = {
-        .plan = plan, .slots = slots, .counts = counts, .iterations = (int64_t)iterations};
-    if (launch.iterations && !queue(device, &launch, error))
-        return false;
-    if (!result)
-        return true;
-    if (!stream_wait(device, error))
-        return false;
-    if (launch.iterations)
-        *result = device->stream.result;
+    launch->iterations = (int64_t)iterations;
     return true;
+}
+
+/* It needs the stream's lock. */
+static bool queue(rille_stream *stream, const struct launch *launch, rille_error **error)
+{
+    struct plan *plan = launch->plan;
+    if (!stream_hold(stream, plan, launch->prepared, error) ||
+        (plan->prints && !output_prepare(stream, plan, launch->slots, error)) ||
+        !stream->device->operations->launch(stream, launch, error))
+        return false;
+    stream->device->launches++;
+    return true;
+}
+
+bool launch_plan(rille_stream *stream, struct launch *launch, rille_datum *result,
+                 rille_error **error)
+{
+    struct plan *plan = launch->plan;
+    bool reduces = plan->kind == ENTRY_REDUCTION;
+    if (launch->grid ? !measure_kernel(stream->device, launch, error)
+                     : !measure_loop(launch, error))
+        return false;
+    if (reduces && plan->reduction != RILLE_CUSTOM)
+        *result = plan->identity;
+    if (reduces)
+        launch->slots[identity_slot(plan)] = *result;
+    launch->slots[plan->argument_slots + SLOT_PLAN].u64 = (uintptr_t)plan;
+    /* Compiling comes first, so that it holds up no other user of the stream. */
+    if (launch->iterations && !(launch->variant = variant_for(stream->device, launch, error)))
+        return false;
+
+    stream_lock(stream);
+    bool succeeded = (!launch->iterations || queue(stream, launch, error)) &&
+                     (!reduces || stream_wait(stream, error));
+    if (succeeded && reduces && launch->iterations)
+        *result = stream->result;
+    return stream_unlock(stream, succeeded);
 }

@@ -2,18 +2,16 @@
 #ifndef RILLE_RUNTIME_LAUNCH_H
 #define RILLE_RUNTIME_LAUNCH_H
 
-#include "runtime/device.h"
+#include "runtime/stream.h"
 
-/* Checks the arguments, readies their arrays for the device, and puts them in the first of
- * MOST_SLOTS slots. All three functions need the device's lock. */
-bool place_arguments(struct device *device, const struct plan *plan, const rille_datum *arguments,
+/* Checks the arguments, readies their arrays for the stream, and puts them in the first of
+ * MOST_SLOTS slots. A host function that launches nothing needs no stream. */
+bool place_arguments(rille_stream *stream, const struct plan *plan, const rille_datum *arguments,
                      rille_datum *slots, rille_error **error);
 
-bool launch_kernel(struct device *device, struct plan *plan, const rille_grid *grid,
-                   rille_datum *slots, rille_error **error);
-
-/* `result` is NULL unless the plan is a reduction, which is then waited for. */
-bool launch_loop(struct device *device, struct plan *plan, const int64_t *counts,
-                 rille_datum *slots, rille_datum *result, rille_error **error);
+/* `launch` has its plan, its slots, and its grid or counts. `result` is only for a reduction, which
+ * is waited for. */
+bool launch_plan(rille_stream *stream, struct launch *launch, rille_datum *result,
+                 rille_error **error);
 
 #endif

@@ -11,23 +11,30 @@
 static const size_t output_size =
     sizeof(struct output) + (OUTPUT_WORDS + RECORD_HEADER + MOST_TEXT_WORDS) * sizeof(rille_datum);
 
-bool output_prepare(struct device *device, const struct plan *plan, rille_datum *slots,
+bool output_prepare(rille_stream *stream, const struct plan *plan, rille_datum *slots,
                     rille_error **error)
 {
-    struct stream *stream = &device->stream;
     if (!stream->output &&
-        !(stream->output = device->operations->allocate(device, output_size, error)))
+        !(stream->output = stream->device->operations->allocate(stream, output_size, error)))
         return false;
     slots[plan->output_slot].pointer = stream->output;
     slots[plan->output_slot + 1].u64 = (uintptr_t)plan;
-    return stream->has_printed = true;
+    return true;
 }
 
 static size_t print_record(const rille_datum *record)
 {
     const struct plan *plan = record[RECORD_PLAN].pointer;
-    return RECORD_HEADER + (size_t)text_write(stdout, &plan->sites.items[record[RECORD_SITE].i64],
-                                              record + RECORD_HEADER);
+    const rille_embedder *embedder = plan->embedder;
+    char *text = NULL;
+    size_t length;
+    FILE *memory = embedder->log ? open_memstream(&text, &length) : NULL;
+    int words = text_write(memory ? memory : stdout, &plan->sites.items[record[RECORD_SITE].i64],
+                           record + RECORD_HEADER);
+    if (memory && fclose(memory) == 0)
+        embedder->log(embedder->data, RILLE_LOG_OUTPUT, text);
+    free(text);
+    return RECORD_HEADER + (size_t)words;
 }
 
 void rille_runtime_print(const rille_datum *record)
@@ -35,15 +42,22 @@ void rille_runtime_print(const rille_datum *record)
     print_record(record);
 }
 
-bool output_flush(struct device *device, rille_error **error)
+static bool may_have_printed(const rille_stream *stream)
 {
-    struct stream *stream = &device->stream;
+    for (int i = 0; stream->output && i < stream->plan_count; i++)
+        if (stream->plans[i].plan->prints)
+            return true;
+    return false;
+}
+
+bool output_flush(rille_stream *stream, rille_error **error)
+{
+    const struct device_operations *operations = stream->device->operations;
     struct output head, empty = {0};
-    if (!stream->has_printed)
+    if (!may_have_printed(stream))
         return true;
-    stream->has_printed = false;
-    if (!device->operations->copy(device, TO_HOST, stream->output, &head, sizeof head, error) ||
-        !device->operations->copy(device, TO_DEVICE, stream->output, &empty, sizeof empty, error))
+    if (!operations->copy(stream, TO_HOST, stream->output, &head, sizeof head, error) ||
+        !operations->copy(stream, TO_DEVICE, stream->output, &empty, sizeof empty, error))
         return false;
     if (!head.used)
         return true;
@@ -51,23 +65,21 @@ bool output_flush(struct device *device, rille_error **error)
     size_t size =
         head.used < OUTPUT_WORDS ? sizeof head + head.used * sizeof(rille_datum) : output_size;
     struct output *copy = malloc(size);
-    bool is_copied =
-        copy ? device->operations->copy(device, TO_HOST, stream->output, copy, size, error)
-             : fail_memory(error);
+    bool is_copied = copy ? operations->copy(stream, TO_HOST, stream->output, copy, size, error)
+                          : fail_memory(error);
     for (size_t at = 0; copy && is_copied && at < head.used && at < OUTPUT_WORDS;)
         at += print_record(copy->words + at);
     free(copy);
     fflush(stdout);
     if (head.dropped)
-        fprintf(stderr,
-                "rille: %" PRIu64
-                " printed lines were dropped for want of room; print fewer between waits\n",
-                head.dropped);
+        warn(&stream->device->embedder,
+             "%" PRIu64 " printed lines were dropped for want of room; print fewer between waits",
+             head.dropped);
     return is_copied;
 }
 
-void output_free(struct device *device)
+void output_free(rille_stream *stream)
 {
-    if (device->stream.output)
-        device->operations->release(device, device->stream.output, output_size);
+    if (stream->output)
+        stream->device->operations->release(stream->device, stream->output, output_size);
 }

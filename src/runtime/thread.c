@@ -10,8 +10,8 @@
 enum { LEAST_MARGIN = 8 << 10, MOST_MARGIN = 128 << 10, LARGEST_STACK = 1 << 30 };
 
 static _Thread_local struct thread {
-    uintptr_t stack_low, stack_size, margin;
-    rille_error *left;      /* at an entry point, or by C code */
+    struct thread_view view;
+    uintptr_t stack_size;
     rille_error *unwinding; /* on its way up to an entry point */
 } thread;
 
@@ -20,7 +20,7 @@ static pthread_key_t cleanup;
 static void report_untaken_fault(void *data)
 {
     (void)data;
-    error_report(rille_take_fault());
+    error_report(NULL, rille_take_fault());
 }
 
 static void make_cleanup_key(void)
@@ -31,18 +31,19 @@ static void make_cleanup_key(void)
 void thread_leave_fault(rille_error *error)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (thread.left || !error) {
+    thread.view.faults += error != NULL;
+    if (thread.view.left || !error) {
         rille_error_free(error);
         return;
     }
     pthread_once(&once, make_cleanup_key);
-    pthread_setspecific(cleanup, thread.left = error);
+    pthread_setspecific(cleanup, thread.view.left = error);
 }
 
 rille_error *rille_take_fault(void)
 {
-    rille_error *error = thread.left;
-    thread.left = NULL;
+    rille_error *error = thread.view.left;
+    thread.view.left = NULL;
     return error;
 }
 
@@ -64,17 +65,17 @@ static void measure_stack(struct thread *self)
     }
     /* With no limit set, runaway recursion would take all the memory there is. */
     self->stack_size = size < LARGEST_STACK ? size : LARGEST_STACK;
-    self->stack_low = (uintptr_t)low + size - self->stack_size;
-    self->margin = size / 4 < LEAST_MARGIN  ? LEAST_MARGIN
-                   : size / 4 < MOST_MARGIN ? size / 4
-                                            : MOST_MARGIN;
+    self->view.stack_low = (uintptr_t)low + size - self->stack_size;
+    self->view.margin = size / 4 < LEAST_MARGIN  ? LEAST_MARGIN
+                        : size / 4 < MOST_MARGIN ? size / 4
+                                                 : MOST_MARGIN;
 }
 
 static size_t stack_room(struct thread *self)
 {
     if (!self->stack_size)
         measure_stack(self);
-    uintptr_t room = (uintptr_t)__builtin_frame_address(0) - self->stack_low;
+    uintptr_t room = (uintptr_t)__builtin_frame_address(0) - self->view.stack_low;
     return room < self->stack_size ? room : SIZE_MAX;
 }
 
@@ -83,16 +84,23 @@ size_t thread_stack_room(void)
     return stack_room(&thread);
 }
 
+const struct thread_view *rille_runtime_thread(void)
+{
+    if (!thread.stack_size)
+        measure_stack(&thread);
+    return &thread.view;
+}
+
 void rille_runtime_enter(struct activation *activation, const struct plan *plan)
 {
     struct thread *self = &thread;
     bool is_own_stack = stack_room(self) != SIZE_MAX;
     /* A check sees the top of the caller's frame, so its scratch counts as well as the callee's. */
     size_t scratch = plan->scratch_bytes * (plan->recurses ? 2 : 1);
-    activation->stack_limit = is_own_stack ? self->stack_low + self->margin + scratch : 0;
-    activation->left_fault = &self->left;
-    activation->earlier_fault = self->left;
-    self->left = NULL;
+    activation->stack_limit = is_own_stack ? self->view.stack_low + self->view.margin + scratch : 0;
+    activation->left_fault = &self->view.left;
+    activation->earlier_fault = self->view.left;
+    self->view.left = NULL;
 }
 
 void rille_runtime_leave(const struct activation *activation)
@@ -112,7 +120,8 @@ void rille_runtime_fault(struct plan *plan, int site, int64_t first, int64_t sec
     }
     if (!thread.unwinding)
         thread.unwinding = rille_take_fault();
-    error_extend(thread.unwinding, plan->sites.items[site].where);
+    if (!plan->sites.items[site].where || plan->sites.items[site].where->line)
+        error_extend(thread.unwinding, plan->sites.items[site].where);
 }
 
 void rille_runtime_give_up(void)

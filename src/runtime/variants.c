@@ -27,6 +27,8 @@ static unsigned classify_arrays(const struct plan *plan, const rille_datum *slot
 static unsigned key_for(const struct device *device, const struct launch *launch)
 {
     struct plan *plan = launch->plan;
+    if (plan->is_assembled)
+        return 0;
     unsigned key = classify_arrays(plan, launch->slots);
     if (plan_is_hot(plan, launch->slots, (double)launch->iterations, device->launch_work,
                     device->full_work))
@@ -111,8 +113,8 @@ static const struct variant *make_variant(struct device *device, const struct la
     return *link = variant;
 }
 
-const struct variant *variant_for(struct device *device, const struct launch *launch,
-                                  rille_error **error)
+static const struct variant *find_or_make(struct device *device, const struct launch *launch,
+                                          rille_error **error)
 {
     struct plan *plan = launch->plan;
     unsigned key = key_for(device, launch);
@@ -124,5 +126,19 @@ const struct variant *variant_for(struct device *device, const struct launch *la
     if (!variant)
         return make_variant(device, launch, key, error);
     device->ready_launches++;
+    return variant;
+}
+
+const struct variant *variant_for(struct device *device, const struct launch *launch,
+                                  rille_error **error)
+{
+    /* A loop's general code takes one iteration at a time, and strides over any grid. */
+    static const struct variant general = {
+        .key = GENERAL_KEY, .width = 1, .most_threads = MOST_BLOCK_THREADS};
+    if (launch->wants_general_code)
+        return &general;
+    pthread_mutex_lock(&launch->plan->lock);
+    const struct variant *variant = find_or_make(device, launch, error);
+    pthread_mutex_unlock(&launch->plan->lock);
     return variant;
 }

@@ -17,7 +17,8 @@
 
 enum { OUT_OF_MEMORY = 2, INVALID_CONTEXT = 201, DEEPEST_STACK = 16 };
 
-static char primary_context;
+/* Each holds its own address, and so also serves as any stream in it. */
+static void *primary_context = &primary_context, *other_context = &other_context;
 static _Thread_local void *contexts[DEEPEST_STACK];
 static _Thread_local int depth;
 
@@ -47,10 +48,16 @@ static int called(const char *name)
     return 0;
 }
 
+static void *current(void)
+{
+    return depth ? contexts[depth - 1] : NULL;
+}
+
 static int called_in_context(const char *name)
 {
     int result = called(name);
-    return result || (depth && contexts[depth - 1] == &primary_context) ? result : INVALID_CONTEXT;
+    return result || current() == &primary_context || current() == &other_context ? result
+                                                                                  : INVALID_CONTEXT;
 }
 
 #define DEFINE(check, name, parameters, action)                                                    \
@@ -96,8 +103,22 @@ ANYWHERE(cuDevicePrimaryCtxRetain, (void **context), *context = &primary_context
 ANYWHERE(cuDevicePrimaryCtxRelease_v2, (void), )
 ANYWHERE(cuCtxPushCurrent_v2, (void *context), contexts[depth++] = context)
 ANYWHERE(cuCtxPopCurrent_v2, (void **context), *context = contexts[--depth])
-ANYWHERE(cuCtxGetCurrent, (void **context), *context = depth ? contexts[depth - 1] : NULL)
-IN_CONTEXT(cuStreamCreate, (void **stream), *stream = &primary_context)
+ANYWHERE(cuCtxGetCurrent, (void **context), *context = current())
+ANYWHERE(cuCtxCreate_v2, (void **context), *context = contexts[depth++] = &other_context)
+ANYWHERE(cuCtxDestroy_v2, (void), depth = 0)
+IN_CONTEXT(cuCtxGetDevice, (int *device), *device = 0)
+IN_CONTEXT(cuStreamCreate, (void **stream), *stream = current())
+IN_CONTEXT(cuStreamGetCtx, (void *stream, void **context), *context = stream ? *(void **)stream : current())
+IN_CONTEXT(cuStreamQuery, (void), )
+IN_CONTEXT(cuStreamWaitEvent, (void), )
+IN_CONTEXT(cuEventCreate, (void **event), *event = &primary_context)
+IN_CONTEXT(cuEventDestroy_v2, (void), )
+IN_CONTEXT(cuEventRecord, (void), )
+IN_CONTEXT(cuPointerGetAttribute, (void **value, int which, void *address), *value = which ? address : NULL)
+IN_CONTEXT(cuLinkCreate_v2, (unsigned count, void *options, void *values, void **link), *link = count ? options : values)
+IN_CONTEXT(cuLinkAddData_v2, (void *link, int is_ptx, const char *text), if (link && is_ptx) append("SCRIPTED_PTX", text))
+IN_CONTEXT(cuLinkComplete, (void *link, const char **cubin, size_t *size), *cubin = link ? "cubin" : NULL; *size = sizeof "cubin")
+IN_CONTEXT(cuLinkDestroy, (void), )
 IN_CONTEXT(cuStreamDestroy_v2, (void), )
 IN_CONTEXT(cuStreamSynchronize, (void), )
 IN_CONTEXT(cuMemGetInfo_v2, (size_t *available, size_t *total), *available = *total = memory_size())

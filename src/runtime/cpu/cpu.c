@@ -1,5 +1,6 @@
 /* The CPU as a device. A launch is cut into tasks for a pool of threads and is over when it
  * returns; its fault waits for the next wait, as it would on a GPU. */
+#include <errno.h>
 #include <pthread.h>
 #include <pthreadpool.h>
 #include <sched.h>
@@ -8,16 +9,18 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/types.h"
 #include "config/targets.h"
 #include "runtime/cpu/blocks.h"
+#include "runtime/host_memory.h"
+#include "runtime/stream.h"
 
 enum {
-    CACHE_LINE = 64,
-    MAPPED_FROM = 1 << 18,     /* bytes; the kernel's pages come zeroed, and only when touched */
+    HUGE_PAGE = 1 << 21,
     LEAST_TASK = 1 << 18,      /* the weight of work that repays waking a thread */
     TASKS_FOR_EACH_THREAD = 16 /* enough to even out iterations of unequal cost */
 };
@@ -26,34 +29,65 @@ struct cpu_device {
     struct device device;
     size_t threads;
     pthreadpool_t pool;
-    pid_t pool_owner; /* a forked child has the pool but not its threads */
-    struct mailbox mail;
-    rille_datum partials[MOST_PARTIALS];
+    pid_t pool_owner;          /* a forked child has the pool but not its threads */
+    pthread_mutex_t pool_lock; /* held by the launch that has the pool */
 };
 
 struct job {
     const struct launch *launch;
     int64_t items, items_per_task;
+    size_t first_task; /* of those that the pool runs */
     rille_datum *partials;
     pthread_mutex_t lock;
+    _Atomic size_t finished_tasks;
     _Atomic size_t faulted_task; /* the lowest so far */
     struct fault_record fault;
     _Atomic int has_faulted, lacks_memory;
 };
 
-static void *cpu_allocate(struct device *device, size_t size, rille_error **error)
+static bool cpu_open_stream(rille_stream *stream, rille_error **error)
+{
+    stream->workspace = malloc(sizeof *stream->workspace);
+    stream->mailbox = calloc(1, sizeof *stream->mailbox);
+    return (stream->workspace && stream->mailbox) || fail_memory(error);
+}
+
+static void cpu_close_stream(rille_stream *stream)
+{
+    free(stream->workspace);
+    free(stream->mailbox);
+}
+
+static bool cpu_follow(rille_stream *stream, rille_stream *earlier, rille_error **error)
+{
+    (void)stream, (void)earlier, (void)error;
+    return true;
+}
+
+static bool cpu_is_idle(rille_stream *stream)
+{
+    (void)stream;
+    return true;
+}
+
+static bool cpu_can_address(struct device *device, const void *byte)
 {
     (void)device;
-    void *memory;
-    if (size >= MAPPED_FROM) {
-        memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (memory != MAP_FAILED) {
-            madvise(memory, size, MADV_HUGEPAGE);
-            return memory;
-        }
-    } else if ((memory = aligned_alloc(CACHE_LINE, round_up(size, CACHE_LINE)))) {
-        return memset(memory, 0, size);
-    }
+    /* A GPU's memory has addresses here too, which are mapped but cannot be read. */
+    char copy;
+    return process_vm_readv(getpid(), &(struct iovec){&copy, 1}, 1,
+                            &(struct iovec){(void *)byte, 1}, 1, 0) == 1 ||
+           errno != EFAULT;
+}
+
+static void *cpu_allocate(rille_stream *stream, size_t size, rille_error **error)
+{
+    const rille_embedder *embedder = &stream->device->embedder;
+    void *memory = host_allocate(embedder, size);
+    if (memory && size >= HUGE_PAGE && !embedder->allocate)
+        madvise(memory, size, MADV_HUGEPAGE);
+    if (memory)
+        return memory;
     fail(error, RILLE_ERROR_MEMORY,
          "out of memory: the CPU has no room for an array of %zu bytes; make it smaller, or drop "
          "other arrays",
@@ -63,17 +97,13 @@ static void *cpu_allocate(struct device *device, size_t size, rille_error **erro
 
 static void cpu_release(struct device *device, void *memory, size_t size)
 {
-    (void)device;
-    if (size >= MAPPED_FROM)
-        munmap(memory, size);
-    else
-        free(memory);
+    host_release(&device->embedder, memory, size);
 }
 
-static bool cpu_copy(struct device *device, enum copy_direction direction, void *device_memory,
+static bool cpu_copy(rille_stream *stream, enum copy_direction direction, void *device_memory,
                      void *host_memory, size_t size, rille_error **error)
 {
-    (void)device, (void)error;
+    (void)stream, (void)error;
     if (direction == TO_DEVICE)
         memcpy(device_memory, host_memory, size);
     else
@@ -89,14 +119,8 @@ static bool cpu_load(struct device *device, const struct plan *plan, struct vari
     return true;
 }
 
-static void cpu_unload(struct device *device, struct variant *variant)
+static void run_task(struct job *job, size_t index)
 {
-    (void)device, (void)variant;
-}
-
-static void run_task(void *data, size_t index)
-{
-    struct job *job = data;
     /* Earlier tasks still run, so that the fault reported is that of the lowest iteration. */
     if (index > atomic_load_explicit(&job->faulted_task, memory_order_relaxed))
         return;
@@ -168,41 +192,66 @@ static bool start_pool(struct cpu_device *cpu, rille_error **error)
     return true;
 }
 
-static bool cpu_launch(struct device *device, const struct launch *launch, rille_error **error)
+/* The count, which each task both reads and changes, also shows a race detector the order that the
+ * pool keeps. */
+static void run_pooled_task(void *data, size_t index)
 {
-    struct cpu_device *cpu = (struct cpu_device *)device;
+    struct job *job = data;
+    (void)atomic_load(&job->finished_tasks);
+    run_task(job, job->first_task + index);
+    job->finished_tasks++;
+}
+
+/* While another launch has the pool, this thread gets on with the tasks alone. */
+static bool run_tasks(struct cpu_device *cpu, struct job *job, size_t count, rille_error **error)
+{
+    for (; job->first_task < count; job->first_task++) {
+        if (cpu->threads == 1 || job->first_task == count - 1 ||
+            pthread_mutex_trylock(&cpu->pool_lock)) {
+            run_task(job, job->first_task);
+            continue;
+        }
+        bool has_pool = start_pool(cpu, error);
+        job->finished_tasks = job->first_task;
+        if (has_pool)
+            pthreadpool_parallelize_1d(cpu->pool, run_pooled_task, job, count - job->first_task, 0);
+        pthread_mutex_unlock(&cpu->pool_lock);
+        return has_pool && job->finished_tasks == count;
+    }
+    return true;
+}
+
+static bool cpu_launch(rille_stream *stream, const struct launch *launch, rille_error **error)
+{
+    struct cpu_device *cpu = (struct cpu_device *)stream->device;
     struct job job = {
         .launch = launch,
-        .partials = launch->plan->kind == ENTRY_REDUCTION ? cpu->partials : NULL,
+        .partials = launch->plan->kind == ENTRY_REDUCTION ? stream->workspace->partials : NULL,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .faulted_task = SIZE_MAX,
     };
     cut_into_tasks(cpu, &job);
     int64_t tasks = divide_up(job.items, job.items_per_task);
-    if (tasks == 1)
-        run_task(&job, 0);
-    else if (start_pool(cpu, error))
-        pthreadpool_parallelize_1d(cpu->pool, run_task, &job, (size_t)tasks, 0);
-    else
+    if (!run_tasks(cpu, &job, (size_t)tasks, error))
         return false;
-
     if (job.lacks_memory)
         return fail_memory(error);
     if (job.partials && !job.fault.plan) {
         fold_partials(&job, tasks);
-        cpu->mail.result = job.partials[0];
+        stream->mailbox->result = job.partials[0];
     }
-    if (job.fault.plan && !cpu->mail.fault.plan)
-        cpu->mail.fault = job.fault;
+    if (job.fault.plan && !stream->mailbox->fault.plan)
+        stream->mailbox->fault = job.fault;
     return true;
 }
 
-static bool cpu_wait(struct device *device, struct mailbox *mail, rille_error **error)
+static bool cpu_wait(rille_stream *stream, struct mailbox *mail, rille_error **error)
 {
     (void)error;
-    struct cpu_device *cpu = (struct cpu_device *)device;
-    *mail = cpu->mail;
-    cpu->mail.fault.plan = NULL;
+    if (mail) {
+        *mail = *stream->mailbox;
+        stream->mailbox->fault.plan = NULL;
+    }
     return true;
 }
 
@@ -214,11 +263,22 @@ static void cpu_destroy(struct device *device)
     free(cpu);
 }
 
-struct device *cpu_device_new(rille_error **error)
+struct device *cpu_device_new(const rille_embedder *embedder, rille_error **error)
 {
+    /* It has no queues to borrow, and no modules. */
     static const struct device_operations operations = {
-        cpu_allocate, cpu_release, cpu_copy, cpu_load,
-        cpu_unload,   cpu_launch,  cpu_wait, cpu_destroy,
+        .open_stream = cpu_open_stream,
+        .close_stream = cpu_close_stream,
+        .follow = cpu_follow,
+        .is_idle = cpu_is_idle,
+        .allocate = cpu_allocate,
+        .release = cpu_release,
+        .can_address = cpu_can_address,
+        .copy = cpu_copy,
+        .load = cpu_load,
+        .launch = cpu_launch,
+        .wait = cpu_wait,
+        .destroy = cpu_destroy,
     };
     struct cpu_device *cpu = calloc(1, sizeof *cpu);
     if (!cpu) {
@@ -227,6 +287,9 @@ struct device *cpu_device_new(rille_error **error)
     }
     cpu_set_t allowed;
     cpu->threads = sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : (size_t)CPU_COUNT(&allowed);
+    if (embedder->cpu_threads)
+        cpu->threads = (size_t)embedder->cpu_threads;
+    cpu->device.embedder = *embedder;
     cpu->device.operations = &operations;
     cpu->device.references = 1;
     cpu->device.target = host_target;

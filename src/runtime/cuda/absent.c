@@ -1,10 +1,28 @@
-/* Stands in for cuda.c in a build with RILLE_CUDA=OFF, whose gate never gets this far. */
+/* Stands in for the other files in a build with RILLE_CUDA=OFF, whose gate never gets this far. */
 #include <stdio.h>
 
+#include "base/error.h"
 #include "runtime/device.h"
 
-struct device *cuda_device_new(char reason[REASON_SIZE])
+static const char absence[] = "this build holds no driver code";
+
+struct device *cuda_device_new(const rille_embedder *embedder, char reason[REASON_SIZE])
 {
-    snprintf(reason, REASON_SIZE, "this build holds no driver code");
+    (void)embedder;
+    snprintf(reason, REASON_SIZE, "%s", absence);
+    return NULL;
+}
+
+void *cuda_link(struct device *device, const struct image *images, int count, size_t *size,
+                rille_error **error)
+{
+    (void)count, (void)size;
+    return cuda_load_image(device, images, error);
+}
+
+void *cuda_load_image(struct device *device, const struct image *image, rille_error **error)
+{
+    (void)device, (void)image;
+    fail(error, RILLE_ERROR_NO_GPU, "%s", absence);
     return NULL;
 }

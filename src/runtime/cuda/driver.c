@@ -49,16 +49,22 @@ const char *cuda_result_text(cu_result result)
         {100, "no GPU is visible"},
         {101, "an invalid device"},
         {201, "an invalid context"},
+        {200, "an invalid image"},
+        {209, "the cubin is for another GPU"},
         {218, "invalid PTX"},
         {221, "the driver's PTX compiler library is missing"},
         {222, "the PTX is newer than the driver"},
         {223, "PTX compilation is disabled"},
+        {400, "an invalid handle"},
+        {500, "a name was not found"},
         {700, "an illegal address, after which the process must be restarted"},
         {701, "the launch needs more registers or shared memory than the GPU has"},
         {702, "a launch timed out, after which the process must be restarted"},
+        {710, "a failed assertion, after which the process must be restarted"},
         {716, "a misaligned address, after which the process must be restarted"},
         {719, "a launch failed, after which the process must be restarted"},
         {803, "the driver library and the kernel module have different versions"},
+        {900, "the stream is being captured"},
     };
     for (int i = 0; i < COUNT_OF(texts); i++)
         if (texts[i].result == result)

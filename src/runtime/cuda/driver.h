@@ -13,6 +13,7 @@ typedef uint64_t cu_address;
 enum {
     CU_OK = 0,
     CU_OUT_OF_MEMORY = 2,
+    CU_NOT_READY = 600,
 
     CU_DEVICE_MULTIPROCESSORS = 16,
     CU_DEVICE_CAPABILITY_MAJOR = 75,
@@ -22,11 +23,17 @@ enum {
     CU_FUNCTION_DECLARED_SHARED = 1,
     CU_FUNCTION_MOST_DYNAMIC_SHARED = 8,
     CU_STREAM_NON_BLOCKING = 1,
+    CU_STREAM_PER_THREAD = 2,
+    CU_EVENT_UNTIMED = 2,
+    CU_POINTER_ON_DEVICE = 3,
     CU_HOST_MAPPED = 2,
     CU_MANAGED_GLOBAL = 1,
     CU_JIT_ERROR_LOG = 5,
     CU_JIT_ERROR_LOG_SIZE = 6,
     CU_JIT_OPTIMIZATION = 7,
+    CU_JIT_LINE_TABLES = 13,
+    CU_LINK_CUBIN = 0,
+    CU_LINK_PTX = 1,
     CU_LAUNCH_WAITS_IN_KERNEL = 6, /* "programmatic stream serialization" */
     CU_LAUNCH_END = 0,
     CU_LAUNCH_BUFFER = 1,
@@ -60,6 +67,20 @@ struct cu_launch {
     F(context_release, cuDevicePrimaryCtxRelease_v2, int device)                                   \
     F(context_push, cuCtxPushCurrent_v2, void *context)                                            \
     F(context_pop, cuCtxPopCurrent_v2, void **context)                                             \
+    F(context_device, cuCtxGetDevice, int *device)                                                 \
+    F(stream_context, cuStreamGetCtx, void *stream, void **context)                                \
+    F(stream_query, cuStreamQuery, void *stream)                                                   \
+    F(stream_wait_for, cuStreamWaitEvent, void *stream, void *event, unsigned flags)               \
+    F(event_create, cuEventCreate, void **event, unsigned flags)                                   \
+    F(event_destroy, cuEventDestroy_v2, void *event)                                               \
+    F(event_record, cuEventRecord, void *event, void *stream)                                      \
+    F(pointer_attribute, cuPointerGetAttribute, void *value, int attribute, cu_address address)    \
+    F(link_create, cuLinkCreate_v2, unsigned option_count, int *options, void **values,            \
+      void **link)                                                                                 \
+    F(link_add, cuLinkAddData_v2, void *link, int kind, const void *bytes, size_t size,            \
+      const char *name, unsigned option_count, int *options, void **values)                        \
+    F(link_complete, cuLinkComplete, void *link, void **cubin, size_t *size)                       \
+    F(link_destroy, cuLinkDestroy, void *link)                                                     \
     F(stream_create, cuStreamCreate, void **stream, unsigned flags)                                \
     F(stream_destroy, cuStreamDestroy_v2, void *stream)                                            \
     F(stream_wait, cuStreamSynchronize, void *stream)                                              \

@@ -1,0 +1,103 @@
+/* rille compile: links files of LLVM IR, and writes them as PTX. */
+#include <errno.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/commands.h"
+
+static enum status report(rille_error *error)
+{
+    const rille_location *where = error->where;
+    if (where && where->line)
+        fprintf(stderr, "rille: %s:%d: %s\n", where->file, where->line, error->message);
+    else
+        fprintf(stderr, "rille: %s%s%s\n", where ? where->file : "", where ? ": " : "",
+                error->message);
+    enum status status = error->kind == RILLE_ERROR_NO_GPU ? NO_GPU : FAILED;
+    rille_error_free(error);
+    return status;
+}
+
+static bool write_whole(FILE *file, const char *text)
+{
+    bool is_written = file && fputs(text, file) >= 0;
+    return file && fclose(file) == 0 && is_written;
+}
+
+/* A file that is there stays whole until the new one is. */
+static bool write_file(const char *path, const char *text)
+{
+    struct stat old;
+    if (lstat(path, &old) == 0 && !S_ISREG(old.st_mode))
+        return write_whole(fopen(path, "w"), text);
+    char *draft;
+    if (asprintf(&draft, "%s.%d.new", path, getpid()) < 0)
+        return false;
+    bool is_written = write_whole(fopen(draft, "wx"), text) && rename(draft, path) == 0;
+    int cause = errno;
+    unlink(draft);
+    free(draft);
+    errno = cause;
+    return is_written;
+}
+
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+static char *ptx_of(rille_context *context, char **paths, int count, const char *target,
+                    rille_error **error)
+{
+    rille_module *parts[count];
+    int loaded = 0;
+    while (loaded < count && (parts[loaded] = rille_module_read(context, paths[loaded], error)))
+        loaded++;
+    rille_module *whole = loaded < count ? NULL
+                          : count > 1    ? rille_module_link(parts, count, error)
+                                         : rille_module_retain(parts[0]);
+    char *text = whole ? rille_module_ptx(whole, target, error) : NULL;
+    rille_module_free(whole);
+    while (loaded)
+        rille_module_free(parts[--loaded]);
+    return text;
+}
+
+enum status compile_files(rille_context *context, int count, char **words)
+{
+    static const struct option options[] = {
+        {"target", required_argument, NULL, 't'}, {"output", required_argument, NULL, 'o'}, {0}};
+    const char *target = NULL, *output = NULL;
+    int option;
+    for (optind = 0;
+         (option = getopt_long(count, words, "o:", options, NULL)) == 't' || option == 'o';)
+        *(option == 't' ? &target : &output) = optarg;
+    if (option != -1 || optind == count) {
+        fputs("usage: rille compile FILE... [--target sm_90] [-o OUT.ptx]\n", stderr);
+        return WRONG_USAGE;
+    }
+    for (int i = optind; output && i < count; i++) {
+        if (is_same_file(words[i], output)) {
+            fprintf(stderr, "rille: the output would replace the input %s\n", words[i]);
+            return WRONG_USAGE;
+        }
+    }
+    rille_error *error = NULL;
+    char *text = ptx_of(context, words + optind, count - optind, target, &error);
+    if (!text)
+        return report(error);
+    bool has_file = output && strcmp(output, "-") != 0;
+    bool is_written =
+        has_file ? write_file(output, text) : fputs(text, stdout) >= 0 && fflush(stdout) == 0;
+    if (!is_written)
+        fprintf(stderr, "rille: cannot write %s: %s\n", has_file ? output : "the output",
+                strerror(errno));
+    free(text);
+    return is_written ? SUCCEEDED : FAILED;
+}

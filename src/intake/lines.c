@@ -1,0 +1,151 @@
+/* Finds the line of the text that each instruction is on. LLVM's parser does not keep that, so the
+ * lines that start instructions are counted off against them, a block at a time. */
+#include <llvm-c/DebugInfo.h>
+#include <string.h>
+
+#include "intake/foreign.h"
+
+struct statement {
+    int line;
+    bool starts_block;
+    bool may_expand; /* it calls an intrinsic, which LLVM may have restated as several instructions
+                      */
+};
+
+struct cursor {
+    const char *at;
+    int line;
+};
+
+typedef VECTOR(struct statement) statement_list;
+
+/* Moves past one character, or a whole string or comment, and gives the first. */
+static char step(struct cursor *c)
+{
+    char first = *c->at;
+    const char *end = first == '"'   ? strchrnul(c->at + 1, '"')
+                      : first == ';' ? strchrnul(c->at, '\n') - 1
+                                     : c->at;
+    for (; c->at <= end && *c->at; c->at++)
+        c->line += *c->at == '\n';
+    return first;
+}
+
+static int nesting_of(char c)
+{
+    return (c == '(' || c == '[' || c == '{') - (c == ')' || c == ']' || c == '}');
+}
+
+/* Moves into the body of the next function, and gives the line of its `define`. */
+static int find_body(struct cursor *c)
+{
+    for (char last = '\n'; *c->at && !(strchr(" \t\n}", last) && starts_with(c->at, "define") &&
+                                       strchr(" \t\r\n", c->at[6]));)
+        last = step(c);
+    int line = c->line, depth = 0;
+    while (*c->at && step(c) != '@')
+        continue;
+    while (*c->at && (*c->at != '{' || depth))
+        depth += nesting_of(step(c));
+    step(c);
+    return line;
+}
+
+static bool has_on_line(const char *line, const char *words)
+{
+    return memmem(line, strcspn(line, "\n"), words, strlen(words));
+}
+
+static statement_list read_body(struct arena *arena, struct cursor *c)
+{
+    statement_list list = {0};
+    bool starts_block = true;
+    for (int depth = 0; *c->at && depth >= 0;) {
+        c->at += strspn(c->at, " \t\r");
+        const char *start = c->at, *word_end = *start == '"' ? strchrnul(start + 1, '"') : start;
+        word_end += strcspn(word_end, " \t\r\n:;(");
+        if (*word_end == ':') {
+            c->at = word_end + 1;
+            starts_block = true;
+            continue;
+        }
+        if (!strchr(";#}\n", *start) && !has_on_line(start, "@llvm.dbg.")) {
+            *APPEND(arena, list) =
+                (struct statement){c->line, starts_block, has_on_line(start, "@llvm.")};
+            starts_block = false;
+        }
+        for (char last = 0; *c->at && depth >= 0 && (last != '\n' || depth);)
+            depth += nesting_of(last = step(c));
+    }
+    return list;
+}
+
+static void locate_block(const struct ir *ir, LLVMBasicBlockRef block, LLVMMetadataRef scope,
+                         const struct statement *first, const struct statement *last)
+{
+    long surplus = first - last - 1;
+    EACH_INSTRUCTION (instruction, block)
+        surplus++;
+    EACH_INSTRUCTION (instruction, block) {
+        LLVMInstructionSetDebugLoc(
+            instruction,
+            LLVMDIBuilderCreateDebugLocation(ir->context, (unsigned)first->line, 0, scope, NULL));
+        if (surplus > 0 && first->may_expand && !LLVMIsAIntrinsicInst(instruction))
+            surplus--;
+        else if (first < last)
+            first++;
+    }
+}
+
+static void locate_function(const struct ir *ir, LLVMValueRef function, statement_list list,
+                            int line)
+{
+    const struct statement header = {line, true, false}, *first = &header, *last = first;
+    int next = 0;
+    EACH_BLOCK (block, function) {
+        if (next < list.count)
+            first = last = &list.items[next++];
+        while (next < list.count && !list.items[next].starts_block)
+            last = &list.items[next++];
+        locate_block(ir, block, LLVMGetSubprogram(function), first, last);
+    }
+}
+
+/* An optimiser leaves some instructions with no line. Each gets that of the one before it. */
+static void fill_gaps(const struct ir *ir, LLVMValueRef function)
+{
+    LLVMMetadataRef scope = LLVMGetSubprogram(function);
+    LLVMMetadataRef last = LLVMDIBuilderCreateDebugLocation(
+        ir->context, LLVMDISubprogramGetLine(scope), 0, scope, NULL);
+    EACH_BLOCK (block, function) {
+        EACH_INSTRUCTION (instruction, block) {
+            if (LLVMGetDebugLocLine(instruction))
+                last = LLVMInstructionGetDebugLoc(instruction);
+            LLVMInstructionSetDebugLoc(instruction, last);
+        }
+    }
+}
+
+void locate_instructions(struct arena *arena, LLVMModuleRef module, const char *file,
+                         const char *text)
+{
+    struct ir ir = ir_open(module);
+    struct debug debug;
+    struct cursor cursor = {text, 1};
+    debug_open(&debug, &ir);
+    EACH_FUNCTION (function, module) {
+        if (LLVMIsDeclaration(function))
+            continue;
+        int line = find_body(&cursor);
+        statement_list list = read_body(arena, &cursor);
+        if (LLVMGetSubprogram(function)) {
+            fill_gaps(&ir, function);
+            continue;
+        }
+        LLVMSetSubprogram(function, debug_describe(&debug, ir_name(function),
+                                                   &(rille_location){.file = file, .line = line}));
+        locate_function(&ir, function, list, line);
+    }
+    debug_close(&debug);
+    ir_close(&ir);
+}

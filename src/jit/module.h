@@ -1,0 +1,31 @@
+/* Another compiler's module, and what has been made of it for each device. */
+#ifndef RILLE_JIT_MODULE_H
+#define RILLE_JIT_MODULE_H
+
+#include "intake/library.h"
+#include "jit/context.h"
+
+struct rille_module {
+    /* A user keeps the context alive too. A plan must not, since the context's streams hold plans.
+     */
+    _Atomic int users, references;
+    rille_context *context;
+    struct symbols symbols;
+    struct library library;      /* if it is IR */
+    VECTOR(struct image) images; /* if it is not */
+
+    pthread_mutex_t lock; /* around the rest, which is made when first needed */
+    rille_array *variables[DEVICE_KINDS];
+    struct host_image host;
+    void *loaded; /* the images, on the GPU */
+};
+
+void module_release(rille_module *module);
+
+/* The address of its variables on the stream's device, ready for a launch there. */
+void *module_variables(rille_module *module, rille_stream *stream, rille_error **error);
+
+/* Fails with the reason, unless the module is IR. `doing` completes "only LLVM IR can ...". */
+bool module_is_ir(const rille_module *module, const char *doing, rille_error **error);
+
+#endif

@@ -1,0 +1,183 @@
+#include "lua/setup.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/types.h"
+
+int check_counts(lua_State *L, const struct binding *binding, int index, const char *what,
+                 int64_t counts[RILLE_MAX_RANK])
+{
+    if (!lua_istable(L, index)) {
+        counts[0] = check_count(L, binding, index, what);
+        return 1;
+    }
+    size_t rank = lua_objlen(L, index);
+    if (rank < 1 || rank > RILLE_MAX_RANK)
+        raise_new(L, binding, RILLE_ERROR_ARGUMENT,
+                  "%s must be a number, or a list of 1 to %d, not of %zu", what, RILLE_MAX_RANK,
+                  rank);
+    for (int axis = 0; axis < (int)rank; axis++) {
+        lua_rawgeti(L, index, axis + 1);
+        counts[axis] = check_count(L, binding, -1, what);
+        lua_pop(L, 1);
+    }
+    return (int)rank;
+}
+
+/* One walk over the table both finds the fields and catches a misspelt one. */
+rille_grid check_grid(lua_State *L, const struct binding *binding, int table)
+{
+    rille_grid grid = {{-1, 1, 1}, {-1, 1, 1}, 0};
+    for (lua_pushnil(L); lua_istable(L, table) && lua_next(L, table); lua_pop(L, 1)) {
+        const char *name = lua_type(L, -2) == LUA_TSTRING ? lua_tostring(L, -2) : "";
+        if (strcmp(name, "grid") == 0)
+            check_counts(L, binding, lua_gettop(L), "grid", grid.blocks);
+        else if (strcmp(name, "block") == 0)
+            check_counts(L, binding, lua_gettop(L), "block", grid.threads);
+        else if (strcmp(name, "shared") == 0)
+            grid.shared_bytes = check_count(L, binding, lua_gettop(L), "shared");
+        else
+            raise_new(L, binding, RILLE_ERROR_ARGUMENT,
+                      "a launch takes grid, block and shared, not %s", describe(L, -2));
+    }
+    if (grid.blocks[0] < 0 || grid.threads[0] < 0)
+        raise_new(L, binding, RILLE_ERROR_ARGUMENT,
+                  "a launch needs both grid and block, as in {grid = 4, block = 256}");
+    return grid;
+}
+
+const char *const library_options[] = {"checks", "fp", "racecheck"};
+
+static bool set_limit(int *limit, rille_setting setting, int most, rille_error **error)
+{
+    char *end;
+    long value = strtol(setting.value, &end, 10);
+    *limit = (int)value;
+    return (!*end && value >= 1 && value <= most) ||
+           fail(error, RILLE_ERROR_ARGUMENT,
+                "the option %s must be a whole number from 1 to %d, not '%s'", setting.name, most,
+                setting.value);
+}
+
+bool set_code_option(struct code_options *options, rille_setting setting, rille_error **error)
+{
+    static const struct {
+        const char *name;
+        int most;
+    } limits[] = {[RILLE_MOST_THREADS] = {"max_threads", 1024},
+                  [RILLE_LEAST_BLOCKS] = {"min_blocks", 32},
+                  [RILLE_MOST_DEPTH] = {"depth", 65536}};
+    for (int i = 0; i < COUNT_OF(limits); i++)
+        if (strcmp(setting.name, limits[i].name) == 0)
+            return set_limit(&options->limits[i], setting, limits[i].most, error);
+    for (int i = 0; i < LIBRARY_OPTIONS; i++) {
+        if (strcmp(setting.name, library_options[i]) == 0) {
+            strncpy(options->texts[i], setting.value, OPTION_TEXT_SIZE - 1);
+            return rille_check_kernel_settings(&setting, 1, error);
+        }
+    }
+    if (strcmp(setting.name, "unique") != 0)
+        return fail(error, RILLE_ERROR_ARGUMENT,
+                    "a kernel has no option '%s'; its options are checks, fp, racecheck, unique, "
+                    "depth, max_threads and min_blocks",
+                    setting.name);
+    options->has_unique_indices = strcmp(setting.value, "true") == 0;
+    return options->has_unique_indices || strcmp(setting.value, "false") == 0 ||
+           fail(error, RILLE_ERROR_ARGUMENT, "the option unique must be true or false, not '%s'",
+                setting.value);
+}
+
+void override_options(lua_State *L, const struct binding *binding, int table,
+                      struct code_options *options)
+{
+    if (lua_isnoneornil(L, table))
+        return;
+    struct settings settings;
+    read_settings(L, binding, table, &settings);
+    rille_error *error = NULL;
+    for (int i = 0; i < settings.count; i++)
+        if (!set_code_option(options, settings.items[i], &error))
+            raise_error(L, binding, error);
+}
+
+int finish_launch(lua_State *L, struct binding *binding, bool succeeded, rille_error *error)
+{
+    if (!binding->device_announced)
+        announce_device(binding);
+    if (!succeeded)
+        raise_error(L, binding, error);
+    return 0;
+}
+
+rille_datum identity_as(lua_State *L, const struct binding *binding, int index,
+                        const rille_type *type)
+{
+    rille_datum datum = {0};
+    const rille_type *own = to_scalar(L, binding, index, &datum);
+    if (own && is_integer(own) && own->size == 8 && is_integer(type))
+        return datum;
+    double number = own                      ? datum_to_number(own, datum)
+                    : lua_isnumber(L, index) ? lua_tonumber(L, index)
+                                             : lua_toboolean(L, index);
+    datum = datum_from_number(type, number);
+    if (is_integer(type) && !own && !isinf(number) && datum_to_number(type, datum) != number)
+        raise_new(L, binding, RILLE_ERROR_ARGUMENT,
+                  "the identity %s does not fit %s, the type of the values; use math.huge for an "
+                  "extreme, or rille.%s",
+                  describe(L, index), type->name, type->name);
+    return datum;
+}
+
+void push_datum(lua_State *L, const struct binding *binding, const rille_type *type,
+                rille_datum datum)
+{
+    if (type->kind == RILLE_BOOL) {
+        lua_pushboolean(L, datum.boolean);
+    } else if (is_integer(type) && type->size == 8) {
+        push_hook(L, binding, "integer_at");
+        lua_pushlightuserdata(L, &datum);
+        lua_pushboolean(L, is_signed(type));
+        lua_call(L, 2, 1);
+    } else {
+        lua_pushnumber(L, datum_to_number(type, datum));
+    }
+}
+
+const char *check_text_options(lua_State *L, const struct binding *binding, int table, int block[3])
+{
+    const char *target = NULL;
+    if (lua_isnoneornil(L, table))
+        return NULL;
+    if (!lua_istable(L, table))
+        raise_new(L, binding, RILLE_ERROR_ARGUMENT,
+                  "options are given in a table, such as {target = \"sm_90\"}, not as %s",
+                  describe(L, table));
+    for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
+        const char *name = lua_type(L, -2) == LUA_TSTRING ? lua_tostring(L, -2) : "?";
+        int64_t threads[] = {1, 1, 1};
+        if (strcmp(name, "target") == 0 && lua_type(L, -1) == LUA_TSTRING) {
+            target = lua_tostring(L, -1);
+            continue;
+        }
+        if (!block || strcmp(name, "block") != 0)
+            raise_new(
+                L, binding, RILLE_ERROR_ARGUMENT,
+                "this has no option '%s' of that type; give a kernel's own options when making it",
+                name);
+        check_counts(L, binding, lua_gettop(L), "block", threads);
+        for (int axis = 0; axis < 3; axis++)
+            block[axis] = (int)threads[axis];
+    }
+    return target;
+}
+
+int give_text(lua_State *L, const struct binding *binding, char *text, rille_error *error)
+{
+    if (!text)
+        raise_error(L, binding, error);
+    lua_pushstring(L, text);
+    free(text);
+    return 1;
+}

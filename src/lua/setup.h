@@ -1,0 +1,27 @@
+/* What every way of launching takes from Lua besides its arguments, and what it gives back. */
+#ifndef RILLE_LUA_SETUP_H
+#define RILLE_LUA_SETUP_H
+
+#include "lua/binding.h"
+
+/* Reads a count, or a list of them, and gives how many there are. */
+int check_counts(lua_State *L, const struct binding *binding, int index, const char *what,
+                 int64_t counts[RILLE_MAX_RANK]);
+rille_grid check_grid(lua_State *L, const struct binding *binding, int table);
+/* The table may be nil. */
+void override_options(lua_State *L, const struct binding *binding, int table,
+                      struct code_options *options);
+/* For PTX or IR: gives the target, which the table keeps, or NULL. `block` is NULL where there is
+ * no such option. */
+const char *check_text_options(lua_State *L, const struct binding *binding, int table,
+                               int block[3]);
+rille_datum identity_as(lua_State *L, const struct binding *binding, int index,
+                        const rille_type *type);
+
+/* Each raises the error after a failure. The first two give what a lua_CFunction is to return. */
+int finish_launch(lua_State *L, struct binding *binding, bool succeeded, rille_error *error);
+int give_text(lua_State *L, const struct binding *binding, char *text, rille_error *error);
+void push_datum(lua_State *L, const struct binding *binding, const rille_type *type,
+                rille_datum datum);
+
+#endif

@@ -1,0 +1,53 @@
+/* An NVIDIA GPU as a device: cuda.c starts it, and each of the other files is a part of its
+ * operations. Its context is current only inside these, so the calling thread's is left as it was.
+ */
+#ifndef RILLE_RUNTIME_CUDA_GPU_H
+#define RILLE_RUNTIME_CUDA_GPU_H
+
+#include "base/error.h"
+#include "runtime/cuda/driver.h"
+#include "runtime/stream.h"
+
+struct gpu {
+    struct device device;
+    struct cuda_driver driver;
+    int handle;
+    int multiprocessors;
+    void *context;
+};
+
+static inline struct gpu *gpu_of(const rille_stream *stream)
+{
+    return (struct gpu *)stream->device;
+}
+
+/* `doing` completes "the CUDA driver could not ...". */
+bool succeeded(cu_result result, const char *doing, rille_error **error);
+
+/* Makes the context current. If that succeeds, `leave` must follow; it returns `result`. */
+bool enter(struct gpu *gpu, rille_error **error);
+bool leave(struct gpu *gpu, bool result);
+
+/* queues.c */
+bool cuda_open_stream(rille_stream *stream, rille_error **error);
+void cuda_close_stream(rille_stream *stream);
+bool cuda_follow(rille_stream *stream, rille_stream *earlier, rille_error **error);
+bool cuda_borrow(rille_stream *stream, void *handle, rille_error **error);
+bool cuda_give_back(rille_stream *stream, rille_error **error);
+bool cuda_is_idle(rille_stream *stream);
+bool cuda_launch(rille_stream *stream, const struct launch *launch, rille_error **error);
+bool cuda_wait(rille_stream *stream, struct mailbox *mail, rille_error **error);
+
+/* memory.c */
+void *cuda_allocate(rille_stream *stream, size_t size, rille_error **error);
+void cuda_release(struct device *device, void *memory, size_t size);
+bool cuda_can_address(struct device *device, const void *byte);
+bool cuda_copy(rille_stream *stream, enum copy_direction direction, void *device_memory,
+               void *host_memory, size_t size, rille_error **error);
+
+/* modules.c */
+bool cuda_load(struct device *device, const struct plan *plan, struct variant *variant,
+               rille_error **error);
+void cuda_unload(struct device *device, void *module);
+
+#endif

@@ -1,0 +1,153 @@
+/* Has the driver assemble, link and load code. */
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/cuda/gpu.h"
+
+enum { JIT_LOG_SIZE = 2048, HARDEST_OPTIMIZATION = 4, JIT_OPTIONS = 4 };
+
+struct jit {
+    int options[JIT_OPTIONS];
+    void *values[JIT_OPTIONS];
+    char log[JIT_LOG_SIZE];
+};
+
+static void jit_begin(struct jit *jit, bool is_full, bool has_lines)
+{
+    *jit = (struct jit){
+        {CU_JIT_ERROR_LOG, CU_JIT_ERROR_LOG_SIZE, CU_JIT_OPTIMIZATION, CU_JIT_LINE_TABLES},
+        {jit->log, (void *)(uintptr_t)JIT_LOG_SIZE,
+         (void *)(uintptr_t)(is_full ? HARDEST_OPTIMIZATION : 0), (void *)(uintptr_t)has_lines},
+        ""};
+}
+
+/* That of the PTX which the log's first complaint is about, or 0. */
+static int line_in(const char *log)
+{
+    const char *words = strstr(log, ", line ");
+    return words ? (int)strtol(words + strlen(", line "), NULL, 10) : 0;
+}
+
+static bool image_succeeded(cu_result result, const struct jit *jit, const struct image *image,
+                            rille_error **error)
+{
+    return result == CU_OK ||
+           fail_at(error, result == CU_OUT_OF_MEMORY ? RILLE_ERROR_MEMORY : RILLE_ERROR_REFUSED,
+                   &(rille_location){.file = image->name, .line = line_in(jit->log)},
+                   "the CUDA driver refused this module: %s (error %d)%s%s",
+                   cuda_result_text(result), result, *jit->log ? "\n" : "", jit->log);
+}
+
+void *cuda_link(struct device *device, const struct image *images, int count, size_t *size,
+                rille_error **error)
+{
+    struct gpu *gpu = (struct gpu *)device;
+    if (!enter(gpu, error))
+        return NULL;
+    struct jit jit;
+    jit_begin(&jit, true, true);
+    void *link = NULL, *cubin = NULL, *copy = NULL;
+    const struct image *image = images;
+    cu_result result = gpu->driver.link_create(JIT_OPTIONS, jit.options, jit.values, &link);
+    for (int i = 0; i < count && result == CU_OK; i++) {
+        image = &images[i];
+        result = gpu->driver.link_add(link, image->is_cubin ? CU_LINK_CUBIN : CU_LINK_PTX,
+                                      image->bytes, image->size, image->name, 0, NULL, NULL);
+    }
+    if (result == CU_OK)
+        result = gpu->driver.link_complete(link, &cubin, size);
+    if (image_succeeded(result, &jit, image, error) && !(copy = malloc(*size)))
+        fail_memory(error);
+    if (copy)
+        memcpy(copy, cubin, *size);
+    if (link)
+        gpu->driver.link_destroy(link);
+    leave(gpu, true);
+    return copy;
+}
+
+void *cuda_load_image(struct device *device, const struct image *image, rille_error **error)
+{
+    struct gpu *gpu = (struct gpu *)device;
+    struct jit jit;
+    void *module = NULL;
+    jit_begin(&jit, true, false);
+    return enter(gpu, error) &&
+                   leave(gpu,
+                         image_succeeded(gpu->driver.module_load(&module, image->bytes, JIT_OPTIONS,
+                                                                 jit.options, jit.values),
+                                         &jit, image, error))
+               ? module
+               : NULL;
+}
+
+static cu_result prepare_function(struct gpu *gpu, const struct plan *plan, struct variant *variant)
+{
+    const struct cuda_driver *driver = &gpu->driver;
+    cu_result result = driver->module_function(&variant->function, variant->module, plan->name);
+    if (result == CU_OK)
+        result = driver->function_attribute(&variant->most_threads, CU_FUNCTION_MOST_THREADS,
+                                            variant->function);
+    if (result != CU_OK || !(plan->shared.is_dynamic || plan->shared.size > plan->shared.declared))
+        return result;
+    int declared = 0;
+    result = driver->function_attribute(&declared, CU_FUNCTION_DECLARED_SHARED, variant->function);
+    return result != CU_OK
+               ? result
+               : driver->set_function_attribute(variant->function, CU_FUNCTION_MOST_DYNAMIC_SHARED,
+                                                gpu->device.most_shared - declared);
+}
+
+/* The inline PTX that the log's first complaint is about, or NULL. */
+static const rille_location *find_culprit(const struct plan *plan, const char *ptx, const char *log)
+{
+    const char *end = ptx, *mark = NULL;
+    for (int line = line_in(log); line > 0 && *end; line--)
+        end = strchrnul(end + 1, '\n');
+    for (const char *next = ptx; (next = strstr(next, PTX_SITE_MARK)) && next < end;)
+        mark = next += strlen(PTX_SITE_MARK);
+    unsigned long site = mark ? strtoul(mark, NULL, 10) : ULONG_MAX;
+    return site < (unsigned long)plan->sites.count ? plan->sites.items[site].where : NULL;
+}
+
+static bool assemble(struct gpu *gpu, const struct plan *plan, struct variant *variant,
+                     rille_error **error)
+{
+    struct jit jit;
+    jit_begin(&jit, variant->key & VARIANT_FULL, variant->has_lines);
+    cu_result result = gpu->driver.module_load(&variant->module, variant->ptx, JIT_OPTIONS,
+                                               jit.options, jit.values);
+    const rille_location *culprit =
+        result == CU_OK ? NULL : find_culprit(plan, variant->ptx, jit.log);
+    free(variant->ptx);
+    variant->ptx = NULL;
+    if (culprit)
+        return fail_at(error, RILLE_ERROR_REFUSED, culprit, "the CUDA driver refused this PTX:\n%s",
+                       jit.log);
+    if (result != CU_OK && *jit.log)
+        return fail(error, RILLE_ERROR_DEVICE, "the CUDA driver refused a kernel: %s\n%s",
+                    cuda_result_text(result), jit.log);
+    return succeeded(result, "load a kernel", error);
+}
+
+bool cuda_load(struct device *device, const struct plan *plan, struct variant *variant,
+               rille_error **error)
+{
+    struct gpu *gpu = (struct gpu *)device;
+    if (!enter(gpu, error))
+        return false;
+    if (!plan->is_assembled && !assemble(gpu, plan, variant, error))
+        return leave(gpu, false);
+    cu_result result = prepare_function(gpu, plan, variant);
+    if (result != CU_OK && !plan->is_assembled)
+        gpu->driver.module_unload(variant->module);
+    return leave(gpu, succeeded(result, "load a kernel", error));
+}
+
+void cuda_unload(struct device *device, void *module)
+{
+    struct gpu *gpu = (struct gpu *)device;
+    if (enter(gpu, NULL))
+        leave(gpu, gpu->driver.module_unload(module) == CU_OK);
+}

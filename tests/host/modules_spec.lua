@@ -1,0 +1,154 @@
+local ffi = require "ffi"
+local modules = require "modules"
+local rille = require "rille"
+local support = require "support"
+
+rille.configure { gpu = "off" }
+local fn, i32 = rille.fn, rille.i32
+
+for _, name in ipairs { "host.ll", "older_host.ll" } do
+    describe("C from clang, as " .. name, function()
+        local module = modules.load(name)
+
+        local function fails(kind, mark, words, f)
+            return modules.fails(kind, "host.c", modules.line("host.c", mark), words, f)
+        end
+
+        it("shares its variables among its functions", function()
+            local add_up = module:func "add_up"
+            assert.equal(2, add_up(2))
+            assert.equal(12, rille.func(function() add_up(4) return add_up(6) end)())
+            assert.equal(12, module:func "total_so_far"())
+        end)
+
+        it("takes structs, given their type", function()
+            local Point = rille.struct { { "x", rille.f64 }, { "y", rille.f64 } }
+            assert.equal(2, module:func "height"(Point(1, 2)))
+            assert.equal(2, module:func("mirrored", fn(Point, { Point }))(Point(1, 2)).x)
+            local _, failure = pcall(module.func, module, "mirrored")
+            support.contains(failure.message, "give its type in C")
+        end)
+
+        it("has the guards, at its own lines", function()
+            fails("null_pointer", "null", "null pointer", function() module:func "height"(nil) end)
+            fails("divide", "divide", "division by zero", function() module:func "quotient"(1, 0) end)
+            assert.equal(-2 ^ 31, module:func "quotient"(-2 ^ 31, -1))
+            fails("assert", "assert", "assertion failed: x > 0", function() module:func "checked"(0) end)
+            fails("bounds", "bounds", "byte 16 is out of bounds for 'pick.table' (16 bytes)", function() module:func "pick"(4) end)
+            fails("stack", "stack", "stack overflow", function() module:func "depth"(ffi.new "int[1]") end)
+            fails("divide", "callback", "division by zero", function() module:func "sort"(ffi.new("int[2]", 1, 0), 2) end)
+        end)
+
+        it("calls through pointers, with a chain of calls for a null one", function()
+            local Step = fn(i32, { i32 })
+            local apply_twice = module:func("apply_twice", fn(i32, { Step, i32 }))
+            assert.equal(7, apply_twice(rille.func(function(x) return 2 * x end, Step), 1))
+            local failure = fails("null_call", "null call", "null function pointer", function() apply_twice(nil, 1) end)
+            assert.equal(modules.line("host.c", "caller"), failure.chain[2].line)
+        end)
+
+        it("names a symbol that is nowhere, when that is called", function()
+            assert.equal(0, module:func "missing"(0))
+            fails("null_call", "missing", "'not_anywhere', which is not defined", function() module:func "missing"(1) end)
+        end)
+    end)
+end
+
+describe("a module that cannot be taken", function()
+    local function refuses(line, words, text, kernel)
+        modules.fails("refused", "bad.ll", line, words, function()
+            local module = rille.load_ir(text, "bad.ll")
+            if kernel then module:kernel "k":ptx { target = "sm_75" } end
+        end)
+    end
+
+    local function kernel_with(lines, rest)
+        return "define ptx_kernel void @k(ptr %p) {\n" .. lines .. "\nret void\n}\n" .. (rest or "")
+    end
+
+    it("is invalid at a line", function()
+        refuses(2, "expected instruction opcode", kernel_with "nonsense")
+        refuses(2, "does not dominate", kernel_with "store i32 %x, ptr %p\n%x = load i32, ptr %p")
+        refuses(2, "does not dominate", kernel_with("store i32 %x, ptr %p\n%x = load i32, ptr %p",
+            '!llvm.module.flags = !{!0}\n!0 = !{i32 2, !"Debug Info Version", i32 3}'))
+        refuses(0, "empty", "")
+        refuses(2, "a zero byte", "\n\0")
+        refuses(1, "this is for: aarch64", 'target triple = "aarch64-linux-gnu"')
+        refuses(1, "one of rille's own", "declare void @rille.fault()")
+        refuses(3, "cut short", ".version 7.0\n.entry k(.param .u32 a)\n{")
+    end)
+
+    it("has what a kernel or its target cannot", function()
+        refuses(3, "a local whose size is not a constant", kernel_with "%n = load i32, ptr %p\n%a = alloca i8, i32 %n\nstore ptr %a, ptr %p", true)
+        refuses(3, "more than 64 bits", kernel_with "%n = load i128, ptr %p\n%x = sitofp i128 %n to float\nstore float %x, ptr %p", true)
+        refuses(2, "needs sm_80 or later", kernel_with "%n = call i32 @llvm.nvvm.redux.sync.add(i32 1, i32 -1)", true)
+        refuses(2, "cannot launch another", kernel_with("call void @cudaLaunchDevice()", "declare void @cudaLaunchDevice()"), true)
+        modules.fails("refused", "bad.ll", 2, "the CPU has nothing like llvm.nvvm.read.ptx.sreg.smid", function()
+            local text = kernel_with "%n = call i32 @llvm.nvvm.read.ptx.sreg.smid()\nstore i32 %n, ptr %p"
+            rille.load_ir(text, "bad.ll"):kernel "k":launch({ grid = 1, block = 1 }, rille.zeros(i32, 1))
+        end)
+    end)
+
+    it("would end LLVM's process", function()
+        refuses(0, "LLVM cannot compile this", kernel_with 'call void asm sideeffect "mov $5;", ""()', true)
+    end)
+
+    it("clashes with another", function()
+        local text = "define void @f() { ret void }"
+        modules.fails("refused", "second.ll", 0, "multiply defined", function()
+            rille.link(rille.load_ir(text), rille.load_ir(text, "second.ll"))
+        end)
+    end)
+
+    it("lacks the name", function()
+        support.fails("argument", "has no kernel 'q'; it has k", function()
+            rille.load_ir(kernel_with ""):kernel "q" --!
+        end)
+    end)
+
+    it("is cut short anywhere", function()
+        for _, name in ipairs { "unoptimized.bc", "blocks.ll", "toolkit.cubin" } do
+            local bytes = support.read_file(modules.folder .. name) or ""
+            for length = name == "blocks.ll" and 2000 or 5, #bytes - 50, math.ceil(#bytes / 40) + 1 do
+                local is_taken, failure = pcall(rille.load_ir, bytes:sub(1, length), name)
+                assert.same({ false, "refused", name }, { is_taken, failure.kind, failure.file })
+            end
+        end
+    end)
+end)
+
+describe("a module's text", function()
+    it("gives the same lines however it was saved", function()
+        local text = "define i32 @f(i32 %x) {\n\n  %y = udiv i32 7, %x\n  ret i32 %y\n}"
+        for _, saved in ipairs { text, "\239\187\191" .. text:gsub("\n", "\r\n") } do
+            modules.fails("divide", "größe 1.ll", 3, "by zero", function() rille.load_ir(saved, "größe 1.ll"):func "f"(0) end)
+        end
+    end)
+end)
+
+describe("rille compile", function()
+    local function compile(words)
+        return support.shell(support.command .. " compile " .. words)
+    end
+
+    it("writes PTX with the module's own names and parameters", function()
+        support.with_folder("a b", function(folder)
+            local output = folder .. "/out.ptx"
+            assert.equal(0, compile(support.quote(modules.folder .. "blocks.ll") .. " --target sm_90 -o " .. support.quote(output)).status)
+            support.contains(support.read_file(output), ".visible .entry block_sums(")
+            assert.equal(3, #select(2, rille.load(output):kernel "block_sums":signature()))
+
+            support.write_file(folder .. "/bad.ll", "\ndefine")
+            local result = compile(support.quote(folder .. "/bad.ll") .. " --target sm_90 -o " .. support.quote(output))
+            assert.equal(1, result.status)
+            support.contains(result.err, "bad.ll:2: this LLVM IR is not valid")
+            support.contains(support.read_file(output), ".visible .entry block_sums(")
+        end)
+    end)
+
+    it("has a status for each way of failing", function()
+        assert.equal(2, compile("").status)
+        assert.equal(1, compile("/nonexistent.ll --target sm_90").status)
+        assert.equal(3, support.shell("RILLE_GPU=off " .. support.command .. " compile " .. support.quote(modules.folder .. "blocks.ll")).status)
+    end)
+end)
