@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
-project(rille VERSION 0.1.0 LANGUAGES C ASM)
+project(rille VERSION 0.1.0 LANGUAGES C ASM
+    DESCRIPTION "An embeddable, Lua-scriptable JIT back end for GPUs")
 
 option(RILLE_CUDA "Generate and run code for NVIDIA GPUs" ON)
 option(RILLE_TESTS "Build the tests and benchmarks" OFF)
@@ -57,7 +58,7 @@ target_link_libraries(rille PRIVATE
     Threads::Threads ${CMAKE_DL_LIBS} m
     # Only generated code calls it.
     -Wl,--no-as-needed,${SLEEF},--as-needed)
-target_link_options(rille PRIVATE
+target_link_options(rille PRIVATE LINKER:--wrap=${select_matcher}
     LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/library.exports LINKER:-z,nodelete,-z,defs)
 set_target_properties(rille PROPERTIES
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
@@ -72,12 +73,14 @@ set_source_files_properties(src/lua/built.c PROPERTIES
     OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/include/rille.h
     COMPILE_OPTIONS -Wa,-I${PROJECT_SOURCE_DIR}/include)
 target_include_directories(rille_lua SYSTEM PRIVATE ${LUAJIT_INCLUDE_DIRS})
-target_link_libraries(rille_lua PRIVATE rille_flags rille_support rille
+add_library(rille::lua ALIAS rille_lua)
+target_link_libraries(rille_lua PUBLIC rille PRIVATE rille_flags rille_support
     Threads::Threads ${CMAKE_DL_LIBS} m)
 target_link_options(rille_lua PRIVATE
     LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/module.exports LINKER:-z,nodelete)
 set_target_properties(rille_lua PROPERTIES
-    PREFIX "" OUTPUT_NAME rille LIBRARY_OUTPUT_DIRECTORY lib/lua/5.1 INSTALL_RPATH "$ORIGIN/../..")
+    PREFIX "" OUTPUT_NAME rille EXPORT_NAME lua
+    LIBRARY_OUTPUT_DIRECTORY lib/lua/5.1 INSTALL_RPATH "$ORIGIN/../..;$ORIGIN")
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/lua/5.1)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/lua/rille ${PROJECT_BINARY_DIR}/share/lua/5.1/rille SYMBOLIC)
 
@@ -87,11 +90,7 @@ target_link_libraries(rille_command PRIVATE rille_flags rille_lua rille PkgConfi
 set_target_properties(rille_command PROPERTIES OUTPUT_NAME rille
     INSTALL_RPATH "$ORIGIN/lib;$ORIGIN/lib/lua/5.1;$ORIGIN/../lib;$ORIGIN/../lib/lua/5.1")
 
-install(TARGETS rille_command DESTINATION bin)
-install(TARGETS rille DESTINATION lib)
-install(TARGETS rille_lua DESTINATION lib/lua/5.1)
-install(DIRECTORY lua/rille DESTINATION share/lua/5.1)
-install(DIRECTORY include/ DESTINATION include)
+include(cmake/packaging.cmake)
 
 if(RILLE_TESTS)
     enable_testing()

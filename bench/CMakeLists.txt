@@ -2,6 +2,11 @@ add_library(launch_from_c MODULE launch_from_c.c)
 target_link_libraries(launch_from_c PRIVATE rille_flags)
 set_target_properties(launch_from_c PROPERTIES PREFIX "" C_VISIBILITY_PRESET default)
 
+add_library(from_builder MODULE from_builder.c)
+target_link_libraries(from_builder PRIVATE rille_flags rille Threads::Threads)
+set_target_properties(from_builder PROPERTIES
+    PREFIX "" C_VISIBILITY_PRESET default INSTALL_RPATH "$ORIGIN/../lib")
+
 find_program(CLANG clang-22 REQUIRED)
 add_custom_command(OUTPUT host_programs.so DEPENDS host_programs.c
     COMMAND ${CLANG} -O3 -march=native -fno-math-errno -fno-semantic-interposition -shared -fPIC

@@ -86,8 +86,8 @@ function cuda.load(image, name)
     return output("void *", driver.cuModuleGetFunction, module, name)
 end
 
--- Compiles and loads the kernel called "kernel". `form` is "PTX" or "CUBIN".
-function cuda.compile(source, form, flags)
+-- `form` is "PTX" or "CUBIN".
+function cuda.image(source, form, flags)
     local architecture = form == "PTX" and gpu.target:gsub("sm", "compute") or gpu.target
     local options = { "-arch=" .. architecture, unpack(flags) }
     local program = output("void *", nvrtc.nvrtcCreateProgram, source, "kernel.cu", 0, nil, nil)
@@ -97,7 +97,12 @@ function cuda.compile(source, form, flags)
     local image = ffi.new("char[?]", size[0])
     nvrtc["nvrtcGet" .. form](program, image)
     nvrtc.nvrtcDestroyProgram(ffi.new("void *[1]", program))
-    return cuda.load(image, "kernel")
+    return image
+end
+
+-- Compiles and loads the kernel called "kernel".
+function cuda.compile(...)
+    return cuda.load(cuda.image(...), "kernel")
 end
 
 local cells_of = setmetatable({}, { __mode = "k" })

@@ -1,5 +1,6 @@
 -- From the text of a new kernel to its first result, in a warm process with every cache off.
 local cuda = require "cuda"
+local builder = require "builder"
 local measure = require "measure"
 local rille = require "rille"
 
@@ -61,16 +62,22 @@ local kernels = {
     },
 }
 
-measure.row "First result | rille (ms) | NVRTC (ms) | Its fastest route | rille / NVRTC"
-for _, kernel in ipairs(kernels) do
-    local number, parameters = 2, cuda.parameters(kernel.parameters)
-    local function fresh(text)
-        number = number + 1
-        return (text:gsub("NUMBER", number))
-    end
-    local contenders = {}
-    function contenders.rille()
+local number = 2
+
+local function fresh(text)
+    number = number + 1
+    return (text:gsub("NUMBER", number))
+end
+
+measure.row "First result | From | rille (ms) | NVRTC (ms) | Its fastest route | rille / NVRTC"
+for position, kernel in ipairs(kernels) do
+    local parameters, contenders = cuda.parameters(kernel.parameters), {}
+    function contenders.Lua()
         assert(loadstring(fresh(kernel.lua))(rille, unpack(kernel.arrays)) == number)
+    end
+    function contenders.C()
+        number = number + 1
+        assert(builder.builder_first_result(position == 2, number) == number)
     end
     for name, route in pairs(routes) do
         contenders[name] = cuda.in_context(function()
@@ -81,6 +88,28 @@ for _, kernel in ipairs(kernels) do
     end
     local times = measure.race(ROUNDS, contenders)
     local route, best = measure.fastest(times, "^NVRTC")
-    measure.row("%s | %.1f | %.1f | %s | %.2f", kernel.name, times.rille * 1e3, best * 1e3,
+    for _, from_what in ipairs { "Lua", "C" } do
+        local own = times[from_what]
+        measure.row("%s | %s | %.1f | %.1f | %s | %.2f", kernel.name, from_what, own * 1e3, best * 1e3,
+            route:sub(#"NVRTC " + 1), own / best)
+    end
+end
+
+print()
+measure.row "Builder to PTX | rille (ms) | NVRTC (ms) | Its fastest route | rille / NVRTC"
+for position, kernel in ipairs(kernels) do
+    local target, contenders = rille.info().gpu.target, {}
+    function contenders.rille()
+        number = number + 1
+        assert(builder.builder_ptx(position == 2, number, target))
+    end
+    for name, route in pairs(routes) do
+        contenders[name] = route[1] == "PTX" and function()
+            cuda.image(fresh(kernel.cuda), unpack(route))
+        end or nil
+    end
+    local times = measure.race(ROUNDS, contenders)
+    local route, best = measure.fastest(times, "^NVRTC")
+    measure.row("%s | %.2f | %.1f | %s | %.2f", kernel.name, times.rille * 1e3, best * 1e3,
         route:sub(#"NVRTC " + 1), times.rille / best)
 end

@@ -1,5 +1,6 @@
 -- The host's time for one launch of a small kernel, in a long run of them.
 local cuda = require "cuda"
+local builder = require "builder"
 local ffi = require "ffi"
 local measure = require "measure"
 local rille = require "rille"
@@ -47,6 +48,10 @@ local saxpy_source = [[
 local saxpy_list = { "int", N, "float", 0.5, "uint64_t", p[1], "uint64_t", p[2] }
 
 measure.row "Launch | rille (us) | cuLaunchKernel from C (us) | rille / C"
+
+compare("`rille_parallel_for` from C, saxpy", function()
+    assert(builder.builder_launches(LAUNCHES))
+end, saxpy_source, saxpy_list)
 
 local saxpy = rille.kernel(function(n, a, from, to)
     local i = rille.global_id()

@@ -3,7 +3,7 @@ local folder = arg[0]:match "^(.*)/" or "."
 package.path = folder .. "/?.lua;" .. package.path
 package.cpath = folder .. "/?.so;" .. folder .. "/../build/bench/?.so;" .. package.cpath
 
-local on_gpu = { "first_result", "launch_cost", "bandwidth", "histogram", "kernels" }
+local on_gpu = { "first_result", "launch_cost", "threads", "bandwidth", "histogram", "kernels" }
 for _, name in ipairs(#arg > 0 and arg or on_gpu) do
     dofile(folder .. "/" .. name .. ".lua")
     print()

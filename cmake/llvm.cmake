@@ -27,3 +27,8 @@ target_link_libraries(rille_llvm INTERFACE
 # lld takes a second over these archives, where the GNU linker takes many.
 target_link_options(rille_llvm INTERFACE
     -B${LLVM_TOOLS} -fuse-ld=lld LINKER:--gc-sections,--as-needed)
+
+# See src/codegen/llvm_repairs.c. If LLVM changes this function's parameters, the link fails.
+set(select_matcher _ZN4llvm18matchSelectPatternEPNS_5ValueERS1_S2_PNS_11Instruction7CastOpsEj)
+set_source_files_properties(src/codegen/llvm_repairs.c PROPERTIES
+    COMPILE_DEFINITIONS LLVM_SELECT_MATCHER="${select_matcher}")

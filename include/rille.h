@@ -9,7 +9,8 @@
  * aborts or installs a signal handler, and prints only what the `log` of rille_embedder is for.
  *
  * Ownership. Whatever makes or retains an object has one `_free` to match, and objects may be freed
- * in any order. Strings are copied in. Types live as long as the process.
+ * in any order. `_free` takes NULL, and other calls need their objects. Strings are copied in.
+ * Types live as long as the process.
  *
  * Threads. A builder is used by one thread at a time, and so is rille_func_call of one function.
  * Nothing else may be using a context while it is configured. Every other call may be made on any
@@ -173,7 +174,8 @@ typedef struct rille_gate {
 } rille_gate;
 
 /* Asks the gate, which starts the driver if the build, the runtime and the policy allow it.
- * The strings last until the context is next configured. */
+ * The strings last until the context is next configured. Under gpu=on a "no" is not an error here,
+ * but in the first call that needs a device, such as rille_default_stream. */
 rille_gate rille_gate_ask(rille_context *context);
 
 typedef struct rille_stats {
@@ -341,8 +343,8 @@ const rille_window *rille_array_window(const rille_array *array);
 /* ---- The builder ----------------------------------------------------------------------------- */
 
 /* A builder describes one kernel or host function. It owns its functions, blocks, variables, values
- * and locations. Its first error sticks: later calls do nothing and return NULL, and compiling
- * reports it. */
+ * and locations, none of which another builder can use. Its first error sticks: later calls do
+ * nothing and return NULL, and compiling reports it. */
 typedef struct rille_builder rille_builder;
 typedef struct rille_function rille_function;
 typedef struct rille_block rille_block;
@@ -366,7 +368,8 @@ bool rille_check_kernel_settings(const rille_setting *settings, int count, rille
 /* Whether the `fp` option lets the front end turn a product and a sum into rille_fma. */
 bool rille_builder_may_fuse(const rille_builder *b);
 
-/* `caller` is the call site when the front end has inlined `function`, else NULL. */
+/* `function` is its name in chains of calls, or NULL. `caller` is the call site when the front end
+ * has inlined that function, else NULL. */
 const rille_location *rille_location_new(rille_builder *b, const char *file, int line, int column,
                                          const char *function, const rille_location *caller);
 
@@ -392,7 +395,8 @@ void rille_jump(rille_builder *b, rille_block *to);
 void rille_branch(rille_builder *b, rille_value *condition, rille_block *yes, rille_block *no);
 void rille_return(rille_builder *b, rille_value *value); /* NULL returns nothing */
 
-/* Whether the current block has ended, so that nothing more can go in it. */
+/* Whether the current block has ended, so that nothing more can go in it. One that nothing
+ * reaches, as after an `if` whose arms both return, has not ended and need not. */
 bool rille_has_ended(rille_builder *b);
 
 /* Structured control flow, which mixes freely with blocks. rille_end closes the innermost `if`,
@@ -514,9 +518,10 @@ typedef enum rille_atomic_op {
     RILLE_ATOMIC_XOR,
 } rille_atomic_op;
 
-/* Each changes one numeric element in one step, and gives what it held before. Values have the
- * element's type. They do not order other accesses. rille_atomic_cas compares bits. A complex
- * element can only be added to or subtracted from, and each of its parts is a step of its own. */
+/* Each changes one numeric element, of an array or through a pointer as for rille_index, in one
+ * step, and gives what it held before. Values have the element's type. They do not order other
+ * accesses. rille_atomic_cas compares bits. A complex element can only be added to or subtracted
+ * from, and each of its parts is a step of its own. */
 rille_value *rille_atomic(rille_builder *b, rille_atomic_op op, rille_value *array,
                           rille_value *index, rille_value *value, rille_label label);
 rille_value *rille_atomic_cas(rille_builder *b, rille_value *array, rille_value *index,
@@ -569,9 +574,9 @@ void rille_check(rille_builder *b, rille_value *condition, rille_error_kind kind
 /* Ends the block with a fault. */
 void rille_fault(rille_builder *b, rille_error_kind kind, const char *message);
 
-/* Part of a text. With a `value`, `text` is one conversion of printf's with no length modifier,
- * such as "%5.2f", and "%s" shows any number as Lua does. With `when`, it is left out unless that
- * holds. */
+/* Part of a text, taken as it is if it has no `value`. With one, `text` is one conversion of
+ * printf's with no length modifier, such as "%5.2f", and "%s" shows any number or bool as Lua does.
+ * With `when`, it is left out unless that holds. */
 typedef struct rille_piece {
     const char *text;
     rille_value *value, *when;
@@ -585,7 +590,8 @@ void rille_print(rille_builder *b, const rille_piece *pieces, int count);
 void rille_fault_with(rille_builder *b, rille_value *unless, rille_error_kind kind,
                       const rille_piece *pieces, int count);
 
-/* Calls a function of this builder, and gives its result or NULL. Running out of stack is a fault.
+/* Calls a function of this builder with a value for each parameter, and gives its result or NULL.
+ * Running out of stack is a fault.
  */
 rille_value *rille_call(rille_builder *b, rille_function *function, rille_value *const *arguments);
 /* Ends the block with a call whose result is returned. It takes no stack, and is in no chain. */
@@ -805,7 +811,8 @@ rille_value *rille_call_pointer(rille_builder *b, rille_value *function,
 
 /* Launches a kernel, loop or reduction, which the host function then keeps alive. `sizes` are i64:
  * a loop's counts, or three of blocks and three of threads, and then `shared_bytes` if the kernel
- * has dynamic shared memory. `identity` is for RILLE_CUSTOM. */
+ * has dynamic shared memory. `identity` is for RILLE_CUSTOM. On either device, a fault in it is
+ * raised by the next wait, such as rille_call_sync, and not here. */
 rille_value *rille_call_kernel(rille_builder *b, rille_kernel *kernel, rille_value *const *sizes,
                                rille_value *const *arguments, rille_value *identity);
 

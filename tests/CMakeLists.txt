@@ -1,14 +1,30 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 set(programs ${CMAKE_CURRENT_BINARY_DIR}/programs)
 
-add_executable(api_test c/api_test.c)
-target_link_libraries(api_test PRIVATE rille_flags rille PkgConfig::CMOCKA)
+add_library(test_support STATIC c/support.c)
+target_link_libraries(test_support PUBLIC rille_flags rille PkgConfig::CMOCKA)
 
-add_executable(units_test c/units_test.c ../src/lua/bytecode.c ../src/base/summary.c)
-target_link_libraries(units_test PRIVATE
-    rille_flags rille_support rille PkgConfig::CMOCKA PkgConfig::LUAJIT)
-set_target_properties(api_test units_test PROPERTIES
-    RUNTIME_OUTPUT_DIRECTORY ${programs} INSTALL_RPATH "$ORIGIN/../../lib")
+foreach(topic api embedding threads guest other_llvm units)
+    add_executable(${topic}_test c/${topic}_test.c)
+    target_link_libraries(${topic}_test PRIVATE test_support Threads::Threads ${CMAKE_DL_LIBS})
+    set_target_properties(${topic}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${programs}
+        INSTALL_RPATH "$ORIGIN/../../lib;$ORIGIN/../../lib/lua/5.1")
+endforeach()
+target_link_libraries(embedding_test PRIVATE rille_lua PkgConfig::LUAJIT)
+set_target_properties(other_llvm_test PROPERTIES ENABLE_EXPORTS ON)
+target_sources(units_test PRIVATE ../src/lua/bytecode.c ../src/base/summary.c)
+target_link_libraries(units_test PRIVATE rille_support PkgConfig::LUAJIT)
+
+find_program(NVCC nvcc PATHS /usr/local/cuda/bin)
+if(NVCC)
+    add_custom_command(OUTPUT ${programs}/cuda_runtime_test
+        DEPENDS c/cuda_runtime_test.cu test_support rille
+        COMMAND ${NVCC} -I${PROJECT_SOURCE_DIR}/include c/cuda_runtime_test.cu
+            $<TARGET_FILE:test_support> -L$<TARGET_FILE_DIR:rille> -lrille -lcmocka
+            -Xlinker -rpath=$ORIGIN/../../lib -o ${programs}/cuda_runtime_test
+        WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} VERBATIM)
+    add_custom_target(cuda_runtime_test_program ALL DEPENDS ${programs}/cuda_runtime_test)
+endif()
 
 add_library(scripted_driver SHARED driver/scripted_driver.c)
 target_link_libraries(scripted_driver PRIVATE rille_flags)
@@ -22,6 +38,18 @@ set_target_properties(test_runtime PROPERTIES PREFIX "" OUTPUT_NAME runtime
     LIBRARY_OUTPUT_DIRECTORY ${programs} INSTALL_RPATH "$ORIGIN/../../lib")
 
 add_subdirectory(modules)
+
+file(GLOB task_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/dsl/*.c)
+add_executable(tasks ${task_sources})
+target_compile_definitions(tasks PRIVATE TASKS_USE_CUDA=1)
+add_executable(tasks_without_cuda ${task_sources})
+target_compile_definitions(tasks_without_cuda PRIVATE TASKS_USE_CUDA=0)
+add_executable(embed ../examples/embed.c)
+foreach(example tasks tasks_without_cuda embed)
+    target_link_libraries(${example} PRIVATE rille_flags rille)
+    set_target_properties(${example} PROPERTIES
+        RUNTIME_OUTPUT_DIRECTORY ${programs} INSTALL_RPATH "$ORIGIN/../../lib")
+endforeach()
 
 set(environment
     RILLE_TEST_PREFIX=${PROJECT_BINARY_DIR} RILLE_TEST_COMMAND=$<TARGET_FILE:rille_command>)
@@ -37,13 +65,20 @@ file(GLOB execution_specs CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} execu
 foreach(device "cpu;off" "cuda;on")
     list(GET device 0 name)
     list(GET device 1 policy)
-    rille_test(${name}/api ${policy} api_test)
+    foreach(topic api embedding threads)
+        rille_test(${name}/${topic} ${policy} ${topic}_test)
+    endforeach()
     foreach(spec IN LISTS execution_specs)
         string(REGEX REPLACE ".*/(.*)_spec.lua" "\\1" topic ${spec})
         rille_test(${name}/${topic} ${policy} rille_command tests/support/run.lua ${spec})
     endforeach()
 endforeach()
 
+rille_test(cuda/guest on guest_test)
+rille_test(cuda/runtime_api on sh -c "test -x $0 || exit 77 && exec $0" ${programs}/cuda_runtime_test)
+rille_test(guest on env LD_LIBRARY_PATH=${programs}/driver SCRIPTED_LOG=${programs}/guest.log
+    ${programs}/guest_test)
+rille_test(other_llvm off other_llvm_test)
 rille_test(units "" units_test)
 rille_test(host "" rille_command tests/support/run.lua tests/host)
 rille_test(native "" rille_command tests/support/run.lua tests/native)
@@ -51,7 +86,13 @@ rille_test(patterns "" ${LLVM_TOOLS}/lit -v --show-unsupported tests/patterns
     --param build=${PROJECT_BINARY_DIR} --param tools=${LLVM_TOOLS})
 rille_test(without_cuda "" sh tests/without_cuda.sh ${PROJECT_BINARY_DIR})
 
+rille_test(thread_sanitizer "" sh tests/thread_sanitizer.sh ${PROJECT_BINARY_DIR})
+foreach(way install fetch cpack luarocks)
+    rille_test(packaging/${way} "" tests/packaging/run ${way} ${PROJECT_BINARY_DIR})
+endforeach()
+
 foreach(linter format tidy luacheck types)
     rille_test(lint/${linter} "" tests/lint ${linter} ${PROJECT_BINARY_DIR})
 endforeach()
-set_tests_properties(lint/tidy without_cuda PROPERTIES PROCESSORS 2)
+set_tests_properties(lint/tidy without_cuda thread_sanitizer packaging/fetch packaging/luarocks
+    PROPERTIES PROCESSORS 2)

@@ -16,12 +16,21 @@ local C, scalars = api.C, core.scalar_types
 ---@field package pointer ffi.cdata*?
 ---@field package recipe rille.Recipe
 ---@field package objects rille.Objects
----@field package place {file: string, line: integer}? the location that was last set
+---@field package place rille.Frame? the location that was last set
 ---@field package is_placed boolean? whether the DSL has said where it is
 ---@field self function the function that is being built, for it to call
 ---@field [string] any
 local Builder = {}
 Builder.__index = Builder
+
+---Raises an error at the DSL's line.
+---@param message string
+---@param kind? string
+function Builder:refuse(message, kind)
+    local place = self.place
+    local where = place and { { file = place.file, line = place.line, column = place.column } }
+    errors.raise(kind or "argument", message, (kind or self.is_placed) and where or nil)
+end
 
 ---@param step rille.Step
 local function record(self, step)
@@ -31,9 +40,8 @@ local function record(self, step)
     local result = recipes.perform(self.pointer, step, self.objects)
     local failure = C.rille_builder_error(self.pointer)
     if failure ~= nil then
-        local where = self.place and { { file = self.place.file, line = self.place.line } }
         local message = ffi.string(failure.message):gsub("^rille_", "b:")
-        errors.raise(ffi.string(C.rille_error_kind_name(failure.kind)), message, where)
+        self:refuse(message, ffi.string(C.rille_error_kind_name(failure.kind)))
     end
     table.insert(self.recipe.steps, step)
     return result
@@ -43,7 +51,7 @@ local function move_to(self, file, line, column, name)
     local where = {}
     record(self, { name = "location_new", result = where, file, line, column, name })
     record(self, { name = "at", where })
-    self.place = { file = file, line = line }
+    self.place = { file = file, line = line, column = column ~= 0 and column or nil }
 end
 
 ---Until the DSL says where it is, that is the line of Lua that makes each call.
@@ -75,7 +83,7 @@ end
 function Builder:value(operand, T)
     local handle = values.handle_of(operand)
     if handle and handle.builder ~= self then
-        errors.raise("argument", "this value is another builder's; pass it as an argument")
+        self:refuse("this value is another builder's; pass it as an argument")
     elseif handle then
         return handle.is_variable and self:get(operand) or operand
     elseif type(operand) == "boolean" then
@@ -83,13 +91,13 @@ function Builder:value(operand, T)
     end
     local number = (type(operand) == "number" or type(operand) == "cdata") and tonumber(operand)
     if not number then
-        errors.raise("argument", "a value of the builder's, or a number, is needed, not " .. errors.show(operand))
+        self:refuse("a value of the builder's, or a number, is needed, not " .. errors.show(operand))
     end
     local is_whole = number % 1 == 0
     T = T and scalars[T.name] or not is_whole and scalars.f64 or math.abs(number) < 2 ^ 31 and scalars.i32 or scalars.i64
     if T.name:find "^[iu]" then
         if not (is_whole and number >= -2 ^ (8 * T.size - 1) and number <= 2 ^ (8 * T.size) - 1) then
-            errors.raise("argument", ("the number %s does not fit %s; convert the other operand"):format(number, T.name))
+            self:refuse(("the number %s does not fit %s; convert the other operand"):format(number, T.name))
         end
         return self:integer(T, type(operand) == "cdata" and ffi.cast("int64_t", operand) or number)
     end
@@ -108,7 +116,7 @@ local function enum_member(call, parameter, name)
             names[#names + 1] = known
         end
         table.sort(names)
-        errors.raise("argument", ("b:%s takes one of %s, not %s"):format(call, table.concat(names, ", "), errors.show(name)))
+        self:refuse(("b:%s takes one of %s, not %s"):format(call, table.concat(names, ", "), errors.show(name)))
     end
     return members[name]
 end
@@ -135,7 +143,7 @@ local function argument_for(self, call, parameter, given, like)
     local kind = C_type:match "^rille_(%l+) %*$"
     local handle = kind and values.handle_of(given)
     if kind and not (handle and handle.kind == kind) or plain_types[C_type] and type(given) ~= plain_types[C_type] then
-        errors.raise("argument", ("the %s of b:%s must be a %s, not %s"):format(parameter.name, call, kind or plain_types[C_type], errors.show(given)))
+        self:refuse(("the %s of b:%s must be a %s, not %s"):format(parameter.name, call, kind or plain_types[C_type], errors.show(given)))
     end
     return handle or given
 end
@@ -168,7 +176,7 @@ local function perform(self, name, like, ...)
         end
     end
     if select("#", ...) > taken then
-        errors.raise("argument", ("b:%s takes %d arguments, not %d"):format(name, taken, select("#", ...)))
+        self:refuse(("b:%s takes %d arguments, not %d"):format(name, taken, select("#", ...)))
     end
     local kind = call.result:match "^rille_(%l+) %*$"
     step.result = kind and { kind = kind, builder = self }
@@ -294,10 +302,12 @@ end
 function Builder:call(callee, ...)
     local recipe = recipes.of[callee]
     local T = recipe and recipe.type or core.state_of(callee) and callee.type
-    if not T then
-        errors.raise("argument", "b:call needs to know the type of " .. errors.show(callee) .. "; write rille.func(f, rille.fn(R, {...}))")
+    if values.handle_of(callee) then
+        self:refuse("b:call cannot call " .. tostring(callee) .. "; a pointer to a function is for b:call_pointer")
+    elseif not T then
+        self:refuse("b:call needs to know the type of " .. errors.show(callee) .. "; write rille.func(f, rille.fn(R, {...}))")
     elseif select("#", ...) ~= #T.parameters then
-        errors.raise("argument", ("b:call: %s takes %d arguments, not %d"):format(T.name, #T.parameters, select("#", ...)))
+        self:refuse(("b:call: %s takes %d arguments, not %d"):format(T.name, #T.parameters, select("#", ...)))
     end
     local handle = recipe == self.recipe and recipe.own or link(self, callee, T)
     return perform(self, "call", T.parameters, values.wrap(handle), { ... })

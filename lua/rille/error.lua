@@ -4,6 +4,7 @@ local core = require "rille.core"
 ---@class rille.Frame
 ---@field file string
 ---@field line integer
+---@field column integer? if a DSL or a module gave one
 ---@field name string? the function that the line is in
 
 ---@class rille.Error
@@ -11,6 +12,7 @@ local core = require "rille.core"
 ---@field message string
 ---@field file string
 ---@field line integer
+---@field column integer?
 ---@field chain rille.Frame[] the calls that led there, innermost first
 ---@field omitted_calls integer that a very long chain leaves out
 local Error = {}
@@ -83,7 +85,7 @@ function errors.raise(kind, message, chain, continues, omitted_calls)
     add_lua_callers(chain, continues and #chain + LONGEST_CHAIN_SHOWN or 1)
     chain[1] = chain[1] or { file = "?", line = 0 }
     local value = { kind = kind, message = message, file = chain[1].file, line = chain[1].line }
-    value.chain, value.omitted_calls = chain, omitted_calls or 0
+    value.column, value.chain, value.omitted_calls = chain[1].column, chain, omitted_calls or 0
     error(setmetatable(value, Error))
 end
 

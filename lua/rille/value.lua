@@ -1,5 +1,4 @@
 -- What rille.builder hands to a DSL: values and variables, with operators, and blocks.
-local errors = require "rille.error"
 
 ---@class rille.Value
 ---@field type rille.Type
@@ -87,8 +86,8 @@ function operators.__len(array)
     return builder_of(array):length(array)
 end
 
-function operators.__lt()
-    errors.raise("argument", "Lua's comparisons cannot give a built value; write x:lt(y), x:le(y), x:gt(y) or x:ge(y)")
+function operators.__lt(x, y)
+    builder_of(x, y):refuse("Lua's comparisons cannot give a built value; write x:lt(y), x:le(y), x:gt(y) or x:ge(y)")
 end
 operators.__le = operators.__lt
 
@@ -102,7 +101,7 @@ function operators.__index(value, key)
         return is_in_memory and b:field_address(value, field)[0] or b:field_value(value, field)
     end
     return key == "type" and handle.type or methods[key]
-        or errors.raise("argument", ("%s has no field or method '%s'"):format(value, key))
+        or b:refuse(("%s has no field or method '%s'"):format(value, key))
 end
 
 function operators.__newindex(value, key, stored)
@@ -112,7 +111,7 @@ function operators.__newindex(value, key, stored)
     elseif field and is_in_memory then
         b:field_address(value, field)[0] = stored
     else
-        errors.raise("argument", ("cannot set '%s' of %s; set a field through b:element_address(a, i)"):format(key, value))
+        b:refuse(("cannot set '%s' of %s; set a field through b:element_address(a, i)"):format(key, value))
     end
 end
 

@@ -1,4 +1,6 @@
 /* Conversions between scalar types. */
+#include <math.h>
+
 #include "builder/builder.h"
 
 /* Truncates through 64 bits, signed or unsigned as the value needs, and then wraps. */
@@ -86,6 +88,13 @@ static rille_value *narrow_to_half(rille_builder *b, const rille_type *type, ril
     LLVMValueRef bits = odd->parts[0], sixteen = ir_i32(ir, 16);
     LLVMValueRef single = LLVMBuildBitCast(ir->at, bits, ir_type(ir, TYPE(F32)), "");
     if (type->kind == RILLE_F16) {
+        /* LLVM takes any integer of few significant bits to be exact here, however large it is. */
+        LLVMValueRef overflows =
+            LLVMBuildFCmp(ir->at, LLVMRealOGE, ir_intrinsic(ir, "llvm.fabs", VALUES(single)),
+                          LLVMConstReal(LLVMTypeOf(single), 0x1p16), "");
+        LLVMValueRef infinite =
+            LLVMBuildFMul(ir->at, single, LLVMConstReal(LLVMTypeOf(single), INFINITY), "");
+        single = LLVMBuildSelect(ir->at, overflows, infinite, single, "");
         LLVMValueRef half =
             LLVMBuildFPTrunc(ir->at, single, LLVMHalfTypeInContext(ir->context), "");
         return scalar_value(b, type, LLVMBuildBitCast(ir->at, half, ir_type(ir, type), ""));

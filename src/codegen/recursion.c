@@ -170,10 +170,10 @@ static bool choose_depth(struct joining *j)
     int most = (int)(LARGEST_STACK / j->frame_size), usual = (int)(USUAL_STACK / j->frame_size);
     usual = usual > LEAST_USUAL_DEPTH ? usual : LEAST_USUAL_DEPTH < most ? LEAST_USUAL_DEPTH : most;
     j->depth = plan->limits[RILLE_MOST_DEPTH] ? plan->limits[RILLE_MOST_DEPTH] : usual;
-    const char *text = arena_format(
-        &plan->arena,
-        "stack overflow: the calls nest more than %d deep; allow more with the option depth",
-        j->depth);
+    const char *text = arena_format(&plan->arena,
+                                    "stack overflow: the calls nest more than %d deep; allow more "
+                                    "with the option depth (in C, RILLE_MOST_DEPTH)",
+                                    j->depth);
     const rille_location *where = NULL;
     EACH (site, plan->sites) {
         if (site->kind == RILLE_ERROR_STACK && text) {

@@ -26,6 +26,10 @@ bool rille_check_kernel_settings(const rille_setting *settings, int count, rille
 rille_builder *rille_builder_new(rille_context *context, const rille_setting *settings, int count,
                                  rille_error **error)
 {
+    if (!context) {
+        fail(error, RILLE_ERROR_ARGUMENT, "a builder needs a context");
+        return NULL;
+    }
     struct options options = context->options;
     if (!set_kernel_options(&options, settings, count, error))
         return NULL;

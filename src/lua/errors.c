@@ -11,6 +11,10 @@ static void push_chain(lua_State *L, const rille_location *where)
         lua_setfield(L, -2, "file");
         lua_pushinteger(L, where->line);
         lua_setfield(L, -2, "line");
+        if (where->column) {
+            lua_pushinteger(L, where->column);
+            lua_setfield(L, -2, "column");
+        }
         lua_pushstring(L, where->function);
         lua_setfield(L, -2, "name");
         lua_rawseti(L, -2, depth);

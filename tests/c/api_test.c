@@ -1,63 +1,5 @@
 /* The C interface, on the device that RILLE_GPU chooses. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-#include <stdlib.h>
-#include <string.h>
-
-#include "rille.h"
-
-#define TYPE(kind) rille_scalar_type(RILLE_##kind)
-
-static rille_context *context_new(void)
-{
-    rille_context *context = rille_context_new("test", RILLE_RUNTIME_WITH_CUDA, NULL);
-    assert_non_null(context);
-    return context;
-}
-
-static void expect_error(rille_error *error, rille_error_kind kind, int line, const char *words)
-{
-    assert_non_null(error);
-    assert_int_equal(error->kind, kind);
-    assert_int_equal(error->where ? error->where->line : 0, line);
-    if (!strstr(error->message, words))
-        fail_msg("no '%s' in '%s'", words, error->message);
-    rille_error_free(error);
-}
-
-static rille_array *counting_array(rille_context *context, int64_t length)
-{
-    rille_array *array = rille_array_new(context, TYPE(I32), 1, &length, NULL);
-    int32_t *elements = rille_array_access(array, 0, length, RILLE_OVERWRITE, NULL);
-    for (int32_t i = 0; i < length; i++)
-        elements[i] = i;
-    return array;
-}
-
-/* The sum of values[i + shift] / divisor, from line 7 of a DSL. */
-static rille_kernel *shifted_sum(rille_context *context)
-{
-    rille_builder *b = rille_builder_new(context, NULL, 0, NULL);
-    int values = rille_argument_new(b, rille_array_type(TYPE(I32), 1, NULL), "values");
-    int shift = rille_argument_new(b, TYPE(I32), "shift");
-    int divisor = rille_argument_new(b, TYPE(I32), "divisor");
-    rille_function *body =
-        rille_function_new(b, "sum", TYPE(I32), (const rille_type *[]){TYPE(I32)}, 1);
-    rille_at(b, rille_location_new(b, "model.dsl", 7, 3, NULL, NULL));
-    rille_value *index =
-        rille_binary(b, RILLE_ADD, rille_parameter(b, 0), rille_argument(b, shift));
-    rille_value *element =
-        rille_index(b, rille_argument(b, values), index, (rille_label){"values", 0});
-    rille_return(b, rille_binary(b, RILLE_DIV, element, rille_argument(b, divisor)));
-    rille_kernel *kernel = rille_reduction_compile(b, body, RILLE_SUM, NULL, NULL);
-    rille_builder_free(b);
-    assert_non_null(kernel);
-    return kernel;
-}
+#include "support.h"
 
 static void faults_name_the_front_ends_line(void **state)
 {
@@ -268,13 +210,6 @@ static void a_kernel_has_calls_shared_memory_and_warps(void **state)
 
 int main(void)
 {
-    enum { SKIPPED = 77 };
-    rille_context *context = context_new();
-    bool lacks_gpu =
-        strcmp(rille_option(context, "gpu"), "on") == 0 && !rille_gate_ask(context).enabled;
-    rille_context_free(context);
-    if (lacks_gpu)
-        return SKIPPED;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(faults_name_the_front_ends_line),
         cmocka_unit_test(an_index_that_wraps_keeps_its_check),
@@ -285,5 +220,5 @@ int main(void)
         cmocka_unit_test(a_null_call_through_a_c_pointer_is_a_fault),
         cmocka_unit_test(a_host_function_is_called_with_its_captures),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return lacks_wanted_gpu() ? SKIPPED : cmocka_run_group_tests(tests, NULL, NULL);
 }

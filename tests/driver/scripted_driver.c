@@ -135,5 +135,6 @@ IN_CONTEXT(cuModuleUnload, (void), )
 IN_CONTEXT(cuModuleGetFunction, (void **function), *function = &primary_context)
 IN_CONTEXT(cuFuncGetAttribute, (int *value), *value = 1024)
 IN_CONTEXT(cuFuncSetAttribute, (void), )
+IN_CONTEXT(cuLaunchKernel, (void), )
 IN_CONTEXT(cuLaunchKernelEx, (void), )
 /* clang-format on */

@@ -288,3 +288,28 @@ describe("typed values in a hot loop of ordinary Lua", function()
         assert.equal(2000 * 858993457, sum)
     end)
 end)
+
+describe("rewrites that LLVM would get wrong", function()
+    local function in_a_hot_kernel(f)
+        local out = rille.zeros(f64, 1)
+        rille.kernel(function()
+            if rille.global_id() == 0 then out[0] = f() end
+        end):launch { grid = 65536, block = 64 }
+        return out[0]
+    end
+
+    it("let a second clamp remove the NaN that the first passed on", function()
+        local from = rille.array(f64, { 0 / 0 })
+        assert.equal(1, in_a_hot_kernel(function() return math.max(1, from[0], 1) end))
+        assert.equal(1, in_a_hot_kernel(function()
+            local x = from[0]
+            if x > 1 then x = 1 end
+            return x < 1 and x or 1
+        end))
+    end)
+
+    it("let a large integer of few bits overflow f16", function()
+        local from = rille.array(i32, { 3 })
+        assert.equal(1 / 0, in_a_hot_kernel(function() return rille.f16(bit.lshift(from[0], 26)) end))
+    end)
+end)

@@ -19,7 +19,6 @@ test_module(older.bc blocks.cu clang-14 ${bare} --cuda-path=/nonexistent -c -O1 
 test_module(host.ll host.c clang-22 -w -emit-llvm -S -O2 -g)
 test_module(older_host.ll host.c clang-14 -w -emit-llvm -S -O0 -g)
 
-find_program(NVCC nvcc PATHS /usr/local/cuda/bin)
 if(NVCC)
     test_module(toolkit.bc toolkit.cu clang-22 ${device} -c -O2)
     test_module(toolkit.ptx toolkit.cu ${NVCC} -ptx -arch=sm_80)
