@@ -90,18 +90,20 @@ for position, kernel in ipairs(kernels) do
     local route, best = measure.fastest(times, "^NVRTC")
     for _, from_what in ipairs { "Lua", "C" } do
         local own = times[from_what]
-        measure.row("%s | %s | %.1f | %.1f | %s | %.2f", kernel.name, from_what, own * 1e3, best * 1e3,
-            route:sub(#"NVRTC " + 1), own / best)
+        measure.row("%s | %s | %.1f | %.1f | %s | %.2f", kernel.name, from_what, own * 1e3,
+            best * 1e3, route:sub(#"NVRTC " + 1), own / best)
     end
 end
 
 print()
-measure.row "Builder to PTX | rille (ms) | NVRTC (ms) | Its fastest route | rille / NVRTC"
+measure.row "Builder to PTX | Tier | rille (ms) | NVRTC (ms) | Its fastest route | rille / NVRTC"
 for position, kernel in ipairs(kernels) do
     local target, contenders = rille.info().gpu.target, {}
-    function contenders.rille()
-        number = number + 1
-        assert(builder.builder_ptx(position == 2, number, target))
+    for _, tier in ipairs { "quick", "full" } do
+        contenders[tier] = function()
+            number = number + 1
+            assert(builder.builder_ptx(position == 2, number, target, tier == "quick"))
+        end
     end
     for name, route in pairs(routes) do
         contenders[name] = route[1] == "PTX" and function()
@@ -110,6 +112,8 @@ for position, kernel in ipairs(kernels) do
     end
     local times = measure.race(ROUNDS, contenders)
     local route, best = measure.fastest(times, "^NVRTC")
-    measure.row("%s | %.2f | %.1f | %s | %.2f", kernel.name, times.rille * 1e3, best * 1e3,
-        route:sub(#"NVRTC " + 1), times.rille / best)
+    for _, tier in ipairs { "quick", "full" } do
+        measure.row("%s | %s | %.2f | %.1f | %s | %.2f", kernel.name, tier, times[tier] * 1e3,
+            best * 1e3, route:sub(#"NVRTC " + 1), times[tier] / best)
+    end
 end

@@ -771,6 +771,10 @@ bool rille_reduce_on(rille_stream *stream, rille_kernel *reduction, const int64_
  * every launch, has line tables, and a named target needs no GPU. Release it with free(). */
 char *rille_kernel_ptx(rille_kernel *kernel, const char *target, rille_error **error);
 
+/* The same in about a fifth of the time, with the optimising left to the assembler. It gives the
+ * same results, and may run more slowly. */
+char *rille_kernel_quick_ptx(rille_kernel *kernel, const char *target, rille_error **error);
+
 /* The same kernel as optimised LLVM IR. `target` may also be "host". */
 char *rille_kernel_ir(rille_kernel *kernel, const char *target, rille_error **error);
 

@@ -161,10 +161,14 @@ static bool optimize(struct job *job)
          /* Alignment is not followed through a cast between address spaces. */
          "function(sroa,infer-address-spaces),default<O2>"},
     };
-    return run_passes(job->ir.module, job->machine,
-                      pipelines[job->for_gpu][job->key & VARIANT_FULL], job->error) &&
-           (!job->for_gpu || !(job->key & VARIANT_FULL) ||
-            hide_latency(&job->ir, job->machine, job->error));
+    bool is_full_for_gpu = job->for_gpu && job->key & VARIANT_FULL;
+    /* Another compiler may fill a local by copying a constant. Once address spaces are inferred,
+     * LLVM would read the constant in its place, as if that were in local memory too. */
+    const char *pipeline = is_full_for_gpu && job->module->origin
+                               ? "default<O2>"
+                               : pipelines[job->for_gpu][job->key & VARIANT_FULL];
+    return run_passes(job->ir.module, job->machine, pipeline, job->error) &&
+           (!is_full_for_gpu || hide_latency(&job->ir, job->machine, job->error));
 }
 
 static bool split_coroutine(struct job *job)

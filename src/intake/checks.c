@@ -89,8 +89,11 @@ static void check_access(struct rewriting *r, LLVMValueRef instruction, unsigned
         check_extent(r, address, bytes, base);
     } else if ((!LLVMIsAGlobalValue(base) || is_missing(base)) && !LLVMIsAAllocaInst(base) &&
                space <= GLOBAL_SPACE) {
-        LLVMValueRef is_set =
-            LLVMBuildICmp(ir->at, LLVMIntUGE, as_integer(ir, base), ir_i64(ir, FIRST_PAGE_END), "");
+        /* LLVM would move a plain comparison into the pointer's own address space, where small
+         * addresses are real. */
+        LLVMValueRef beyond =
+            LLVMBuildSub(ir->at, as_integer(ir, base), ir_i64(ir, FIRST_PAGE_END), "");
+        LLVMValueRef is_set = LLVMBuildICmp(ir->at, LLVMIntSGE, beyond, ir_i64(ir, 0), "");
         const char *text =
             !*ir_name(base)
                 ? "attempt to dereference a null pointer"

@@ -172,16 +172,27 @@ static bool has_ir(const rille_kernel *kernel, rille_error **error)
                                   kernel->plan->name);
 }
 
-char *rille_kernel_ptx(rille_kernel *kernel, const char *target_name, rille_error **error)
+static char *general_ptx(rille_kernel *kernel, const char *target_name, unsigned key,
+                         rille_error **error)
 {
     struct target target;
-    struct variant variant = {.key = GENERAL_KEY, .has_lines = true};
+    struct variant variant = {.key = key, .has_lines = true};
     if (!has_ir(kernel, error) || !context_gpu_target(kernel->context, target_name, &target, error))
         return NULL;
     pthread_mutex_lock(&kernel->plan->lock);
     compile_for_runtime(kernel, &target, &variant, error);
     pthread_mutex_unlock(&kernel->plan->lock);
     return variant.ptx;
+}
+
+char *rille_kernel_ptx(rille_kernel *kernel, const char *target, rille_error **error)
+{
+    return general_ptx(kernel, target, GENERAL_KEY, error);
+}
+
+char *rille_kernel_quick_ptx(rille_kernel *kernel, const char *target, rille_error **error)
+{
+    return general_ptx(kernel, target, GENERAL_KEY & ~VARIANT_FULL, error);
 }
 
 void *rille_kernel_cubin(rille_kernel *kernel, size_t *size, rille_error **error)

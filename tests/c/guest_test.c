@@ -127,9 +127,10 @@ TEST(the_host_launches_the_function_the_ptx_and_the_cubin_and_collects_their_fau
 {
     size_t size = 0;
     void *images[] = {NULL, rille_kernel_ptx(host.scale, NULL, NULL),
-                      rille_kernel_cubin(host.scale, &size, NULL)};
-    assert_true(images[1] && images[2] && size);
-    for (int i = 0; i < 3; i++) {
+                      rille_kernel_cubin(host.scale, &size, NULL),
+                      rille_kernel_quick_ptx(host.scale, NULL, NULL)};
+    assert_true(images[1] && images[2] && size && images[3]);
+    for (int i = 0; i < 4; i++) {
         void *module = NULL, *function = NULL;
         if (images[i]) {
             CU(cuModuleLoadDataEx, &module, images[i], 0, NULL, NULL);

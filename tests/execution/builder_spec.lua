@@ -115,6 +115,7 @@ describe("rille.builder", function()
         local wires, here = rille.zeros(f32, 4), debug.getinfo(1, "l").currentline
         local _, failure = pcall(rille.reduce, "+", 4, function(i) return (step(wires, i)) end)
         assert.equal("circuit.dsl:12: index 4 is out of bounds for 'wires' (length 4), in iteration 3", tostring(failure):match "[^\n]*")
+        assert.equal(5, failure.column)
         assert.same({ "fetch", 31, here + 1 }, { failure.chain[1].name, failure.chain[2].line, failure.chain[3].line })
     end)
 
@@ -154,6 +155,15 @@ describe("rille.builder", function()
                 build("inner", fn(i32, { i32 }), function(_, m) local sum = m + n return sum end) --!
             end)
         end)
+    end)
+
+    it("blames the DSL's line for a wrong operand", function()
+        local _, failure = pcall(build, "bad", fn(nil, { i32 }), function(b, n)
+            b:at("tasks.dsl", 4, 2)
+            return n * 0.5
+        end)
+        assert.same({ "tasks.dsl", 4, 2 }, { failure.file, failure.line, failure.column })
+        support.contains(failure.message, "0.5 does not fit i32")
     end)
 
     it("calls C from host code", function()

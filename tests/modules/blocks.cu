@@ -24,12 +24,17 @@ extern "C" __global__ void block_sums(const float *x, float *sums, int n)
         sums[blockIdx.x] = partial[0];
 }
 
+static __device__ __attribute__((noinline)) int element(const int *items, int index)
+{
+    return items[index];
+}
+
 extern "C" __global__ void reverse(int *x)
 {
     extern __shared__ int held[];
     held[threadIdx.x] = x[threadIdx.x];
     __syncthreads();
-    x[threadIdx.x] = held[blockDim.x - 1 - threadIdx.x];
+    x[threadIdx.x] = element(held + blockDim.x - 1, -threadIdx.x);
 }
 
 extern "C" __global__ void half_warps(float *x)
