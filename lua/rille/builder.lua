@@ -195,7 +195,7 @@ local keywords = { ["if"] = true, ["else"] = true, ["while"] = true, ["for"] = t
 
 -- A function is the unit here, and Lua has its own ways to launch and to pass arguments.
 local left_out = {
-    "builder_free", "argument_new", "argument", "function_new", "parameter", "location_new", "at", "kernel_compile",
+    "builder_free", "change", "argument_new", "argument", "function_new", "parameter", "location_new", "at", "kernel_compile",
     "loop_compile", "reduction_compile", "func_compile", "call_kernel", "import", "tail_call", "variable_new",
 }
 
