@@ -59,7 +59,9 @@ local converters = {
     ["const rille_type *const *"] = list_of("const rille_type *", type_address),
     ["rille_value *const *"] = list_of("rille_value *", object),
     ["rille_value **"] = list_of("rille_value *", object),
-    ["const int64_t *"] = list_of("int64_t", function(extent) return extent end),
+    ["const int64_t *"] = list_of("int64_t", function(extent)
+        return extent
+    end),
     ["rille_label"] = label,
     ["const rille_piece *"] = list_of("rille_piece", function(piece, objects)
         return { piece.text, object(piece.value, objects) }
@@ -114,7 +116,7 @@ recipes.of = setmetatable({}, { __mode = "kv" })
 
 local own_folder = debug.getinfo(1, "S").source:match "^(.*)recipe%.lua$"
 
--- Compiled code takes the first way, which has no line of the user's and so is in no chain of calls.
+-- Compiled code takes the first way, which has no line of the user's and so is in no chain.
 local stub = [[
 local is_compiled, call_built, key, T, links, run = ...
 return function(...)
@@ -127,7 +129,8 @@ end]]
 ---@return function
 function recipes.callable(recipe)
     count = count + 1
-    local key, callable, host = tostring(count), nil, nil
+    local key, host = tostring(count), nil
+    local callable ---@type function
     local function run(...)
         host = host or funcs.new(callable, recipe.type)
         return host(...)
@@ -145,7 +148,8 @@ end
 function recipes.of_import(name, T, address, module)
     local own = { module = module }
     local steps = { { name = "import", result = own, address, name, T } }
-    local recipe = { name = name, type = T, steps = steps, links = {}, link_handles = {}, own = own }
+    local recipe =
+        { name = name, type = T, steps = steps, links = {}, link_handles = {}, own = own }
     return recipes.callable(recipe)
 end
 

@@ -87,7 +87,9 @@ function operators.__len(array)
 end
 
 function operators.__lt(x, y)
-    builder_of(x, y):refuse("Lua's comparisons cannot give a built value; write x:lt(y), x:le(y), x:gt(y) or x:ge(y)")
+    builder_of(x, y):refuse(
+        "Lua's comparisons cannot give a built value; write x:lt(y), x:le(y), x:gt(y) or x:ge(y)"
+    )
 end
 operators.__le = operators.__lt
 
@@ -100,7 +102,8 @@ function operators.__index(value, key)
     if field then
         return is_in_memory and b:field_address(value, field)[0] or b:field_value(value, field)
     end
-    return key == "type" and handle.type or methods[key]
+    return key == "type" and handle.type
+        or methods[key]
         or b:refuse(("%s has no field or method '%s'"):format(value, key))
 end
 
@@ -111,7 +114,12 @@ function operators.__newindex(value, key, stored)
     elseif field and is_in_memory then
         b:field_address(value, field)[0] = stored
     else
-        b:refuse(("cannot set '%s' of %s; set a field through b:element_address(a, i)"):format(key, value))
+        b:refuse(
+            ("cannot set '%s' of %s; set a field through b:element_address(a, i)"):format(
+                key,
+                value
+            )
+        )
     end
 end
 

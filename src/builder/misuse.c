@@ -27,7 +27,10 @@ static bool is_reached(struct arena *arena, LLVMBasicBlockRef block)
     VECTOR(LLVMBasicBlockRef) pending = {0};
     LLVMBasicBlockRef entry = LLVMGetEntryBasicBlock(LLVMGetBasicBlockParent(block));
     *APPEND(arena, pending) = block;
-    while (pending.count && (block = pending.items[--pending.count]) != entry) {
+    while (pending.count) {
+        block = pending.items[--pending.count];
+        if (block == entry)
+            return true;
         EACH_USE (use, LLVMBasicBlockAsValue(block)) {
             LLVMBasicBlockRef before = LLVMGetInstructionParent(LLVMGetUser(use));
             void **slot = value_slot(arena, &seen, before);
@@ -35,7 +38,7 @@ static bool is_reached(struct arena *arena, LLVMBasicBlockRef block)
                 *slot = *APPEND(arena, pending) = before;
         }
     }
-    return block == entry;
+    return false;
 }
 
 static void end_blocks(struct arena *arena, void *data)

@@ -124,8 +124,9 @@ static LLVMValueRef conversion(struct ir *ir, const struct operation *o)
                                             ir_i64(ir, operation_has(o, "hi") ? 32 : 0), ""),
                               ir->i32, "");
     const char *to = o->name + strspn(o->name, "dfilu");
-    if (to == o->name || *to++ != '2' || to[strspn(to, "dfilu")] != '.')
+    if (to == o->name || *to != '2' || to[1 + strspn(to + 1, "dfilu")] != '.')
         return NULL;
+    to++;
     if (from_real)
         return to_integer(ir, o, *to == 'u');
     return is_nearest

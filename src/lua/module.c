@@ -261,7 +261,7 @@ static struct binding *push_binding(lua_State *L)
     binding->context = lent ? rille_context_retain(lent)
                             : rille_context_new("rille", RILLE_RUNTIME_STANDALONE, &error);
     if (!binding->context) {
-        lua_pushstring(L, error->message);
+        lua_pushstring(L, error ? error->message : "no context");
         rille_error_free(error);
         lua_error(L);
     }

@@ -11,7 +11,9 @@ static void *driver;
 static const char *call_log;
 
 /* Every argument of these goes in an integer register. */
-#define CU(name, ...) assert_int_equal(((int (*)())dlsym(driver, #name))(__VA_ARGS__), 0)
+#define CU(name, first, ...)                                                                       \
+    assert_int_equal(                                                                              \
+        ((int (*)(uintptr_t, ...))dlsym(driver, #name))((uintptr_t)(first), ##__VA_ARGS__), 0)
 
 static struct {
     void *context, *stream;

@@ -98,8 +98,10 @@ for _, name in ipairs { "blocks.ll", "unoptimized.bc", "older.bc" } do
         end)
 
         it("prints", function()
-            local code = ("rille.load(%q):kernel('greet'):launch({grid = 1, block = 1}, 2^40)"):format(modules.folder .. name)
-            assert.equal("thread 1099511627776:  1.50%\n", support.shell(support.command .. " -e " .. support.quote(code)).out)
+            local code = ("rille.load(%q):kernel('greet'):launch({grid = 1, block = 1}, 2^40)")
+                :format(modules.folder .. name)
+            assert.equal("thread 1099511627776:  1.50%\n",
+                support.shell(support.command .. " -e " .. support.quote(code)).out)
         end)
     end)
 end
@@ -177,7 +179,9 @@ declare void @llvm.nvvm.barrier0()
             kernel:launch(one_thread, out)
             assert.is_true(out[0] > 0)
         else
-            modules.fails("refused", "asm.ll", 2, "the CPU cannot run this inline PTX", function() kernel:launch(one_thread, out) end)
+            modules.fails("refused", "asm.ll", 2, "the CPU cannot run this inline PTX", function()
+                kernel:launch(one_thread, out)
+            end)
         end
     end)
 end)
@@ -255,7 +259,8 @@ describe("PTX", function()
 
     with_gpu("links with PTX and with IR", function()
         local function as_ptx(text) return rille.load_ir(rille.load_ir(text):ptx()) end
-        for _, module in ipairs { rille.link(as_ptx(caller), as_ptx(callee)), rille.link(as_ptx(caller), rille.load_ir(callee)) } do
+        for _, other in ipairs { as_ptx(callee), rille.load_ir(callee) } do
+            local module = rille.link(as_ptx(caller), other)
             local out = rille.zeros(i32, 1)
             module:kernel("ask"):launch(one_thread, out)
             assert.equal(42, out[0])
@@ -263,7 +268,8 @@ describe("PTX", function()
     end)
 
     with_gpu("that the driver refuses has its line", function()
-        local module = rille.load_ir(".version 7.0\n.target sm_70\n.address_size 64\n.entry bad()\n{\nnonsense;\n}\n", "bad.ptx")
+        local text = ".version 7.0\n.target sm_70\n.address_size 64\n.entry bad()\n{\nnonsense;\n}\n"
+        local module = rille.load_ir(text, "bad.ptx")
         modules.fails("refused", "bad.ptx", 6, "the CUDA driver refused this module", function()
             module:kernel("bad"):launch(one_thread)
         end)

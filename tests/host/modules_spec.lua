@@ -34,7 +34,9 @@ for _, name in ipairs { "host.ll", "older_host.ll" } do
             fails("divide", "divide", "division by zero", function() module:func "quotient"(1, 0) end)
             assert.equal(-2 ^ 31, module:func "quotient"(-2 ^ 31, -1))
             fails("assert", "assert", "assertion failed: x > 0", function() module:func "checked"(0) end)
-            fails("bounds", "bounds", "byte 16 is out of bounds for 'pick.table' (16 bytes)", function() module:func "pick"(4) end)
+            fails("bounds", "bounds", "byte 16 is out of bounds for 'pick.table' (16 bytes)", function()
+                module:func "pick"(4)
+            end)
             fails("stack", "stack", "stack overflow", function() module:func "depth"(ffi.new "int[1]") end)
             fails("divide", "callback", "division by zero", function() module:func "sort"(ffi.new("int[2]", 1, 0), 2) end)
         end)
@@ -79,10 +81,13 @@ describe("a module that cannot be taken", function()
     end)
 
     it("has what a kernel or its target cannot", function()
-        refuses(3, "a local whose size is not a constant", kernel_with "%n = load i32, ptr %p\n%a = alloca i8, i32 %n\nstore ptr %a, ptr %p", true)
-        refuses(3, "more than 64 bits", kernel_with "%n = load i128, ptr %p\n%x = sitofp i128 %n to float\nstore float %x, ptr %p", true)
+        refuses(3, "a local whose size is not a constant",
+            kernel_with "%n = load i32, ptr %p\n%a = alloca i8, i32 %n\nstore ptr %a, ptr %p", true)
+        refuses(3, "more than 64 bits",
+            kernel_with "%n = load i128, ptr %p\n%x = sitofp i128 %n to float\nstore float %x, ptr %p", true)
         refuses(2, "needs sm_80 or later", kernel_with "%n = call i32 @llvm.nvvm.redux.sync.add(i32 1, i32 -1)", true)
-        refuses(2, "cannot launch another", kernel_with("call void @cudaLaunchDevice()", "declare void @cudaLaunchDevice()"), true)
+        refuses(2, "cannot launch another",
+            kernel_with("call void @cudaLaunchDevice()", "declare void @cudaLaunchDevice()"), true)
         modules.fails("refused", "bad.ll", 2, "the CPU has nothing like llvm.nvvm.read.ptx.sreg.smid", function()
             local text = kernel_with "%n = call i32 @llvm.nvvm.read.ptx.sreg.smid()\nstore i32 %n, ptr %p"
             rille.load_ir(text, "bad.ll"):kernel "k":launch({ grid = 1, block = 1 }, rille.zeros(i32, 1))
@@ -121,12 +126,16 @@ describe("a module's text", function()
     it("gives the same lines however it was saved", function()
         local text = "define i32 @f(i32 %x) {\n\n  %y = udiv i32 7, %x\n  ret i32 %y\n}"
         for _, saved in ipairs { text, "\239\187\191" .. text:gsub("\n", "\r\n") } do
-            modules.fails("divide", "größe 1.ll", 3, "by zero", function() rille.load_ir(saved, "größe 1.ll"):func "f"(0) end)
+            modules.fails("divide", "größe 1.ll", 3, "by zero", function()
+                rille.load_ir(saved, "größe 1.ll"):func "f"(0)
+            end)
         end
     end)
 end)
 
 describe("rille compile", function()
+    local input = support.quote(modules.folder .. "blocks.ll")
+
     local function compile(words)
         return support.shell(support.command .. " compile " .. words)
     end
@@ -134,7 +143,7 @@ describe("rille compile", function()
     it("writes PTX with the module's own names and parameters", function()
         support.with_folder("a b", function(folder)
             local output = folder .. "/out.ptx"
-            assert.equal(0, compile(support.quote(modules.folder .. "blocks.ll") .. " --target sm_90 -o " .. support.quote(output)).status)
+            assert.equal(0, compile(input .. " --target sm_90 -o " .. support.quote(output)).status)
             support.contains(support.read_file(output), ".visible .entry block_sums(")
             assert.equal(3, #select(2, rille.load(output):kernel "block_sums":signature()))
 
@@ -149,6 +158,6 @@ describe("rille compile", function()
     it("has a status for each way of failing", function()
         assert.equal(2, compile("").status)
         assert.equal(1, compile("/nonexistent.ll --target sm_90").status)
-        assert.equal(3, support.shell("RILLE_GPU=off " .. support.command .. " compile " .. support.quote(modules.folder .. "blocks.ll")).status)
+        assert.equal(3, support.shell("RILLE_GPU=off " .. support.command .. " compile " .. input).status)
     end)
 end)

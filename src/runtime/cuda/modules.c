@@ -59,7 +59,7 @@ void *cuda_link(struct device *device, const struct image *images, int count, si
         result = gpu->driver.link_complete(link, &cubin, size);
     if (image_succeeded(result, &jit, image, error) && !(copy = malloc(*size)))
         fail_memory(error);
-    if (copy)
+    if (copy && cubin)
         memcpy(copy, cubin, *size);
     if (link)
         gpu->driver.link_destroy(link);
