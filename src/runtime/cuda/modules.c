@@ -39,6 +39,26 @@ static bool image_succeeded(cu_result result, const struct jit *jit, const struc
                    cuda_result_text(result), result, *jit->log ? "\n" : "", jit->log);
 }
 
+/* Gives a cubin for the caller to free. `*image` moves on to the last that was tried. */
+static cu_result link_images(const struct gpu *gpu, struct jit *jit, const struct image **image, int count,
+                             void **copy, size_t *size)
+{
+    void *link = NULL, *cubin = NULL;
+    cu_result result = gpu->driver.link_create(JIT_OPTIONS, jit->options, jit->values, &link);
+    for (const struct image *next = *image, *end = next + count; next < end && result == CU_OK; next++) {
+        *image = next;
+        result = gpu->driver.link_add(link, next->is_cubin ? CU_LINK_CUBIN : CU_LINK_PTX,
+                                      next->bytes, next->size, next->name, 0, NULL, NULL);
+    }
+    if (result == CU_OK)
+        result = gpu->driver.link_complete(link, &cubin, size);
+    if (result == CU_OK && cubin && (*copy = malloc(*size)))
+        memcpy(*copy, cubin, *size);
+    if (link)
+        gpu->driver.link_destroy(link);
+    return result == CU_OK && !*copy ? CU_OUT_OF_MEMORY : result;
+}
+
 void *cuda_link(struct device *device, const struct image *images, int count, size_t *size,
                 rille_error **error)
 {
@@ -47,24 +67,10 @@ void *cuda_link(struct device *device, const struct image *images, int count, si
         return NULL;
     struct jit jit;
     jit_begin(&jit, true, true);
-    void *link = NULL, *cubin = NULL, *copy = NULL;
-    const struct image *image = images;
-    cu_result result = gpu->driver.link_create(JIT_OPTIONS, jit.options, jit.values, &link);
-    for (int i = 0; i < count && result == CU_OK; i++) {
-        image = &images[i];
-        result = gpu->driver.link_add(link, image->is_cubin ? CU_LINK_CUBIN : CU_LINK_PTX,
-                                      image->bytes, image->size, image->name, 0, NULL, NULL);
-    }
-    if (result == CU_OK)
-        result = gpu->driver.link_complete(link, &cubin, size);
-    if (image_succeeded(result, &jit, image, error) && !(copy = malloc(*size)))
-        fail_memory(error);
-    if (copy && cubin)
-        memcpy(copy, cubin, *size);
-    if (link)
-        gpu->driver.link_destroy(link);
-    leave(gpu, true);
-    return copy;
+    void *cubin = NULL;
+    cu_result result = link_images(gpu, &jit, &images, count, &cubin, size);
+    leave(gpu, image_succeeded(result, &jit, images, error));
+    return cubin;
 }
 
 void *cuda_load_image(struct device *device, const struct image *image, rille_error **error)
@@ -116,8 +122,14 @@ static bool assemble(struct gpu *gpu, const struct plan *plan, struct variant *v
 {
     struct jit jit;
     jit_begin(&jit, variant->key & VARIANT_FULL, variant->has_lines);
-    cu_result result = gpu->driver.module_load(&variant->module, variant->ptx, JIT_OPTIONS,
-                                               jit.options, jit.values);
+    /* The driver would assemble PTX as it loads it, but for one thread at a time. */
+    const struct image *image = &(struct image){plan->name, variant->ptx, strlen(variant->ptx) + 1, false};
+    void *cubin = NULL;
+    size_t size;
+    cu_result result = link_images(gpu, &jit, &image, 1, &cubin, &size);
+    if (result == CU_OK)
+        result = gpu->driver.module_load(&variant->module, cubin, 0, NULL, NULL);
+    free(cubin);
     const rille_location *culprit =
         result == CU_OK ? NULL : find_culprit(plan, variant->ptx, jit.log);
     free(variant->ptx);
