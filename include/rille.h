@@ -909,8 +909,8 @@ rille_kernel *rille_module_kernel(rille_module *module, const char *name, const 
  * faults as the pointer of a rille_func does. */
 void *rille_module_func(rille_module *module, const char *name, rille_error **error);
 
-/* The type to call that with: `type` if it fits, or the symbol's own if that is NULL. One that
- * passes a struct cannot be checked, and the IR gives none of its own. */
+/* The type to call that with: `type` if it fits, or the symbol's own if that is NULL. Of a struct
+ * only the size can be checked, and the IR gives no type that has one. */
 const rille_type *rille_module_func_type(const rille_module *module, const char *name,
                                          const rille_type *type, rille_error **error);
 

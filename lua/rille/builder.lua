@@ -38,11 +38,11 @@ end
 
 ---@param T rille.Type
 function Builder:struct(T, fields)
-    local like = {}
+    local like, by_name = {}, {}
     for position, field in ipairs(T.fields or {}) do
-        like[position] = field.type
+        like[position], by_name[position] = field.type, fields[field.name]
     end
-    return perform(self, "struct", like, T, fields)
+    return perform(self, "struct", like, T, fields[1] == nil and by_name or fields)
 end
 
 ---Gives the array a name in faults, and returns it.
@@ -68,6 +68,8 @@ end
 function Builder:while_(condition, body)
     if not body then
         return perform(self, "while", nil, condition)
+    elseif type(condition) ~= "function" then
+        self:refuse("the condition of b:while_ is built in each round; wrap it in a function")
     end
     self:loop()
     self:while_(condition())
@@ -194,17 +196,14 @@ local function build(self, body, names)
     local recipe, parameters = self.recipe, {}
     local T = recipe.type
     follow_caller(self)
-    record(
-        self,
-        {
-            name = "function_new",
-            result = recipe.own,
-            recipe.name,
-            T.result,
-            T.parameters,
-            #T.parameters,
-        }
-    )
+    record(self, {
+        name = "function_new",
+        result = recipe.own,
+        recipe.name,
+        T.result,
+        T.parameters,
+        #T.parameters,
+    })
     for position in ipairs(T.parameters) do
         parameters[position] = perform(self, "parameter", nil, position - 1)
         local name = names and names[position] or debug.getlocal(body, position + 1)

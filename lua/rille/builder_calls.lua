@@ -7,6 +7,7 @@ local core = require "rille.core"
 local errors = require "rille.error"
 local ffi = require "ffi"
 local recipes = require "rille.recipe"
+local scalar = require "rille.scalar"
 local values = require "rille.value"
 
 local C, scalars = api.C, core.scalar_types
@@ -32,11 +33,14 @@ function Builder:refuse(message, kind)
     return errors.raise(kind or "argument", message, (kind or self.is_placed) and where or nil)
 end
 
----@param step rille.Step
-local function record(self, step)
+local function check_open(self)
     if not self.pointer then
         errors.raise("argument", "this builder's function has already been built")
     end
+end
+
+---@param step rille.Step
+local function record(self, step)
     local result = recipes.perform(self.pointer, step, self.objects)
     local failure = C.rille_builder_error(self.pointer)
     if failure ~= nil then
@@ -56,6 +60,7 @@ end
 
 ---Until the DSL says where it is, that is the line of Lua that makes each call.
 local function follow_caller(self)
+    check_open(self)
     local caller = not self.is_placed and errors.caller()
     if
         caller
@@ -72,12 +77,19 @@ function Builder:at(file, line, column)
     if type(file) ~= "string" or type(line) ~= "number" then
         errors.raise("argument", "b:at takes a file's name and a line, and perhaps a column")
     end
+    check_open(self)
     self.is_placed = true
     move_to(self, file, line, column or 0, self.recipe.name)
 end
 
 local function type_of(self, handle)
     return core.type_at(C.rille_type_of(self.objects[handle]))
+end
+
+local function fits(number, T)
+    local span = 2 ^ (8 * T.size)
+    local least = T.name:find "^i" and -span / 2 or 0
+    return number % 1 == 0 and number >= least and number < least + span
 end
 
 ---The operand as a value. A Lua number or boolean takes the type `T`, if it can.
@@ -92,28 +104,29 @@ function Builder:value(operand, T)
     elseif type(operand) == "boolean" then
         return self:integer(scalars.bool, operand and 1 or 0)
     end
-    local number = (type(operand) == "number" or type(operand) == "cdata") and tonumber(operand)
-    if not number then
-        return self:refuse(
-            "a value of the builder's, or a number, is needed, not " .. errors.show(operand)
-        )
+    local own = scalar.type_of(operand)
+    if not own and type(operand) == "cdata" and tostring(ffi.typeof(operand)):find "complex" then
+        T = T and T.name:find "^c%d" and T
+            or ffi.sizeof(operand) == 8 and scalars.c64
+            or scalars.c128
+        local part = T == scalars.c64 and scalars.f32 or scalars.f64
+        return self:struct(T, { self:value(operand.re, part), self:value(operand.im, part) })
+    elseif not scalar.is_number(operand) then
+        return self:refuse("a built value or a number is needed, not " .. errors.show(operand))
     end
-    local is_whole = number % 1 == 0
-    T = T and scalars[T.name]
-        or not is_whole and scalars.f64
+    local number = tonumber(operand) --[[@as number]]
+    T = own
+        or T and scalars[T.name]
+        or number % 1 ~= 0 and scalars.f64
         or math.abs(number) < 2 ^ 31 and scalars.i32
         or scalars.i64
-    if T.name:find "^[iu]" then
-        if
-            not (is_whole and number >= -2 ^ (8 * T.size - 1) and number <= 2 ^ (8 * T.size) - 1)
-        then
-            self:refuse(
-                ("the number %s does not fit %s; convert the other operand"):format(number, T.name)
-            )
-        end
-        return self:integer(T, type(operand) == "cdata" and ffi.cast("int64_t", operand) or number)
+    if not T.name:find "^[iu]" then
+        return self:convert(T, self:float(scalars.f64, number))
+    elseif not (own or fits(number, T)) then
+        local message = "the number %s does not fit %s; convert the other operand"
+        self:refuse(message:format(number, T.name))
     end
-    return self:convert(T, self:float(scalars.f64, number))
+    return self:integer(T, ffi.cast("int64_t", scalar.storable(T.name, operand)))
 end
 
 local function handle_for(self, operand, T)
@@ -191,6 +204,23 @@ local function type_for_number(parameter, first)
     return first.element or first
 end
 
+---C reads as many items of such a list as the type before it has.
+local function check_length(self, call, parameter, list, T)
+    local is_shape = parameter.name == "shape"
+    if not (is_shape or parameter.name == "fields") or list == nil or not core.type_fields(T) then
+        return
+    end
+    local wanted = is_shape and T.rank or T.fields and #T.fields or 2
+    local is_fit = type(list) == "table" and #list == wanted
+    for position = 1, is_fit and wanted or 0 do
+        is_fit = is_fit and list[position] ~= nil
+    end
+    if not is_fit then
+        local message = "the %s of b:%s must be a list of %d for %s"
+        self:refuse(message:format(parameter.name, call, wanted, T.name))
+    end
+end
+
 ---Makes a call of the header's. Counts of lists are left out, and a label is the first value's.
 local function perform(self, name, like, ...)
     follow_caller(self)
@@ -211,6 +241,7 @@ local function perform(self, name, like, ...)
             step[position] = first and first.label
         else
             taken = taken + 1
+            check_length(self, name, parameter, (select(taken, ...)), step[1])
             step[position] = argument_for(
                 self,
                 name,

@@ -47,6 +47,11 @@ function scalar.is_typed(value)
     return type(value) == "cdata" and kind_of(value) ~= nil
 end
 
+---@return rille.Type? # unless it is a Lua number, or no number
+function scalar.type_of(value)
+    return core.scalar_types[names[kind_of(value)]]
+end
+
 ---What the FFI should be given to store `value` as the named type, by the rules of kernels.
 ---@param name string
 ---@param value any

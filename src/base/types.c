@@ -203,9 +203,9 @@ const rille_type *rille_function_type(const rille_type *result, const rille_type
         return NULL;
     }
     for (int i = 0; i < count; i++) {
-        fields[i] = (rille_field){.type = parameters[i]};
-        bool is_array = parameters[i] && parameters[i]->kind == RILLE_ARRAY;
-        if (!is_array && !can_be_stored(parameters[i], "a parameter", error))
+        fields[i] = (rille_field){.type = parameters ? parameters[i] : NULL};
+        bool is_array = fields[i].type && fields[i].type->kind == RILLE_ARRAY;
+        if (!is_array && !can_be_stored(fields[i].type, "a parameter", error))
             return NULL;
     }
     if (result && !can_be_stored(result, "a result", error))

@@ -164,6 +164,20 @@ static void name_function(rille_function *function, const char *name)
     LLVMSetValueName2(function->llvm, name, strlen(name));
 }
 
+/* Codegen takes a body or an operator apart, so one that is also called gets a stand-in. */
+static rille_function *as_root(rille_builder *b, rille_function *function)
+{
+    if (!function || !LLVMGetFirstUse(function->llvm))
+        return function;
+    rille_function *root = function_of_type(b, function->name, function->signature);
+    rille_at(b, function->scope.first_location);
+    rille_value *arguments[MOST_PARAMETERS];
+    for (int i = 0; i < function->parameter_count; i++)
+        arguments[i] = rille_parameter(b, i);
+    rille_return(b, rille_call(b, function, arguments));
+    return root ? root : function;
+}
+
 static void finish_reduction(rille_builder *b, const rille_type *type, rille_reduction op,
                              rille_function *combine)
 {
@@ -229,6 +243,10 @@ static void finish(rille_builder *b, enum entry_kind kind, rille_function *body,
         finish_host_function(b, body);
         return;
     }
+    if (body == combine)
+        reject(b, "a body cannot be its own combining function");
+    body = as_root(b, body);
+    combine = as_root(b, combine);
     plan->checks_races = b->options.values[OPTION_RACECHECK] == RACECHECK_ON &&
                          (plan->shared.size || plan->shared.is_dynamic);
     for (size_t axis = 0; kind == ENTRY_KERNEL && axis < 3; axis++)
@@ -244,8 +262,6 @@ static void finish(rille_builder *b, enum entry_kind kind, rille_function *body,
         reject(b, "the body of a reduction returns a value, and no other body does");
     else if (kind == ENTRY_REDUCTION)
         finish_reduction(b, body->result, op, combine);
-    if (body == combine)
-        reject(b, "a body cannot be its own combining function");
     name_function(body, BODY_NAME);
 }
 

@@ -59,12 +59,16 @@ static bool refuse_gpu_code(struct job *job, LLVMValueRef call)
         return true;
     size_t length;
     const char *text = LLVMGetInlineAsmAsmString(LLVMGetCalledValue(call), &length);
-    return fail_at(job->error, RILLE_ERROR_REFUSED,
-                   sites[strtol(text + strlen(PTX_SITE_MARK), NULL, 10)].where,
-                   job->module->origin
-                       ? "the CPU cannot run this inline PTX; run this kernel on a GPU"
-                       : "inline PTX needs a GPU; give the CPU other code, in a branch on "
-                         "rille.on_gpu()");
+    char *code;
+    const rille_location *where = sites[strtol(text + strlen(PTX_SITE_MARK), &code, 10)].where;
+    code += strspn(code, "{ \t\n");
+    if (job->module->origin)
+        return fail_at(job->error, RILLE_ERROR_REFUSED, where,
+                       "the CPU cannot run this inline PTX (%.*s ...); run this kernel on a GPU",
+                       (int)strcspn(code, ";\n"), code);
+    return fail_at(
+        job->error, RILLE_ERROR_REFUSED, where,
+        "inline PTX needs a GPU; give the CPU other code, in a branch on rille.on_gpu()");
 }
 
 static bool fit_to_cpu(struct job *job)

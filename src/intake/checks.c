@@ -2,6 +2,7 @@
  */
 #include <string.h>
 
+#include "codegen/shared.h"
 #include "intake/foreign.h"
 
 /* Nothing is mapped there, so this also catches a field or element of a null pointer. */
@@ -9,7 +10,9 @@ enum { FIRST_PAGE_END = 4096 };
 
 static const char *subject(const struct rewriting *r, LLVMValueRef value, const char *otherwise)
 {
-    return *ir_name(value) ? arena_format(r->arena, "'%s'", ir_name(value)) : otherwise;
+    char room[SOURCE_NAME_SIZE];
+    return *ir_name(value) ? arena_format(r->arena, "'%s'", source_name(ir_name(value), room))
+                           : otherwise;
 }
 
 /* 0 unless the value is a local or a variable of this module's. */
@@ -53,18 +56,30 @@ static LLVMValueRef offset_of(struct rewriting *r, LLVMValueRef address, LLVMVal
     return offset;
 }
 
+static bool is_dynamic_shared(LLVMValueRef base)
+{
+    return LLVMIsAGlobalVariable(base) && LLVMIsDeclaration(base) &&
+           LLVMGetPointerAddressSpace(LLVMTypeOf(base)) == SHARED_SPACE;
+}
+
 static void check_extent(struct rewriting *r, LLVMValueRef address, LLVMValueRef bytes,
                          LLVMValueRef base)
 {
     struct ir *ir = r->ir;
     LLVMValueRef offset = offset_of(r, address, base),
                  extent = ir_i64(ir, (int64_t)extent_of(r, base));
+    if (is_dynamic_shared(base))
+        extent = LLVMBuildZExt(
+            ir->at, ir_call_named(ir, DYNAMIC_SIZE_NAME, PURE_ATTRIBUTES, ir->i32, NULL, 0),
+            ir->i64, "");
     LLVMValueRef fits = LLVMBuildAnd(
         ir->at,
         LLVMBuildICmp(ir->at, LLVMIntULE, offset, LLVMBuildSub(ir->at, extent, bytes, ""), ""),
         LLVMBuildICmp(ir->at, LLVMIntULE, bytes, extent, ""), "");
-    const char *rest = arena_format(r->arena, " is out of bounds for %s (%zu bytes)",
-                                    subject(r, base, "a local"), extent_of(r, base));
+    const char *rest = is_dynamic_shared(base)
+                           ? " is beyond the dynamic shared memory that the launch has given"
+                           : arena_format(r->arena, " is out of bounds for %s (%zu bytes)",
+                                          subject(r, base, "a local"), extent_of(r, base));
     add_check(r->b, fits,
               (struct site){.kind = RILLE_ERROR_BOUNDS,
                             .texts = {"the access at byte ", rest},
@@ -85,7 +100,7 @@ static void check_access(struct rewriting *r, LLVMValueRef instruction, unsigned
     LLVMValueRef address = LLVMGetOperand(instruction, operand), base = origin_of(address);
     LLVMBasicBlockRef rest = open_gap(r, instruction);
     unsigned space = LLVMGetPointerAddressSpace(LLVMTypeOf(base));
-    if (extent_of(r, base)) {
+    if (extent_of(r, base) || (is_dynamic_shared(base) && !is_host(r->b))) {
         check_extent(r, address, bytes, base);
     } else if ((!LLVMIsAGlobalValue(base) || is_missing(base)) && !LLVMIsAAllocaInst(base) &&
                space <= GLOBAL_SPACE) {
@@ -177,6 +192,11 @@ static void check_call_instruction(struct rewriting *r, LLVMValueRef call)
     static const char *const failures[] = {"__assertfail", "__assert_fail",  "abort",
                                            "llvm.trap",    "llvm.debugtrap", "llvm.ubsantrap"};
     LLVMValueRef target = LLVMGetCalledValue(call);
+    /* Clang's CUDA headers define this one, which only an optimiser would inline. */
+    if (ir_is_call_of(call, "_ZL13__assert_failPKcS0_jS0_")) {
+        replace_failure(r, call, "__assert_fail");
+        return;
+    }
     for (int i = 0; i < COUNT_OF(failures); i++) {
         if (ir_is_call_of(call, failures[i]) && callee_of(call) && LLVMIsDeclaration(target)) {
             replace_failure(r, call, failures[i]);

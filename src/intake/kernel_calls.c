@@ -182,7 +182,11 @@ static void adopt_call(struct rewriting *r, LLVMValueRef call, value_list taken)
              starts_with(name, "__cudaCDP"))
         reject(r->b, "a kernel cannot launch another; launch it from the host");
     else if (!LLVMGetIntrinsicID(callee) && !starts_with(name, "rille.") && !is_own_math(r, call))
-        reject(r->b, "this calls '%s', which is not defined; link the module that has it", name);
+        reject(r->b,
+               strcmp(name, "malloc") == 0 || strcmp(name, "free") == 0
+                   ? "this calls '%s', but a kernel has no heap; pass it an array"
+                   : "this calls '%s', which is not defined; link the module that has it",
+               name);
 }
 
 static void watch(struct rewriting *r, LLVMValueRef access)

@@ -88,11 +88,16 @@ static void add_symbol(struct symbols *symbols, LLVMValueRef function)
     symbols_add(symbols, (rille_symbol){ir_name(function), is_kernel(function), NULL}, where,
                 type_for(function, LLVMAttributeReturnIndex, result), types, names, (int)count,
                 LLVMIsFunctionVarArg(type));
+    LLVMAttributeRef hidden = LLVMGetEnumAttributeAtIndex(function, 1, ir_attribute_kind("sret"));
+    if (hidden)
+        symbols->details.items[symbols->details.count - 1].result_in_memory =
+            size_of(LLVMGetGlobalParent(function), LLVMGetTypeAttributeValue(hidden));
 }
 
 static bool keep(struct reading *r, LLVMModuleRef module)
 {
     struct library *library = r->library;
+    library->is_for_host = starts_with(LLVMGetTarget(module), "x86_64-");
     list_variables(library, module);
     EACH_FUNCTION (function, module) {
         LLVMLinkage linkage = LLVMGetLinkage(function);

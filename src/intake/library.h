@@ -21,6 +21,7 @@ struct library {
     size_t size;
     VECTOR(struct variable) variables;
     size_t variable_bytes;
+    bool is_for_host; /* so it passes structs as C does there */
 };
 
 /* Each fills in a library whose `symbols` has only a name. Text ends with a zero. */

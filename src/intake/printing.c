@@ -21,9 +21,10 @@ static void find_texts(struct printing *p, LLVMValueRef call)
             *APPEND(p->r->arena, p->texts) = constant_text(LLVMGetOperand(store, 0));
 }
 
-static void add_conversion(struct printing *p, const char *start, int length, bool is_long,
+static void add_conversion(struct printing *p, const char *start, int length, const char *modifiers,
                            char letter)
 {
+    bool is_long = *modifiers && strchr("lzjt", *modifiers);
     struct rewriting *r = p->r;
     const rille_type *type = strchr("sp", letter)         ? rille_pointer_type(NULL, NULL)
                              : strchr("aAeEfFgG", letter) ? TYPE(F64)
@@ -46,6 +47,10 @@ static void add_conversion(struct printing *p, const char *start, int length, bo
         piece->value = scalar_value(
             r->b, type,
             ir_load(r->ir, type, ir_offset(r->ir, p->arguments, p->offset - type->size)));
+    /* The kinds of integer are in pairs, by width. */
+    if (*modifiers == 'h' && is_integer(type))
+        piece->value = rille_convert(
+            r->b, rille_scalar_type(type->kind - (modifiers[1] == 'h' ? 4 : 2)), piece->value);
 }
 
 void replace_printf(struct rewriting *r, LLVMValueRef call)
@@ -73,8 +78,7 @@ void replace_printf(struct rewriting *r, LLVMValueRef call)
         length = 1 + (int)strspn(format + 1, "-+ #.0123456789");
         size_t modifiers = strspn(format + length, "hlzjt");
         char letter = format[(size_t)length + modifiers];
-        add_conversion(&p, format, length, modifiers && format[length] != 'h',
-                       letter ? letter : '?');
+        add_conversion(&p, format, length, format + length, letter ? letter : '?');
         format += (size_t)length + modifiers + 1;
         count++;
     }

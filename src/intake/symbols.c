@@ -17,7 +17,7 @@ void symbols_add(struct symbols *symbols, rille_symbol symbol, rille_location wh
     struct arena *arena = &symbols->arena;
     struct symbol_detail detail = {
         rille_function_type(result, parameters, count, is_variadic, NULL),
-        NEW_ARRAY(arena, const char *, count), where};
+        NEW_ARRAY(arena, const char *, count), where, 0};
     for (int i = 0; i < count; i++)
         detail.parameter_names[i] = names && names[i] && *names[i]
                                         ? arena_string(arena, names[i])
@@ -57,23 +57,52 @@ const rille_type *type_of_size(size_t size)
     return unit ? rille_struct_type(fields, count, NULL) : NULL;
 }
 
+/* From the C++ library that LLVM brings. */
+char *demangle(const char *symbol, char *room, size_t *size, int *status) __asm__("__cxa_demangle");
+
+const char *source_name(const char *symbol, char name[SOURCE_NAME_SIZE])
+{
+    char *text = strncmp(symbol, "_Z", 2) == 0 ? demangle(symbol, NULL, NULL, NULL) : NULL;
+    if (!text)
+        return symbol;
+    /* It leaves out a template's result, which ends with a space, and all parameters. */
+    size_t length = 0;
+    int angles = 0, brackets = 0;
+    for (const char *c = text; *c && length < SOURCE_NAME_SIZE - 1; c++) {
+        brackets += !angles && *c == '(';
+        angles += brackets ? 0 : (*c == '<') - (*c == '>');
+        if (!brackets && (length || *c != ':'))
+            name[length++] = *c;
+        length = *c == ' ' && !angles && !brackets ? 0 : length;
+        brackets -= !angles && *c == ')';
+    }
+    name[length] = '\0';
+    free(text);
+    return name;
+}
+
+/* A template may be named without its arguments. */
 static bool is_mangled(const char *symbol, const char *name)
 {
-    char *rest;
-    return strncmp(symbol, "_Z", 2) == 0 && strtoul(symbol + 2, &rest, 10) == strlen(name) &&
-           strncmp(rest, name, strlen(name)) == 0;
+    char room[SOURCE_NAME_SIZE];
+    const char *own = source_name(symbol, room);
+    size_t length = strlen(name);
+    return strncmp(own, name, length) == 0 && (!own[length] || own[length] == '<');
 }
 
 static int refuse_name(const struct symbols *symbols, const char *name, bool is_kernel, int matches,
                        rille_error **error)
 {
-    char known[MOST_LISTED * (LONGEST_LISTED + 2) + 8] = "none", *next = known;
+    char known[MOST_LISTED * (LONGEST_LISTED + 2) + 8] = "none", *next = known,
+                                                    room[SOURCE_NAME_SIZE];
     int count = 0;
     EACH (symbol, symbols->list)
         if (symbol->is_kernel == is_kernel && (!matches || is_mangled(symbol->name, name)) &&
             count++ <= MOST_LISTED)
             next += sprintf(next, "%s%.*s", next > known ? ", " : "", LONGEST_LISTED,
-                            count > MOST_LISTED ? "..." : symbol->name);
+                            count > MOST_LISTED ? "..."
+                            : matches           ? symbol->name
+                                                : source_name(symbol->name, room));
     fail(error, RILLE_ERROR_ARGUMENT, "%s has %s %s '%s'; it has %s", symbols->where.file,
          matches ? "more than one" : "no", is_kernel ? "kernel" : "function", name, known);
     return -1;
@@ -135,6 +164,33 @@ const rille_type *symbols_type(const struct symbols *symbols, int symbol,
          name, own->field_count, own->field_count == 1 ? "" : "s",
          own->element ? own->element->name : "nothing", declared->name);
     return NULL;
+}
+
+static size_t words_in(const rille_type *type)
+{
+    return type ? round_up(type->size, sizeof(void *)) / sizeof(void *) : 0;
+}
+
+bool symbols_fit_in_c(const struct symbols *symbols, int symbol, const rille_type *declared)
+{
+    enum { MOST_IN_REGISTERS = 2 };
+    const struct symbol_detail *detail = &symbols->details.items[symbol];
+    const rille_type *own = detail->shape, *result = declared->element;
+    if (!own)
+        return false;
+    int next = detail->result_in_memory > 0;
+    bool fits = next                           ? result && result->size == detail->result_in_memory
+                : result && has_fields(result) ? words_in(result) == words_in(own->element)
+                                               : stands_for(result, own->element);
+    for (int i = 0; fits && i < declared->field_count; i++) {
+        const rille_type *type = declared->fields[i].type;
+        const rille_type *taken = next < own->field_count ? own->fields[next++].type : NULL;
+        if (!taken || !has_fields(type) || words_in(taken) > 1)
+            fits = stands_for(type, taken);
+        else if ((fits = words_in(type) <= MOST_IN_REGISTERS))
+            next += (int)words_in(type) - 1;
+    }
+    return fits && next == own->field_count;
 }
 
 bool symbols_fill(struct symbols *symbols, bool (*work)(void *data), void *data,

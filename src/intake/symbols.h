@@ -11,6 +11,7 @@ struct symbol_detail {
     const rille_type *shape;
     const char **parameter_names;
     rille_location where;
+    size_t result_in_memory; /* the bytes that a first, hidden parameter points to; or 0 */
 };
 
 struct symbols {
@@ -35,6 +36,15 @@ int symbols_find(const struct symbols *symbols, const char *name, bool is_kernel
 /* `declared` if it fits the symbol, or the symbol's own shape if that is NULL. */
 const rille_type *symbols_type(const struct symbols *symbols, int symbol,
                                const rille_type *declared, rille_error **error);
+
+/* Whether x86-64's C would give a function of this type, which passes structs, the symbol's shape.
+ */
+bool symbols_fit_in_c(const struct symbols *symbols, int symbol, const rille_type *declared);
+
+/* The name as C++ source has it, such as "ns::scale<float>". It is the symbol itself, or in `name`.
+ */
+enum { SOURCE_NAME_SIZE = 256 };
+const char *source_name(const char *symbol, char name[SOURCE_NAME_SIZE]);
 
 /* Gives what `work` does, with the symbols' arena made to jump meanwhile. */
 bool symbols_fill(struct symbols *symbols, bool (*work)(void *data), void *data,

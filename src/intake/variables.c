@@ -70,8 +70,10 @@ void list_variables(struct library *library, LLVMModuleRef module)
 
 const struct variable *library_variable(const struct library *library, const char *name)
 {
+    char room[SOURCE_NAME_SIZE];
     EACH (variable, library->variables)
-        if (strcmp(variable->name, name) == 0)
+        if (strcmp(variable->name, name) == 0 ||
+            strcmp(source_name(variable->name, room), name) == 0)
             return variable;
     return NULL;
 }

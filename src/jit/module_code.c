@@ -51,10 +51,15 @@ const rille_type *rille_module_func_type(const rille_module *module, const char 
     int symbol = symbols_find(&module->symbols, name, false, error);
     if (symbol < 0)
         return NULL;
-    /* LLVM's signature has C's rules for aggregates already applied, so it cannot be compared. */
-    if (type && type->kind == RILLE_FUNCTION && passes_structs(type))
-        return type;
-    if (module->symbols.list.items[symbol].type)
+    if (type && type->kind == RILLE_FUNCTION && passes_structs(type) &&
+        module->library.is_for_host) {
+        if (symbols_fit_in_c(&module->symbols, symbol, type))
+            return type;
+        fail(error, RILLE_ERROR_ARGUMENT,
+             "'%s' is not %s; the sizes of what it takes or gives differ", name, type->name);
+        return NULL;
+    }
+    if (module->symbols.list.items[symbol].type || (type && !module->library.is_for_host))
         return symbols_type(&module->symbols, symbol, type, error);
     fail_at(error, RILLE_ERROR_ARGUMENT, &module->symbols.details.items[symbol].where,
             "'%s' takes or gives a struct, whose fields the IR does not say; give its type in C",
@@ -66,6 +71,8 @@ static rille_function *import_for_host(rille_builder *b, rille_module *module, i
                                        const rille_type *type)
 {
     const char *name = module->symbols.list.items[symbol].name;
+    if (passes_structs(type) && !module->library.is_for_host)
+        return reject(b, "'%s' passes structs as a GPU does, so only a kernel can call it", name);
     void *address = host_function(module, symbol, &b->error);
     rille_function *adapter = address ? function_of_type(b, name, type) : NULL;
     const rille_type *types[MOST_PARAMETERS];

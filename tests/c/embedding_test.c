@@ -41,6 +41,27 @@ TEST(a_fault_stays_on_its_stream)
     rille_array_free(second.array);
 }
 
+TEST(a_body_may_call_itself)
+{
+    rille_context *context = context_new();
+    rille_builder *b = rille_builder_new(context, NULL, 0, NULL);
+    const rille_type *i32 = TYPE(I32);
+    rille_function *factorial = rille_function_new(b, "factorial", i32, &i32, 1);
+    rille_value *n = rille_parameter(b, 0), *one = rille_integer(b, i32, 1);
+    rille_if(b, rille_binary(b, RILLE_LE, n, one));
+    rille_return(b, one);
+    rille_end(b);
+    rille_value *less = rille_binary(b, RILLE_SUB, n, one);
+    rille_return(b, rille_binary(b, RILLE_MUL, n, rille_call(b, factorial, &less)));
+    rille_kernel *sum = rille_reduction_compile(b, factorial, RILLE_SUM, NULL, NULL);
+    rille_datum result = {0};
+    assert_true(rille_reduce(sum, (int64_t[]){5}, NULL, &result, NULL));
+    assert_int_equal(result.i32, 1 + 1 + 2 + 6 + 24);
+    rille_kernel_free(sum);
+    rille_builder_free(b);
+    rille_context_free(context);
+}
+
 TEST(an_array_orders_the_streams_that_use_it)
 {
     enum { LENGTH = 1 << 22, ROUNDS = 12 };
@@ -323,6 +344,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_fault_stays_on_its_stream),
+        cmocka_unit_test(a_body_may_call_itself),
         cmocka_unit_test(an_array_orders_the_streams_that_use_it),
         cmocka_unit_test(the_device_is_chosen_for_each_launch),
         cmocka_unit_test(an_embedder_lends_memory_symbols_and_a_log),

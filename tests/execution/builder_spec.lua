@@ -159,6 +159,29 @@ describe("rille.builder", function()
         end)
     end)
 
+    it("takes a constant whole, or refuses it", function()
+        local c128, u64 = rille.c128, rille.u64
+        assert.equal(1, build("turn", fn(f64, { c128 }), function(_, z) return (z * 1i).im end)(c128(1, 0)))
+        assert.equal(10000000000000000000ULL, build("large", fn(u64, { u64 }), function(_, n) return n + 1e19 end)(0))
+        for T, number in pairs { [i32] = 3e9, [u8] = -1, [rille.i8] = 200 } do
+            fails("argument", "does not fit " .. T.name, function()
+                build("bad", fn(nil, { T }), function(_, n) n:min(number) end) --!
+            end)
+        end
+    end)
+
+    it("counts the items of a list", function()
+        local Pair = rille.struct { { "key", i32 }, { "value", f32 } }
+        local named = build("named", fn(f32, {}), function(b) return b:struct(Pair, { key = 1, value = 2 }).value end)
+        assert.equal(2, named())
+        fails("argument", "the fields of b:struct must be a list of 2", function()
+            build("bad", fn(nil, {}), function(b) b:struct(Pair, { 1 }) end) --!
+        end)
+        fails("argument", "the shape of b:scratch must be a list of 2", function()
+            build("bad", fn(nil, {}), function(b) b:scratch(rille.array_of(i32, 2), { 6 }) end) --!
+        end)
+    end)
+
     it("blames the DSL's line for a wrong operand", function()
         local _, failure = pcall(build, "bad", fn(nil, { i32 }), function(b, n)
             b:at("tasks.dsl", 4, 2)

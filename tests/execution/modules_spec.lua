@@ -58,6 +58,23 @@ for _, name in ipairs { "blocks.ll", "unoptimized.bc", "older.bc" } do
             assert.equal(-4, x[0])
         end)
 
+        it("names a template as its source does", function()
+            local x = counting(f64, 1)
+            module:kernel("shapes::fill<double>"):launch(one_thread, x)
+            assert.equal(8, x[0])
+            support.fails("argument", "more than one kernel 'shapes::fill'", function()
+                module:kernel "shapes::fill" --!
+            end)
+        end)
+
+        it("passes a struct to a function in a kernel, and not on the host", function()
+            local Two = rille.struct { { "x", f32 }, { "y", f32 } }
+            local difference = module:func("difference", rille.fn(f32, { Two }))
+            assert.equal(3, support.result(function() return difference(Two(5, 2)) end))
+            local _, failure = pcall(difference, Two(5, 2))
+            support.contains(failure.message, "only a kernel can call it")
+        end)
+
         it("keeps its variables between kernels, where Lua can reach them", function()
             local x = rille.zeros(f32, 4)
             module:kernel("weigh"):launch({ grid = 1, block = 4 }, x)
@@ -82,8 +99,11 @@ for _, name in ipairs { "blocks.ll", "unoptimized.bc", "older.bc" } do
             fails("null_pointer", "null", "null pointer, in thread 0", function()
                 module:kernel("block_sums"):launch(one_thread, nil, x, 1)
             end)
-            fails("bounds", "null", "at byte 512 is out of bounds for '_ZZ10block_sumsE7partial' (512 bytes)", function()
+            fails("bounds", "null", "at byte 512 is out of bounds for 'block_sums::partial' (512 bytes)", function()
                 module:kernel("block_sums"):launch({ grid = 1, block = 129 }, x, x, 1)
+            end)
+            fails("bounds", "dynamic", "at byte 0 is beyond the dynamic shared memory", function()
+                module:kernel("reverse"):launch(one_thread, x)
             end)
             local failure = fails("divide", "divide", "division by zero", function()
                 module:kernel("choose"):launch(one_thread, rille.zeros(i32, 1), 0)

@@ -25,6 +25,10 @@ for _, name in ipairs { "host.ll", "older_host.ll" } do
             local Point = rille.struct { { "x", rille.f64 }, { "y", rille.f64 } }
             assert.equal(2, module:func "height"(Point(1, 2)))
             assert.equal(2, module:func("mirrored", fn(Point, { Point }))(Point(1, 2)).x)
+            local Wider = rille.struct { { "point", Point }, { "z", rille.f64 } }
+            support.fails("argument", "the sizes of what it takes or gives differ", function()
+                module:func("mirrored", fn(Point, { Wider })) --!
+            end)
             local _, failure = pcall(module.func, module, "mirrored")
             support.contains(failure.message, "give its type in C")
         end)

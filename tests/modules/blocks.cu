@@ -32,7 +32,7 @@ static __device__ __attribute__((noinline)) int element(const int *items, int in
 extern "C" __global__ void reverse(int *x)
 {
     extern __shared__ int held[];
-    held[threadIdx.x] = x[threadIdx.x];
+    held[threadIdx.x] = x[threadIdx.x]; // dynamic
     __syncthreads();
     x[threadIdx.x] = element(held + blockDim.x - 1, -threadIdx.x);
 }
@@ -93,4 +93,22 @@ extern "C" __global__ void sines(float *x)
 extern "C" __global__ void greet(long long n)
 {
     printf("%s %lld: %5.2f%%\n", "thread", n + threadIdx.x, 1.5);
+}
+
+struct Two {
+    float x, y;
+};
+
+extern "C" __device__ float difference(Two two)
+{
+    return two.x - two.y;
+}
+
+namespace shapes {
+template <typename T> __global__ void fill(T *x)
+{
+    *x = sizeof(T);
+}
+template __global__ void fill(int *x);
+template __global__ void fill(double *x);
 }

@@ -40,12 +40,13 @@ static bool image_succeeded(cu_result result, const struct jit *jit, const struc
 }
 
 /* Gives a cubin for the caller to free. `*image` moves on to the last that was tried. */
-static cu_result link_images(const struct gpu *gpu, struct jit *jit, const struct image **image, int count,
-                             void **copy, size_t *size)
+static cu_result link_images(const struct gpu *gpu, struct jit *jit, const struct image **image,
+                             int count, void **copy, size_t *size)
 {
     void *link = NULL, *cubin = NULL;
     cu_result result = gpu->driver.link_create(JIT_OPTIONS, jit->options, jit->values, &link);
-    for (const struct image *next = *image, *end = next + count; next < end && result == CU_OK; next++) {
+    for (const struct image *next = *image, *end = next + count; next < end && result == CU_OK;
+         next++) {
         *image = next;
         result = gpu->driver.link_add(link, next->is_cubin ? CU_LINK_CUBIN : CU_LINK_PTX,
                                       next->bytes, next->size, next->name, 0, NULL, NULL);
@@ -122,13 +123,18 @@ static bool assemble(struct gpu *gpu, const struct plan *plan, struct variant *v
 {
     struct jit jit;
     jit_begin(&jit, variant->key & VARIANT_FULL, variant->has_lines);
-    /* The driver would assemble PTX as it loads it, but for one thread at a time. */
-    const struct image *image = &(struct image){plan->name, variant->ptx, strlen(variant->ptx) + 1, false};
+    /* The driver assembles PTX as it loads it for one thread at a time, and its linker for many.
+     * But what that makes is relocatable, and has no wide loads of shared memory. */
+    const struct image *image =
+        &(struct image){plan->name, variant->ptx, strlen(variant->ptx) + 1, false};
     void *cubin = NULL;
     size_t size;
-    cu_result result = link_images(gpu, &jit, &image, 1, &cubin, &size);
+    bool is_linked =
+        !(variant->key & VARIANT_FULL && (plan->shared.size || plan->shared.is_dynamic));
+    cu_result result = is_linked ? link_images(gpu, &jit, &image, 1, &cubin, &size) : CU_OK;
     if (result == CU_OK)
-        result = gpu->driver.module_load(&variant->module, cubin, 0, NULL, NULL);
+        result = gpu->driver.module_load(&variant->module, is_linked ? cubin : variant->ptx,
+                                         JIT_OPTIONS, jit.options, jit.values);
     free(cubin);
     const rille_location *culprit =
         result == CU_OK ? NULL : find_culprit(plan, variant->ptx, jit.log);
