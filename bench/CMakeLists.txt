@@ -7,6 +7,9 @@ target_link_libraries(from_builder PRIVATE rille_flags rille Threads::Threads)
 set_target_properties(from_builder PROPERTIES
     PREFIX "" C_VISIBILITY_PRESET default INSTALL_RPATH "$ORIGIN/../lib")
 
+add_executable(cold_start cold_start.c)
+target_link_libraries(cold_start PRIVATE rille_flags ${CMAKE_DL_LIBS})
+
 find_program(CLANG clang-22 REQUIRED)
 add_custom_command(OUTPUT host_programs.so DEPENDS host_programs.c
     COMMAND ${CLANG} -O3 -march=native -fno-math-errno -fno-semantic-interposition -shared -fPIC

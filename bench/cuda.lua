@@ -2,7 +2,6 @@
 local ffi = require "ffi"
 
 ffi.cdef [[
-int setenv(const char *name, const char *value, int overwrite);
 int cuDevicePrimaryCtxRetain(void **context, int device);
 int cuCtxPushCurrent_v2(void *context);
 int cuCtxPopCurrent_v2(void **context);

@@ -36,26 +36,10 @@ for _, row in ipairs {
 end
 print()
 
-ffi.cdef [[
-int posix_spawnp(int *, const char *, void *, void *, const char **, char **);
-int waitpid(int, int *, int);
-extern char **environ;
-]]
-
-local function process(...)
-    local words, id, status = { ... }, ffi.new "int[1]", ffi.new "int[1]"
-    local list = ffi.new("const char *[?]", #words + 1, words)
-    list[#words] = nil
-    return function()
-        assert(ffi.C.posix_spawnp(id, words[1], nil, nil, list, ffi.C.environ) == 0)
-        assert(ffi.C.waitpid(id[0], status, 0) == id[0] and status[0] == 0)
-    end
-end
-
 local command = "/proc/self/exe"
 times = measure.race(201, {
-    luajit = process("luajit", "-e", ""),
-    rille = process(command, "-e", "assert(rille.func(function(x) return x + 1 end)(41) == 42)"),
+    luajit = measure.process("luajit", "-e", ""),
+    rille = measure.process(command, "-e", "assert(rille.func(function(x) return x + 1 end)(41) == 42)"),
 })
 measure.row "Process | ms | Against `luajit`"
 measure.row("`luajit -e ''` | %.2f | 1.0", times.luajit * 1e3)

@@ -4,6 +4,9 @@ local ffi = require "ffi"
 ffi.cdef [[
 struct bench_time { long seconds, nanoseconds; };
 int clock_gettime(int clock, struct bench_time *time);
+int posix_spawnp(int *, const char *, void *, void *, const char **, char **);
+int waitpid(int, int *, int);
+extern char **environ;
 ]]
 
 local measure = {}
@@ -43,6 +46,17 @@ function measure.fastest(medians, pattern)
         end
     end
     return best, medians[best]
+end
+
+-- A contender that runs this command, which must succeed.
+function measure.process(...)
+    local words, id, status = { ... }, ffi.new "int[1]", ffi.new "int[1]"
+    local list = ffi.new("const char *[?]", #words + 1, words)
+    list[#words] = nil
+    return function()
+        assert(ffi.C.posix_spawnp(id, words[1], nil, nil, list, ffi.C.environ) == 0)
+        assert(ffi.C.waitpid(id[0], status, 0) == id[0] and status[0] == 0)
+    end
 end
 
 function measure.row(format, ...)

@@ -3,7 +3,14 @@ local folder = arg[0]:match "^(.*)/" or "."
 package.path = folder .. "/?.lua;" .. package.path
 package.cpath = folder .. "/?.so;" .. folder .. "/../build/bench/?.so;" .. package.cpath
 
-local on_gpu = { "first_result", "launch_cost", "threads", "bandwidth", "histogram", "kernels" }
+-- Only startup.lua is about the disk cache. The variable is for other contexts and processes.
+local ffi = require "ffi"
+ffi.cdef "int setenv(const char *name, const char *value, int overwrite);"
+ffi.C.setenv("RILLE_CACHE", "false", 1)
+require("rille").configure { cache = false }
+
+local on_gpu =
+    { "first_result", "startup", "launch_cost", "threads", "bandwidth", "histogram", "kernels" }
 for _, name in ipairs(#arg > 0 and arg or on_gpu) do
     dofile(folder .. "/" .. name .. ".lua")
     print()

@@ -9,7 +9,7 @@ function(ask_llvm variable)
     set(${variable} ${answer} PARENT_SCOPE)
 endfunction()
 
-set(components native orcjit passes irreader bitwriter linker)
+set(components native aarch64 powerpc orcjit passes irreader bitwriter linker)
 if(RILLE_CUDA)
     list(APPEND components nvptx)
 endif()

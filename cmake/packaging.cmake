@@ -11,7 +11,7 @@ if(DEFINED ROCK_LIBDIR)
 endif()
 
 install(TARGETS rille_command DESTINATION bin)
-install(TARGETS rille EXPORT rille DESTINATION lib INCLUDES DESTINATION include)
+install(TARGETS rille rille_runtime EXPORT rille DESTINATION lib INCLUDES DESTINATION include)
 install(TARGETS rille_lua EXPORT rille DESTINATION lib/lua/5.1)
 install(DIRECTORY lua/rille DESTINATION share/lua/5.1)
 install(DIRECTORY include/ DESTINATION include)
@@ -30,7 +30,7 @@ install(EXPORT rille NAMESPACE rille:: FILE rille-config.cmake DESTINATION lib/c
 write_basic_package_version_file(rille-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/rille-config-version.cmake DESTINATION lib/cmake/rille)
 
-foreach(package rille rille-lua)
+foreach(package rille rille-lua rille-runtime)
     configure_file(cmake/${package}.pc.in ${package}.pc @ONLY)
     install(FILES ${PROJECT_BINARY_DIR}/${package}.pc DESTINATION lib/pkgconfig)
 endforeach()

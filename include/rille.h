@@ -78,12 +78,18 @@ void rille_error_free(rille_error *error);
 typedef struct rille_build {
     const char *version;
     bool cuda;            /* whether this binary can make GPU code */
-    const char *llvm;     /* the version linked in */
+    const char *llvm;     /* the version linked in; NULL in the runtime library */
     const char *compiler; /* what compiled the library */
+    const char *commit;   /* or "unknown" */
 } rille_build;
 
 /* Describes the binary that is loaded, whatever header the caller was compiled with. */
 const rille_build *rille_build_info(void);
+
+/* Each target in turn, from 0, and then NULL. The text lasts until the thread's next call. */
+const char *rille_target_name(int position);
+/* The path of the libdevice that GPU code gets its math from, or "libclc" for the one built in. */
+const char *rille_math_library(void);
 
 typedef struct rille_context rille_context;
 
@@ -96,6 +102,12 @@ typedef enum rille_runtime_cuda {
     RILLE_RUNTIME_STANDALONE /* there is no other runtime, unless one is stated later */
 } rille_runtime_cuda;
 
+/* The flag from the runtime's own macro: with CUDA if it is defined as 1 or as nothing, and without
+ * if it is 0 or not defined. Use it in the runtime's own binary, and not in a header for others. */
+#define RILLE_RUNTIME_FLAG(macro) rille_runtime_flag(#macro, RILLE_EXPANSION(macro))
+#define RILLE_EXPANSION(...) #__VA_ARGS__
+rille_runtime_cuda rille_runtime_flag(const char *macro, const char *expansion);
+
 /* Makes a context and reads the RILLE_* environment variables. The driver is not touched until
  * a device is needed. */
 rille_context *rille_context_new(const char *runtime_name, rille_runtime_cuda cuda,
@@ -105,8 +117,9 @@ rille_context *rille_context_retain(rille_context *context);
 void rille_context_free(rille_context *context);
 
 typedef enum rille_log_level {
-    RILLE_LOG_OUTPUT, /* what one call of rille_print gave, newline and all */
-    RILLE_LOG_WARNING /* such as a fault that nobody collected; it has no newline */
+    RILLE_LOG_OUTPUT,  /* what one call of rille_print gave, newline and all */
+    RILLE_LOG_WARNING, /* such as a fault that nobody collected; it has no newline */
+    RILLE_LOG_TRACE    /* for the option `trace`; nor has this */
 } rille_log_level;
 
 /* What a program lends to rille, all of which must outlast the context and its arrays. Any field
@@ -121,7 +134,7 @@ typedef struct rille_embedder {
     void (*release)(void *data, void *memory, size_t size);
     /* Gives the address of a name that host code needs, or NULL to try the process's symbols. */
     void *(*resolve)(void *data, const char *name);
-    /* Without this, output goes to standard output and warnings to standard error. */
+    /* Without this, output goes to standard output and the rest to standard error. */
     void (*log)(void *data, rille_log_level level, const char *text);
     /* That run a CPU launch, the caller among them. 0 is one for each core; 1 starts none. */
     int cpu_threads;
@@ -157,12 +170,28 @@ typedef struct rille_setting {
  *   gpu     auto, on, off        memory  device, unified
  *   checks  true, false          fp      default, strict, fast
  *   perf    false, true          racecheck  false, true
+ *   trace   false, true          cache   true, false
+ *   cache_dir, a path            cache_size, in megabytes
  * `gpu` and `memory` cannot change while arrays or streams live. */
 bool rille_configure(rille_context *context, rille_origin origin, const rille_setting *settings,
                      int count, rille_error **error);
 
 /* The option's value, or NULL if there is no such option. */
 const char *rille_option(const rille_context *context, const char *name);
+
+/* Each option's name in turn, from 0, with where its value came from; and then NULL. */
+const char *rille_option_at(const rille_context *context, int position, rille_origin *origin);
+
+/* Gives `trace` the line of the user's program that this thread's next calls are for. Until then,
+ * or after a NULL, it shows each kernel's own. */
+void rille_trace_at(const char *file, int line);
+
+typedef enum rille_gate_step {
+    RILLE_STEP_BUILD,
+    RILLE_STEP_RUNTIME,
+    RILLE_STEP_POLICY,
+    RILLE_STEP_DRIVER
+} rille_gate_step;
 
 typedef struct rille_gate {
     bool enabled;            /* whether work runs on the GPU */
@@ -171,6 +200,9 @@ typedef struct rille_gate {
     bool runtime_cuda;       /* and its flag */
     const char *target;      /* such as "sm_90", when enabled */
     const char *device_name; /* when enabled */
+    rille_gate_step step;    /* the last that was asked */
+    int driver_version;      /* when enabled; 12040 is CUDA 12.4 */
+    const char *devices;     /* when enabled: every GPU that is visible, one to a line */
 } rille_gate;
 
 /* Asks the gate, which starts the driver if the build, the runtime and the policy allow it.
@@ -180,12 +212,20 @@ rille_gate rille_gate_ask(rille_context *context);
 
 typedef struct rille_stats {
     uint64_t compiles;   /* pieces of machine code or PTX generated */
-    uint64_t cache_hits; /* launches that found their code already generated */
+    uint64_t cache_hits; /* launches and calls that found their code in memory or on disk */
     uint64_t cuda_launches;
     uint64_t cpu_launches;
 } rille_stats;
 
 rille_stats rille_context_stats(const rille_context *context);
+
+typedef struct rille_cache {
+    uint64_t entries, bytes;
+    const char *problem; /* why it is not in use, or NULL */
+} rille_cache;
+
+/* What the disk cache holds, after removing all of it if `clears`. */
+rille_cache rille_cache_survey(const rille_context *context, bool clears);
 
 /* ---- Streams --------------------------------------------------------------------------------- */
 
@@ -567,6 +607,11 @@ rille_value *rille_scratch(rille_builder *b, const rille_type *array, const int6
 rille_value *rille_address(rille_builder *b, const rille_type *type, const void *address);
 rille_value *rille_string(rille_builder *b, const char *bytes, size_t length);
 
+/* In host code, a C function or variable: `address` or, if that is NULL, what rille_resolve gives
+ * now. Unlike code with rille_address in it, this can be cached, and exported by the name. */
+rille_value *rille_extern(rille_builder *b, const rille_type *type, const char *name,
+                          const void *address);
+
 /* A fault with this message unless `condition` holds. The `checks` option can remove it. */
 void rille_check(rille_builder *b, rille_value *condition, rille_error_kind kind,
                  const char *message);
@@ -877,7 +922,8 @@ void rille_callback_free(rille_callback *callback);
 
 /* ---- Modules from other compilers ------------------------------------------------------------ */
 
-/* LLVM IR as text or bitcode, PTX, or a cubin. docs/modules.md says what is taken and checked. */
+/* LLVM IR as text or bitcode, PTX, a cubin, or what rille_export wrote. docs/modules.md says what
+ * is taken and checked. */
 typedef struct rille_module rille_module;
 
 /* The kind is told from the bytes, which are copied. `name` stands for the file in errors. */
@@ -926,6 +972,61 @@ rille_function *rille_import(rille_builder *b, rille_module *module, const char 
 /* The whole module as PTX, with its own names and parameters, and so with no checks. `target` is as
  * for rille_kernel_ptx. Release it with free(). */
 char *rille_module_ptx(rille_module *module, const char *target, rille_error **error);
+
+/* ---- Exporting ---------------------------------------------------------------------------- */
+
+/* A kernel or a host function, under a name that C allows. */
+typedef struct rille_export_item {
+    const char *name;
+    rille_kernel *kernel;
+    rille_func *func;
+    const rille_datum *captures; /* which the function keeps; none may be an array or an address */
+} rille_export_item;
+
+/* Any field may be zero. */
+typedef struct rille_export_options {
+    /* Names with commas between: any GPUs', by default sm_75, and one host's, by default x86_64. */
+    const char *targets;
+    const char *name; /* that its C symbols begin with; by default the file's */
+} rille_export_options;
+
+/* Writes what the path's ending asks for: a module (.rille), an object (.o), a shared library (.so)
+ * or a header for those two (.h). It is stamped with the context's configuration. The runtime
+ * library, librille-runtime, runs it without LLVM; see docs/export.md. */
+bool rille_export(rille_context *context, const rille_export_item *items, int count,
+                  const rille_export_options *options, const char *path, rille_error **error);
+
+/* What an object or a shared library defines, as NAME_rille. Its header opens it with this. */
+typedef struct rille_exported rille_exported;
+rille_module *rille_module_open(rille_context *context, const rille_exported *exported,
+                                rille_error **error);
+
+bool rille_module_is_exported(const rille_module *module);
+
+/* Calls a host function of an exported module, on one thread at a time, with a check that each
+ * array is where the function can use it. `result` has room for one. */
+bool rille_module_call(rille_module *module, const char *name, const rille_datum *arguments,
+                       void *result, rille_error **error);
+
+/* A program that links exported objects says once what it will configure, as in
+ * `RILLE_PROGRAM_HAS(device, with_cuda);` or `RILLE_PROGRAM_HAS(unified, without_cuda);`. An object
+ * that was compiled otherwise then fails to link, on a symbol that says why. */
+#define RILLE_PROGRAM_HAS(memory, cuda)                                                            \
+    extern const char RILLE_MEMORY_SYMBOL_##memory __asm__(                                        \
+        RILLE_EXPANDED(RILLE_MEMORY_SYMBOL_##memory)),                                             \
+        RILLE_CUDA_SYMBOL_##cuda __asm__(RILLE_EXPANDED(RILLE_CUDA_SYMBOL_##cuda));                \
+    const char RILLE_MEMORY_SYMBOL_##memory = 1, RILLE_CUDA_SYMBOL_##cuda = 1
+#define RILLE_EXPANDED(macro) RILLE_EXPANSION(macro)
+
+#define RILLE_ABI 1
+/* clang-format off */
+#define RILLE_ABI_SYMBOL rille_mismatch_compiled_for_ABI_1_but_the_library_has_another__export_it_again
+#define RILLE_MEMORY_SYMBOL_device rille_mismatch_compiled_for_device_memory_but_the_program_has_unified__export_it_again_or_write_RILLE_PROGRAM_HAS_device
+#define RILLE_MEMORY_SYMBOL_unified rille_mismatch_compiled_for_unified_memory_but_the_program_has_device__export_it_again_or_write_RILLE_PROGRAM_HAS_unified
+#define RILLE_CUDA_SYMBOL_with_cuda rille_mismatch_compiled_with_CUDA_but_the_program_is_without__export_it_again_or_write_RILLE_PROGRAM_HAS_with_cuda
+#define RILLE_CUDA_SYMBOL_without_cuda rille_mismatch_compiled_without_CUDA_but_the_program_has_it__export_it_again_or_write_RILLE_PROGRAM_HAS_without_cuda
+/* clang-format on */
+extern const char RILLE_ABI_SYMBOL;
 
 #pragma GCC visibility pop
 

@@ -45,13 +45,35 @@ target_compile_definitions(tasks PRIVATE TASKS_USE_CUDA=1)
 add_executable(tasks_without_cuda ${task_sources})
 target_compile_definitions(tasks_without_cuda PRIVATE TASKS_USE_CUDA=0)
 add_executable(embed ../examples/embed.c)
-foreach(example tasks tasks_without_cuda embed)
+# The runtime's macro is left undefined, or is empty, 0 or 1.
+foreach(flag undefined empty 0 1)
+    add_executable(runtime_${flag} ../examples/runtime.c)
+    string(REPLACE empty "" value ${flag})
+    if(NOT flag STREQUAL undefined)
+        target_compile_options(runtime_${flag} PRIVATE -DSWARM_USE_CUDA=${value})
+    endif()
+    list(APPEND runtimes runtime_${flag})
+endforeach()
+add_executable(runtime_unstated ../examples/runtime.c)
+target_compile_definitions(runtime_unstated PRIVATE SWARM_USE_CUDA=perhaps)
+foreach(example tasks tasks_without_cuda embed runtime_unstated ${runtimes})
     target_link_libraries(${example} PRIVATE rille_flags rille)
     set_target_properties(${example} PROPERTIES
         RUNTIME_OUTPUT_DIRECTORY ${programs} INSTALL_RPATH "$ORIGIN/../../lib")
 endforeach()
 
-set(environment
+set(exported ${CMAKE_CURRENT_BINARY_DIR}/library)
+add_custom_command(OUTPUT ${exported}.o ${exported}.h DEPENDS export/library.lua rille_command rille
+    COMMAND rille_command --memory=device export library.lua --target sm_80,sm_90
+        -o ${exported}.o -o ${exported}.h
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/export VERBATIM)
+add_executable(exported_test export/program.c ${exported}.o)
+target_include_directories(exported_test SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(exported_test PRIVATE rille_flags rille_runtime m)
+set_target_properties(exported_test PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${programs} INSTALL_RPATH "$ORIGIN/../../lib")
+
+set(environment RILLE_CACHE=false
     RILLE_TEST_PREFIX=${PROJECT_BINARY_DIR} RILLE_TEST_COMMAND=$<TARGET_FILE:rille_command>)
 
 # rille_test(NAME GPU_POLICY COMMAND...). A test that exits with 77 is reported as skipped.
@@ -65,7 +87,7 @@ file(GLOB execution_specs CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} execu
 foreach(device "cpu;off" "cuda;on")
     list(GET device 0 name)
     list(GET device 1 policy)
-    foreach(topic api embedding threads)
+    foreach(topic api embedding threads exported)
         rille_test(${name}/${topic} ${policy} ${topic}_test)
     endforeach()
     foreach(spec IN LISTS execution_specs)
@@ -87,6 +109,9 @@ rille_test(patterns "" ${LLVM_TOOLS}/lit -v --show-unsupported tests/patterns
 rille_test(without_cuda "" sh tests/without_cuda.sh ${PROJECT_BINARY_DIR})
 
 rille_test(thread_sanitizer "" sh tests/thread_sanitizer.sh ${PROJECT_BINARY_DIR})
+foreach(check mismatch shared runtime aarch64 ppc64le)
+    rille_test(export/${check} off tests/export/run ${check} ${PROJECT_BINARY_DIR})
+endforeach()
 foreach(way install fetch cpack luarocks)
     rille_test(packaging/${way} "" tests/packaging/run ${way} ${PROJECT_BINARY_DIR})
 endforeach()

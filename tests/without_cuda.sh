@@ -23,4 +23,6 @@ symbols() {
     nm -D --defined-only --format=just-symbols "$1/lib/librille.so"
 }
 test "$(symbols "$1")" = "$(symbols "$folder")"
-test "$(grep -c libcuda "$folder/lib/librille.so")" = 0
+test "$(grep -c 'libcuda\|NVPTXTargetMachine' "$folder/lib/librille.so")" = 0
+unset SCRIPTED_LOG LD_LIBRARY_PATH
+RILLE_TEST_LIBRARY="$folder/lib" "$1/rille" tests/support/run.lua tests/native/gate_matrix_spec.lua

@@ -6,6 +6,7 @@ local header, library, context = core.interface()
 local text = header
     :gsub("/%*.-%*/", "")
     :gsub("#ifdef __cplusplus.-#endif", "")
+    :gsub("\\\n", "")
     :gsub("#define ([%u_]+) (%d+)", "enum { %1 = %2 };")
     :gsub("#[^\n]*", "")
 -- The embedder may have declared it too.

@@ -281,6 +281,7 @@ local keywords = {
 local left_out = {
     "builder_free",
     "change",
+    "extern",
     "argument_new",
     "argument",
     "function_new",

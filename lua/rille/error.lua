@@ -123,6 +123,6 @@ function errors.show(value)
     return (is_plain_table or kind == "function") and "a " .. kind or tostring(value)
 end
 
-core.hooks.raise = errors.raise
+core.hooks.raise, core.hooks.caller = errors.raise, errors.caller
 
 return errors

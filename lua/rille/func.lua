@@ -224,6 +224,18 @@ function funcs.new(f, T, options)
     return func
 end
 
+---Gives its code and its captures for C, and then all that has to stay alive for those.
+---@param func rille.Func
+function funcs.for_export(func)
+    local f = state_of(func)[1]
+    local code = compile(func, func.type, true, f)
+    local address, captures, captured, room = core.func_for_export(func, code.object, nil, f)
+    if not address then
+        errors.raise("refused", "what the function reads changed while it was being compiled")
+    end
+    return address, captures, captured, room, code
+end
+
 ---@param value function|table
 ---@param T rille.Type
 function core.hooks.address(value, T)

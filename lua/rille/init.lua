@@ -21,6 +21,10 @@ require "rille.module"
 ---@class rille.Options: rille.KernelOptions
 ---@field gpu? "auto"|"on"|"off"
 ---@field perf? boolean
+---@field trace? boolean
+---@field cache? boolean
+---@field cache_dir? string
+---@field cache_size? integer in megabytes
 ---@field memory? "device"|"unified"
 ---@field runtime? {name: string, cuda: boolean}
 
@@ -30,9 +34,29 @@ require "rille.module"
 ---@field memory string
 ---@field checks boolean
 ---@field fp string
----@field build {cuda: boolean, llvm: string, compiler: string}
+---@field build rille.Build
+---@field options table<string, {value: string, from: string}>
 ---@field runtime {name: string, cuda: boolean}
----@field gpu {policy: string, enabled: boolean, reason: string, name: string?, target: string?}
+---@field gpu rille.Gate
+
+---@class rille.Build
+---@field cuda boolean
+---@field commit string
+---@field compiler string
+---@field llvm string
+---@field luajit string
+---@field math string?
+---@field targets string[]
+
+---@class rille.Gate
+---@field policy string
+---@field enabled boolean
+---@field reason string
+---@field steps {name: string, answer: "yes"|"no"|"not asked"}[]
+---@field devices string[]
+---@field driver string?
+---@field name string?
+---@field target string?
 
 ---@class rille.Stats
 ---@field compiles integer
@@ -109,6 +133,13 @@ local rille = {
     ---@type fun(): rille.Stats
     stats = core.stats,
 }
+
+---@param path string
+---@param things table<string, rille.Compiled|rille.Func|function>
+---@param options? rille.ExportOptions
+function rille.export(path, things, options)
+    require "rille.export"(path, things, options)
+end
 
 ---@param options rille.Options
 function rille.configure(options)

@@ -1,6 +1,7 @@
 -- Modules from other compilers, and kernels whose arguments have types. See docs/modules.md.
 local core = require "rille.core"
 local ffi = require "ffi"
+local loaders = require "rille.loader"
 local types = require "rille.types"
 
 ---@class rille.Compiled
@@ -24,7 +25,17 @@ local methods = core["rille.module"].__index
 ---@return function
 function methods:func(name, T)
     local fitted, address = core.module_function_type(self, name, T)
-    return require("rille.recipe").of_import(name, fitted, address, self)
+    if address then
+        return require("rille.recipe").of_import(name, fitted, address, self)
+    end
+    local Room = fitted.result and ffi.typeof(fitted.result.c_name .. "[1]")
+    return function(...)
+        local room = Room and Room()
+        core.call_exported(self, name, room, ...)
+        if room then
+            return loaders[fitted.result](room, 0)
+        end
+    end
 end
 
 core["rille.module"].__tostring = function(module)

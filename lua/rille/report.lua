@@ -11,6 +11,12 @@ local function json(value, indent)
         return tostring(value)
     end
     local fields, inner = {}, indent .. "  "
+    if value[1] ~= nil or next(value) == nil then
+        for position, item in ipairs(value) do
+            fields[position] = json(item, indent)
+        end
+        return "[" .. table.concat(fields, ", ") .. "]"
+    end
     for name, field in pairs(value) do
         fields[#fields + 1] = inner .. json(name) .. ": " .. json(field, inner)
     end
@@ -27,23 +33,49 @@ end
 ---@param info rille.Info
 ---@return string
 function report.text(info)
+    local build, gpu, lines = info.build, info.gpu, {}
+    local function line(label, format, ...)
+        lines[#lines + 1] = ("%-10s" .. format):format(label, ...)
+    end
     local function cuda(flag)
         return flag and "with CUDA" or "without CUDA"
     end
-    local build, gpu = info.build, info.gpu
-    return table.concat({
-        "rille " .. info.version,
-        ("build:    %s, LLVM %s, %s"):format(cuda(build.cuda), build.llvm, build.compiler),
-        ("runtime:  %s, %s"):format(info.runtime.name, cuda(info.runtime.cuda)),
-        ("options:  gpu=%s memory=%s checks=%s fp=%s"):format(
-            gpu.policy,
-            info.memory,
-            info.checks,
-            info.fp
-        ),
-        ("gpu:      %s: %s"):format(gpu.enabled and "yes" or "no", gpu.reason),
-        "device:   " .. (gpu.policy == "on" and not gpu.enabled and "none" or info.device),
-    }, "\n")
+    lines[1] = ("rille %s, commit %s"):format(info.version, build.commit)
+    line("build:", "%s, LLVM %s, %s", cuda(build.cuda), build.llvm, build.compiler)
+    line("lua:", "%s", build.luajit)
+    line("math:", "%s", build.math or "the C library's alone")
+    line("targets:", "%s", table.concat(build.targets, " "))
+    line("runtime:", "%s, %s", info.runtime.name, cuda(info.runtime.cuda))
+
+    local names = {}
+    for name in pairs(info.options) do
+        names[#names + 1] = name
+    end
+    table.sort(names)
+    for position, name in ipairs(names) do
+        local option = info.options[name]
+        line(position == 1 and "options:" or "", "%s=%s (%s)", name, option.value, option.from)
+    end
+    for position, step in ipairs(gpu.steps) do
+        line(position == 1 and "gate:" or "", "%d. %s: %s", position, step.name, step.answer)
+    end
+    line("gpu:", "%s: %s", gpu.enabled and "yes" or "no", gpu.reason)
+    if gpu.enabled then
+        line("driver:", "CUDA %s", gpu.driver)
+        line("visible:", "%s", table.concat(gpu.devices, ", "))
+    end
+    line("device:", "%s", gpu.policy == "on" and not gpu.enabled and "none" or info.device)
+    return table.concat(lines, "\n")
+end
+
+---Paths are all that could tell of the user or the machine.
+---@param info rille.Info
+---@return rille.Info
+function report.anonymized(info)
+    info.options.cache_dir.value = "(hidden)"
+    info.build.math = info.build.math and info.build.math:match "[^/]*$"
+    info.gpu.reason = info.gpu.reason:gsub("%(.*/", "(.../")
+    return info
 end
 
 return report

@@ -56,6 +56,8 @@ struct argument {
     bool is_read_by_host, is_launched; /* what a host function does with an array */
 };
 
+typedef VECTOR(struct argument) argument_list;
+
 /* The slots that the runtime fills in, counted from the end of the arguments. A kernel has the
  * first two, a loop also a count for each index, and a reduction the identity after those. */
 enum { SLOT_WORKSPACE, SLOT_PLAN, SLOT_COUNTS };
@@ -115,8 +117,10 @@ struct variant {
     int generation; /* of the plan when its numbers were folded in, or 0 if none were */
     struct variant *next;
 
-    bool has_lines; /* in its PTX */
-    char *ptx;      /* until it is loaded */
+    bool has_lines; /* in its PTX; or for perf */
+    char *image;    /* PTX with its final zero, a cubin or a host object, until it is loaded */
+    size_t image_size;
+    bool waits_in_kernel; /* as its target does */
     task_function *run, *fold;
     void *entry; /* of a host function; see base/host_abi.h */
     void *code;  /* the compiler's handle on the host functions */
@@ -179,6 +183,15 @@ struct import {
     int slot;
 };
 
+/* Host code finds addresses in a table, which is filled in as it loads, so that it can be kept for
+ * another process. */
+struct link {
+    enum { LINK_PLAN, LINK_CAPTURES, LINK_KERNEL, LINK_TYPE, LINK_STRING, LINK_SYMBOL } kind;
+    const void *address;
+    const char *name; /* of a symbol */
+    size_t length;    /* of a string */
+};
+
 struct plan {
     _Atomic int references;
     pthread_mutex_t lock; /* around choosing and making variants */
@@ -187,7 +200,8 @@ struct plan {
     struct arena arena;
     enum entry_kind kind;
     const char *name; /* a valid symbol in PTX */
-    VECTOR(struct argument) arguments;
+    const rille_location *where;
+    argument_list arguments;
     int argument_slots;
     int rank;        /* of a loop */
     bool wide_index; /* its indices are i64 */
@@ -207,6 +221,9 @@ struct plan {
     /* It is another compiler's PTX or cubin. It takes its arguments alone, an array as its address.
      */
     bool is_assembled;
+    bool has_addresses; /* of this process, in its code */
+    /* It was exported, and so has one variant for each device, which does for any launch. */
+    const struct stamp *stamp;
 
     const rille_type *result; /* of a reduction */
     rille_reduction reduction;
@@ -214,7 +231,9 @@ struct plan {
 
     /* Of a host function. */
     const rille_type *signature;
-    rille_datum *captures; /* its slots, which each call copies as it starts */
+    rille_datum *captures;     /* its slots, which each call copies as it starts */
+    argument_list parameters;  /* as slots, and with what it does to their arrays */
+    VECTOR(struct link) links; /* the first two are its plan and its captures */
     size_t scratch_bytes;
     bool calls_out, makes_calls; /* to C or to kernels; of any kind */
     bool recurses;               /* or may: it calls functions of its own */

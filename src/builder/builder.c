@@ -174,6 +174,18 @@ void rille_at(rille_builder *b, const rille_location *where)
     apply_location(b);
 }
 
+int add_link(rille_builder *b, struct link link)
+{
+    struct plan *plan = b->module->plan;
+    EACH (known, plan->links)
+        if (known->kind == link.kind && known->address == link.address && !link.name)
+            return (int)(known - plan->links.items);
+    struct link *kept = allocated(b, APPEND(&plan->arena, plan->links));
+    if (kept)
+        *kept = link;
+    return plan->links.count - 1;
+}
+
 bool add_site(rille_builder *b, struct site site, struct fault *fault)
 {
     struct plan *plan = b->module->plan;

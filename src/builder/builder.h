@@ -182,6 +182,9 @@ rille_value *build_launch(rille_builder *b, const rille_kernel *kernel, const st
                           rille_value *const *sizes, rille_value *const *arguments,
                           rille_value *identity);
 
+/* Gives its position, for ir_link. */
+int add_link(rille_builder *b, struct link link);
+
 /* Sets `fault->site` to a copy of `site` at this location. */
 bool add_site(rille_builder *b, struct site site, struct fault *fault);
 

@@ -131,9 +131,10 @@ static LLVMValueRef call_through_libffi(rille_builder *b, const rille_value *fun
         LLVMBuildStore(ir->at, copy, ir_offset(ir, addresses, (size_t)i * sizeof(void *)));
     }
     LLVMValueRef result = local_words(ir, actual->element ? actual->element->size : 0);
-    ir_call_named(ir, "rille_runtime_call", "", ir->nothing,
-                  VALUES(ir_address(ir, actual), ir_i32(ir, function->type->field_count),
-                         function->parts[0], addresses, result));
+    ir_call_named(
+        ir, "rille_runtime_call", "", ir->nothing,
+        VALUES(ir_link(ir, add_link(b, (struct link){.kind = LINK_TYPE, .address = actual})),
+               ir_i32(ir, function->type->field_count), function->parts[0], addresses, result));
     return actual->element ? ir_load(ir, actual->element, result) : NULL;
 }
 
@@ -232,8 +233,11 @@ rille_value *build_launch(rille_builder *b, const rille_kernel *kernel, const st
             b, "%s: a custom reduction takes an identity of its type, and nothing else does", call);
     if (identity)
         store_value(b, result, identity);
-    ir_call_named(ir, "rille_runtime_launch", "", ir->nothing,
-                  VALUES(bindings(b), ir_address(ir, kernel), size_list, slots, result));
+    ir_call_named(
+        ir, "rille_runtime_launch", "", ir->nothing,
+        VALUES(bindings(b),
+               ir_link(ir, add_link(b, (struct link){.kind = LINK_KERNEL, .address = kernel})),
+               size_list, slots, result));
     check_for_left_fault(b);
     return plan->result ? scalar_value(b, plan->result, ir_load(ir, plan->result, result)) : NULL;
 }

@@ -216,12 +216,28 @@ static void finish_loop(rille_builder *b, const rille_function *body)
     b->module->plan->wide_index = valid && body->parameters[0] == TYPE(I64);
 }
 
+/* It stops where they outgrow the slots. */
+static void list_parameters(rille_builder *b, const rille_type *signature)
+{
+    struct plan *plan = b->module->plan;
+    for (int i = 0, slot = 0; i < signature->field_count && !b->error; i++) {
+        struct argument parameter = {.type = signature->fields[i].type, .slot = slot};
+        slot += (int)round_up(parameter.type->size, SLOT_BYTES) / SLOT_BYTES;
+        parameter.name = allocated(b, arena_format(&plan->arena, "#%d", i + 1));
+        struct argument *kept =
+            slot <= MOST_SLOTS ? allocated(b, APPEND(&plan->arena, plan->parameters)) : NULL;
+        if (kept)
+            *kept = parameter;
+    }
+}
+
 static void finish_host_function(rille_builder *b, rille_function *entry)
 {
     struct plan *plan = b->module->plan;
     if (b->uses_geometry)
         reject(b, "a host function has no thread geometry; that needs an explicit kernel");
     plan->signature = entry->signature;
+    list_parameters(b, entry->signature);
     plan->captures = allocated(b, NEW_ARRAY(&plan->arena, rille_datum, slot_count(plan)));
     plan->makes_calls |= plan->scratch_bytes > 0;
     /* The entry point's own check of the stack is the last site. */
@@ -238,6 +254,7 @@ static void finish(rille_builder *b, enum entry_kind kind, rille_function *body,
     if (is_host(b) != (kind == ENTRY_FUNCTION))
         reject(b, "a host function needs a host builder, and nothing else can be made with one");
     plan->kind = kind;
+    plan->where = body->scope.first_location;
     plan->name = allocated(b, (void *)entry_name(&plan->arena, body->name));
     if (kind == ENTRY_FUNCTION) {
         finish_host_function(b, body);

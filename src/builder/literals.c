@@ -31,5 +31,10 @@ rille_value *rille_string(rille_builder *b, const char *bytes, size_t length)
         return reject(b, "%s: only host code has strings", __func__);
     void *copy =
         allocated(b, lasting_run(&memory, find_copy, &(struct literal){bytes, length}, NULL));
-    return copy ? rille_address(b, made_type(b, rille_pointer_type(TYPE(I8), NULL)), copy) : NULL;
+    const rille_type *type = made_type(b, rille_pointer_type(TYPE(I8), NULL));
+    return b->error
+               ? NULL
+               : scalar_value(
+                     b, type,
+                     ir_link(&b->ir, add_link(b, (struct link){LINK_STRING, copy, NULL, length})));
 }

@@ -335,5 +335,8 @@ rille_value *rille_address(rille_builder *b, const rille_type *type, const void 
 {
     if (!type || !is_address(type))
         return reject(b, "%s: the type is not a pointer", __func__);
-    return b->error ? NULL : scalar_value(b, type, ir_address(&b->ir, address));
+    if (b->error)
+        return NULL;
+    b->module->plan->has_addresses |= address != NULL;
+    return scalar_value(b, type, ir_address(&b->ir, address));
 }

@@ -90,7 +90,7 @@ void rille_print(rille_builder *b, const rille_piece *pieces, int count)
         add_record(b, record, RECORD_HEADER + words);
         return;
     }
-    record[RECORD_PLAN] = ir_i64(ir, (int64_t)(uintptr_t)b->module->plan);
+    record[RECORD_PLAN] = LLVMBuildPtrToInt(ir->at, ir_link(ir, LINK_PLAN), ir->i64, "");
     LLVMValueRef memory =
         ir_local(ir, LLVMArrayType2(ir->i64, (uint64_t)RECORD_HEADER + (uint64_t)words));
     LLVMSetAlignment(memory, sizeof(int64_t));

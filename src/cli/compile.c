@@ -1,5 +1,6 @@
 /* rille compile: links files of LLVM IR, and writes them as PTX. */
 #include <errno.h>
+#include <fcntl.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "cli/commands.h"
 
 static enum status report(rille_error *error)
@@ -20,29 +22,6 @@ static enum status report(rille_error *error)
     enum status status = error->kind == RILLE_ERROR_NO_GPU ? NO_GPU : FAILED;
     rille_error_free(error);
     return status;
-}
-
-static bool write_whole(FILE *file, const char *text)
-{
-    bool is_written = file && fputs(text, file) >= 0;
-    return file && fclose(file) == 0 && is_written;
-}
-
-/* A file that is there stays whole until the new one is. */
-static bool write_file(const char *path, const char *text)
-{
-    struct stat old;
-    if (lstat(path, &old) == 0 && !S_ISREG(old.st_mode))
-        return write_whole(fopen(path, "w"), text);
-    char *draft;
-    if (asprintf(&draft, "%s.%d.new", path, getpid()) < 0)
-        return false;
-    bool is_written = write_whole(fopen(draft, "wx"), text) && rename(draft, path) == 0;
-    int cause = errno;
-    unlink(draft);
-    free(draft);
-    errno = cause;
-    return is_written;
 }
 
 static bool is_same_file(const char *a, const char *b)
@@ -82,6 +61,12 @@ enum status compile_files(rille_context *context, int count, char **words)
         fputs("usage: rille compile FILE... [--target sm_90] [-o OUT.ptx]\n", stderr);
         return WRONG_USAGE;
     }
+    const char *ending = output ? strrchr(output, '.') : NULL;
+    if (ending && (strcmp(ending, ".o") == 0 || strcmp(ending, ".so") == 0 ||
+                   strcmp(ending, ".h") == 0 || strcmp(ending, ".rille") == 0)) {
+        fprintf(stderr, "rille: compile writes PTX; for %s, use rille export\n", output);
+        return WRONG_USAGE;
+    }
     for (int i = optind; output && i < count; i++) {
         if (is_same_file(words[i], output)) {
             fprintf(stderr, "rille: the output would replace the input %s\n", words[i]);
@@ -93,8 +78,8 @@ enum status compile_files(rille_context *context, int count, char **words)
     if (!text)
         return report(error);
     bool has_file = output && strcmp(output, "-") != 0;
-    bool is_written =
-        has_file ? write_file(output, text) : fputs(text, stdout) >= 0 && fflush(stdout) == 0;
+    bool is_written = has_file ? file_replace(AT_FDCWD, output, 0666, text, strlen(text))
+                               : fputs(text, stdout) >= 0 && fflush(stdout) == 0;
     if (!is_written)
         fprintf(stderr, "rille: cannot write %s: %s\n", has_file ? output : "the output",
                 strerror(errno));

@@ -7,18 +7,22 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/nearest.h"
 #include "cli/commands.h"
 #include "rille_lua.h"
 
 static const char usage[] =
     "usage: rille [OPTIONS] [SCRIPT [ARGS] | -e CODE | -]\n"
-    "       rille [OPTIONS] info [--json]\n"
+    "       rille [OPTIONS] info [--json] [--anonymize]\n"
+    "       rille cache [clear]\n"
+    "       rille [OPTIONS] export FILE... [--target sm_80,sm_90] [--name NAME] -o OUT...\n"
     "       rille compile FILE... [--target sm_90] [-o OUT.ptx]\n"
     "\n"
     "Runs Lua with rille loaded. With no script it gives a prompt, or reads piped input.\n"
     "\n"
     "  --gpu=auto|on|off          use a GPU if there is one, insist on one, or never use one\n"
     "  --memory=device|unified    where a GPU's arrays live\n"
+    "  --trace                    log each compile, load, copy and launch\n"
     "  -e CODE                    run CODE; may be repeated\n"
     "  -h, --help                 show this\n"
     "  -v, --version              show the version\n"
@@ -30,7 +34,7 @@ struct command {
     int count;
     char **words;
     int script; /* the position of the first word that is no option */
-    const char *gpu, *memory;
+    const char *gpu, *memory, *trace;
     const char **snippets;
     int snippet_count;
     enum status failure; /* what an error means at this stage */
@@ -138,6 +142,8 @@ static int start(lua_State *L)
     lua_setfield(L, -2, "gpu");
     lua_pushstring(L, command->memory);
     lua_setfield(L, -2, "memory");
+    lua_pushstring(L, command->trace);
+    lua_setfield(L, -2, "trace");
     lua_call(L, 1, 0);
 
     lua_getglobal(L, "os");
@@ -154,27 +160,6 @@ static int start(lua_State *L)
     }
     lua_setglobal(L, "arg");
     return 0;
-}
-
-static enum status show_info(lua_State *L, const struct command *command)
-{
-    int extra = command->count - command->script - 1;
-    bool as_json = extra == 1 && strcmp(command->words[command->script + 1], "--json") == 0;
-    if (extra > as_json) {
-        fprintf(stderr, "rille: info takes only --json; options come before it\n");
-        return WRONG_USAGE;
-    }
-    push_function(L, "rille.core", "info");
-    lua_call(L, 0, 1);
-    push_function(L, "rille.report", as_json ? "json" : "text");
-    lua_pushvalue(L, -2);
-    lua_call(L, 1, 1);
-    puts(lua_tostring(L, -1));
-
-    lua_getfield(L, -2, "gpu");
-    lua_getfield(L, -1, "policy");
-    lua_getfield(L, -2, "enabled");
-    return !lua_toboolean(L, -1) && strcmp(lua_tostring(L, -2), "on") == 0 ? NO_GPU : SUCCEEDED;
 }
 
 /* Runs what was just loaded, or reports why it was not. */
@@ -210,6 +195,17 @@ static enum status run_program(lua_State *L, struct command *command)
     return run_loaded(L, command, loaded, script ? command->script + 1 : command->count);
 }
 
+/* Runs one of lua/rille/commands.lua, whose words are on the stack. */
+static int run_subcommand(lua_State *L)
+{
+    struct command *command = lua_touserdata(L, lua_upvalueindex(1));
+    push_function(L, "rille.commands", command->words[command->script]);
+    lua_insert(L, 1);
+    lua_call(L, lua_gettop(L) - 1, 1);
+    command->status = (enum status)lua_tointeger(L, -1);
+    return 0;
+}
+
 static int run_command(lua_State *L)
 {
     struct command *command = lua_touserdata(L, 1);
@@ -222,8 +218,13 @@ static int run_command(lua_State *L)
 
     command->failure = command->status = FAILED;
     const char *script = command->words[command->script];
-    if (script && !command->snippet_count && strcmp(script, "info") == 0) {
-        command->status = show_info(L, command);
+    if (script && !command->snippet_count &&
+        (strcmp(script, "info") == 0 || strcmp(script, "cache") == 0 ||
+         strcmp(script, "export") == 0)) {
+        lua_pushlightuserdata(L, command);
+        lua_pushcclosure(L, run_subcommand, 1);
+        enum status status = run_loaded(L, command, 0, command->script + 1);
+        command->status = status != SUCCEEDED ? status : command->status;
         return 0;
     }
     if (script && !command->snippet_count && strcmp(script, "compile") == 0) {
@@ -240,22 +241,28 @@ static int run_command(lua_State *L)
 static bool read_options(struct command *command)
 {
     static const struct option options[] = {
-        {"gpu", required_argument, NULL, 'g'},
-        {"memory", required_argument, NULL, 'm'},
-        {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'v'},
-        {0},
+        {"gpu", required_argument, NULL, 'g'}, {"memory", required_argument, NULL, 'm'},
+        {"trace", no_argument, NULL, 't'},     {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'v'},   {0},
     };
+    static const char *const names[] = {"--gpu",  "--memory",  "--trace",
+                                        "--help", "--version", NULL};
     for (int option;
          (option = getopt_long(command->count, command->words, "+e:hv", options, NULL)) != -1;) {
         if (option == 'g' || option == 'm') {
             *(option == 'g' ? &command->gpu : &command->memory) = optarg;
+        } else if (option == 't') {
+            command->trace = "true";
         } else if (option == 'e') {
             command->snippets[command->snippet_count++] = optarg;
         } else if (option == 'v') {
             printf("rille %s\n", rille_build_info()->version);
             return false;
         } else {
+            const char *wrong = command->words[optind - 1];
+            if (option == '?' && !optopt)
+                fprintf(stderr, "rille: the nearest option is %s\n",
+                        nearest_name(strndupa(wrong, strcspn(wrong, "=")), names));
             fputs(usage, option == 'h' ? stdout : stderr);
             command->status = option == 'h' ? SUCCEEDED : WRONG_USAGE;
             return false;

@@ -1,6 +1,6 @@
 #include "codegen/compiler.h"
 
-#include <inttypes.h>
+#include <llvm-c/BitWriter.h>
 #include <llvm-c/DebugInfo.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,6 +18,7 @@
 #include "codegen/shared.h"
 #include "codegen/strands.h"
 #include "codegen/vector_math.h"
+#include "config/targets.h"
 
 #define COMBINE "instcombine<no-verify-fixpoint>"
 
@@ -26,13 +27,12 @@ struct job {
     struct compiler *compiler;
     struct module *module;
     const struct target *target;
-    bool for_gpu;
+    bool for_gpu, is_exported; /* the second is host code for other machines */
     struct variant *variant;
     unsigned key; /* the variant's */
     LLVMTargetMachineRef machine;
     struct ir ir; /* a copy of the module's */
     char symbol[128];
-    uint64_t serial;
     bool is_coroutine;
     bool (*finish)(struct job *job); /* the last stage */
     char *text;
@@ -113,7 +113,7 @@ static bool make_strands(struct job *job)
 static bool schedule(struct job *job)
 {
     if (job->module->plan->kind == ENTRY_FUNCTION) {
-        build_host_entry(&job->ir, job->module->plan, job->symbol);
+        build_host_entry(&job->ir, job->module->plan, job->symbol, job->is_exported);
         return run_passes(job->ir.module, job->machine, "always-inline,globaldce", job->error);
     }
     struct entry entries[MOST_ENTRIES];
@@ -134,7 +134,9 @@ static bool schedule(struct job *job)
 
 static bool link_math(struct job *job)
 {
-    if (!job->for_gpu && job->module->plan->kind != ENTRY_FUNCTION)
+    if (job->is_exported)
+        math_call_c_library(job->ir.module);
+    else if (!job->for_gpu && job->module->plan->kind != ENTRY_FUNCTION)
         vector_math_adopt(&job->ir, job->key & VARIANT_FULL);
     if (!job->for_gpu || !math_is_called(job->ir.module))
         return true;
@@ -221,41 +223,32 @@ struct linker *compiler_linker(struct compiler *compiler, rille_error **error)
 
 static bool emit_ptx(struct job *job)
 {
-    return (job->variant->ptx = ptx_emit(job->module, job->ir.module, job->machine, job->error));
+    struct variant *variant = job->variant;
+    variant->image = ptx_emit(job->module, job->ir.module, job->machine, job->error);
+    variant->image_size = variant->image ? strlen(variant->image) + 1 : 0;
+    return variant->image;
 }
 
-/* Every loaded function needs a name of its own. */
-static const char *rename_entry(struct job *job, const char *suffix, uint64_t serial, char *name,
-                                size_t size)
+static bool keep_image(struct job *job, LLVMMemoryBufferRef buffer)
 {
-    snprintf(name, size, "%s%s", job->symbol, suffix);
-    LLVMValueRef function = LLVMGetNamedFunction(job->ir.module, name);
-    if (!function)
-        return NULL;
-    int length = snprintf(name, size, "%s%s.%" PRIu64, job->symbol, suffix, serial);
-    LLVMSetValueName2(function, name, (size_t)length);
-    return name;
+    struct variant *variant = job->variant;
+    if (!buffer)
+        return false;
+    variant->image_size = LLVMGetBufferSize(buffer);
+    if ((variant->image = malloc(variant->image_size)))
+        memcpy(variant->image, LLVMGetBufferStart(buffer), variant->image_size);
+    LLVMDisposeMemoryBuffer(buffer);
+    return variant->image || fail_memory(job->error);
 }
 
 static bool emit_host_code(struct job *job)
 {
-    struct variant *variant = job->variant;
-    char names[2][sizeof job->symbol + 32];
-    const char *run = rename_entry(job, "", job->serial, names[0], sizeof names[0]);
-    const char *fold = rename_entry(job, FOLD_SUFFIX, job->serial, names[1], sizeof names[1]);
-    struct linker *linker = compiler_linker(job->compiler, job->error);
+    if (job->is_exported)
+        return keep_image(job, LLVMWriteBitcodeToMemoryBuffer(job->ir.module));
+    leave_names_open(job->ir.module, job->symbol);
     host_code_prepare(job->ir.module);
-    LLVMMemoryBufferRef object =
-        linker ? module_emit(job->module, job->ir.module, job->machine, LLVMObjectFile, job->error)
-               : NULL;
-    if (!object)
-        return false;
-    variant->code = host_code_new(linker, object, run, job->compiler->writes_perf_map,
-                                  &variant->entry, job->error);
-    variant->run = (task_function *)variant->entry;
-    if (variant->code && fold)
-        variant->fold = (task_function *)host_code_find(variant->code, fold, job->error);
-    return variant->code && (!fold || variant->fold);
+    return keep_image(
+        job, module_emit(job->module, job->ir.module, job->machine, LLVMObjectFile, job->error));
 }
 
 static bool print_ir(struct job *job)
@@ -287,6 +280,7 @@ static bool run_stages(void *data)
 static bool run_job(struct job *job)
 {
     job->for_gpu = job->target->device == RILLE_DEVICE_CUDA;
+    job->is_exported = host_machine_named(job->target->name);
     job->key = job->variant->key;
     struct machine *machine =
         compiler_take_machine(job->compiler, job->target, job->key & VARIANT_FULL);
@@ -307,7 +301,6 @@ bool compile_variant(struct compiler *compiler, struct module *module, const str
                       .target = target,
                       .variant = variant,
                       .error = error,
-                      .serial = ++compiler->compiles,
                       .finish = target->device == RILLE_DEVICE_CUDA ? emit_ptx : emit_host_code});
 }
 
@@ -326,11 +319,28 @@ char *compile_to_ir(struct compiler *compiler, struct module *module, const stru
 void variant_free(struct variant *variant)
 {
     host_code_free(variant->code);
-    free(variant->ptx);
+    free(variant->image);
     free(variant);
 }
 
-void compiler_close(struct compiler *compiler)
+struct hash hash_compile(struct hash hash, const struct module *module, const struct target *target)
+{
+    LLVMMemoryBufferRef bitcode = LLVMWriteBitcodeToMemoryBuffer(module->ir);
+    hash = hash_more(hash, LLVMGetBufferStart(bitcode), LLVMGetBufferSize(bitcode));
+    LLVMDisposeMemoryBuffer(bitcode);
+    if (target->device == RILLE_DEVICE_CUDA && !math_is_called(module->ir))
+        return hash;
+    struct hash other =
+        target->device == RILLE_DEVICE_CUDA ? math_library_hash() : processor_hash();
+    return hash_more(hash, &other, sizeof other);
+}
+
+struct compiler *compiler_new(void)
+{
+    return calloc(1, sizeof(struct compiler));
+}
+
+void compiler_free(struct compiler *compiler)
 {
     linker_free(compiler->linker);
     for (struct machine *machine; (machine = compiler->spare_machines);) {
@@ -338,4 +348,5 @@ void compiler_close(struct compiler *compiler)
         LLVMDisposeTargetMachine(machine->llvm);
         free(machine);
     }
+    free(compiler);
 }

@@ -5,15 +5,15 @@
 #include <llvm-c/TargetMachine.h>
 #include <pthread.h>
 
+#include "base/hash.h"
 #include "codegen/module.h"
 
-/* What is costly to make and so kept between compiles. It starts zeroed. */
+/* What is costly to make and so kept between compiles. */
 struct compiler {
     pthread_mutex_t lock; /* around these two */
     struct machine *spare_machines;
     struct linker *linker;
-    _Atomic uint64_t compiles;
-    bool writes_perf_map;
+    _Atomic uint64_t objects; /* that it has linked, whose symbols must all differ */
 };
 
 /* LLVM's machines keep state, so each serves one compile at a time. */
@@ -32,9 +32,18 @@ struct linker *compiler_linker(struct compiler *compiler, rille_error **error);
 
 /* Any number of modules may be compiled at once, each by one thread. */
 
-/* Gives the variant, whose key and folding are set, its PTX, or its loaded host functions. */
+/* Gives the variant, whose key and folding are set, its image. For one of host_machines that is
+ * bitcode, which defines the plan's name and may define that with the endings in module.h. */
 bool compile_variant(struct compiler *compiler, struct module *module, const struct target *target,
                      struct variant *variant, rille_error **error);
+
+/* Turns an image for host_target, from this process or another, into functions. */
+bool variant_link(struct compiler *compiler, const struct plan *plan, struct variant *variant,
+                  rille_error **error);
+
+/* Adds what a compile depends on besides the plan, the variant and rille itself. */
+struct hash hash_compile(struct hash hash, const struct module *module,
+                         const struct target *target);
 
 /* A key that asks compile_to_ir to stop before the optimiser. */
 enum { UNOPTIMIZED = VARIANT_KEYS };
@@ -45,8 +54,5 @@ char *compile_to_ir(struct compiler *compiler, struct module *module, const stru
 
 /* Frees a variant, whether or not it was compiled. */
 void variant_free(struct variant *variant);
-
-/* Its variants must have been freed. */
-void compiler_close(struct compiler *compiler);
 
 #endif

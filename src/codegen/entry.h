@@ -44,7 +44,6 @@ void schedule_blocks(struct entry *entry, const char *symbol);
 void resolve_blocks(struct entry *entry);
 
 /* The name of a variant's second entry on the CPU is the first's with this added. */
-#define FOLD_SUFFIX ".fold"
 
 /* Starts a function, and moves to its first block. */
 void entry_begin(struct entry *entry, const char *name, LLVMTypeRef type);

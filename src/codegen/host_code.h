@@ -14,6 +14,10 @@ struct linker *linker_new(rille_error **error);
 /* Its code must have been freed. */
 void linker_free(struct linker *linker);
 
+/* Ends the names of a variant's entry, its second function and its links in a blank, which
+ * variant_link fills in. */
+void leave_names_open(LLVMModuleRef module, const char *entry);
+
 /* For a module that is about to become an object. */
 void host_code_prepare(LLVMModuleRef module);
 

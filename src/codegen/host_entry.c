@@ -1,5 +1,7 @@
 #include "codegen/host_entry.h"
 
+#include <stdio.h>
+
 #include "base/host_abi.h"
 #include "base/types.h"
 #include "codegen/debug.h"
@@ -38,6 +40,13 @@ static void follow_address(struct arena *arena, LLVMValueRef start, struct argum
 
 void find_uses_of_arrays(struct arena *arena, LLVMModuleRef module, struct plan *plan)
 {
+    unsigned part = 1;
+    EACH (parameter, plan->parameters) {
+        if (parameter->type->rank)
+            follow_address(arena, LLVMGetParam(LLVMGetNamedFunction(module, BODY_NAME), part),
+                           parameter);
+        part += 1 + (unsigned)parameter->type->rank;
+    }
     LLVMValueRef reader = LLVMGetNamedFunction(module, ADDRESS_SLOT_NAME);
     if (!reader)
         return;
@@ -76,18 +85,16 @@ static void resolve_slots(struct ir *ir, const struct plan *plan, const char *na
     }
 }
 
-static void report_fault(struct ir *ir, const struct plan *plan, LLVMValueRef site,
-                         LLVMValueRef first, LLVMValueRef second)
+static void report_fault(struct ir *ir, LLVMValueRef site, LLVMValueRef first, LLVMValueRef second)
 {
     ir_call_named(ir, "rille_runtime_fault", "cold nounwind", ir->nothing,
-                  VALUES(ir_address(ir, plan), site, first, second));
+                  VALUES(ir_link(ir, LINK_PLAN), site, first, second));
 }
 
-static void resolve_faults(struct ir *ir, const struct plan *plan)
+static void resolve_faults(struct ir *ir)
 {
     for (LLVMValueRef call; (call = ir_go_to_call(ir, NULL, FAULT_NAME));) {
-        report_fault(ir, plan, LLVMGetOperand(call, 0), LLVMGetOperand(call, 1),
-                     LLVMGetOperand(call, 2));
+        report_fault(ir, LLVMGetOperand(call, 0), LLVMGetOperand(call, 1), LLVMGetOperand(call, 2));
         LLVMValueRef nothing =
             LLVMGetUndef(LLVMGetReturnType(LLVMGlobalGetValueType(ir_function(ir))));
         LLVMBuildRet(ir->at,
@@ -99,12 +106,18 @@ static void resolve_faults(struct ir *ir, const struct plan *plan)
 
 enum { HANDLER_DATA, HANDLER_PARAMETERS, HANDLER_RESULT };
 
+static LLVMValueRef declare_handler(struct ir *ir, const char *symbol)
+{
+    LLVMTypeRef parameters[] = {ir->pointer, ir->pointer, ir->pointer};
+    return LLVMAddFunction(ir->module, symbol,
+                           LLVMFunctionType(ir->nothing, parameters, COUNT_OF(parameters), false));
+}
+
 static LLVMValueRef declare_entry(struct ir *ir, const rille_type *signature, const char *symbol)
 {
-    LLVMTypeRef parameters[MOST_PARAMETERS] = {ir->pointer, ir->pointer, ir->pointer};
+    LLVMTypeRef parameters[MOST_PARAMETERS];
     if (passes_aggregates(signature))
-        return LLVMAddFunction(ir->module, symbol,
-                               LLVMFunctionType(ir->nothing, parameters, 3, false));
+        return declare_handler(ir, symbol);
     for (int i = 0; i < signature->field_count; i++)
         parameters[i] = ir_type(ir, signature->fields[i].type);
     LLVMTypeRef result = signature->element ? ir_type(ir, signature->element) : ir->nothing;
@@ -113,6 +126,13 @@ static LLVMValueRef declare_entry(struct ir *ir, const rille_type *signature, co
         LLVMFunctionType(result, parameters, (unsigned)signature->field_count, false));
     ir_extend_as_c(entry, LLVMAttributeReturnIndex, signature->element);
     return entry;
+}
+
+static LLVMValueRef parameter_address(struct ir *ir, int position)
+{
+    LLVMValueRef list = LLVMGetParam(ir_function(ir), HANDLER_PARAMETERS);
+    return LLVMBuildLoad2(ir->at, ir->pointer,
+                          ir_element(ir, ir->pointer, list, ir_i64(ir, position)), "");
 }
 
 static LLVMValueRef call_body(struct ir *ir, const rille_type *signature, LLVMValueRef activation)
@@ -126,9 +146,7 @@ static LLVMValueRef call_body(struct ir *ir, const rille_type *signature, LLVMVa
             arguments[count++] = LLVMGetParam(entry, (unsigned)i);
             continue;
         }
-        LLVMValueRef place =
-            ir_element(ir, ir->pointer, LLVMGetParam(entry, HANDLER_PARAMETERS), ir_i64(ir, i));
-        LLVMValueRef address = LLVMBuildLoad2(ir->at, ir->pointer, place, "");
+        LLVMValueRef address = parameter_address(ir, i);
         arguments[count++] = type->rank ? LLVMBuildLoad2(ir->at, ir->pointer, address, "")
                                         : ir_load(ir, type, address);
         for (int axis = 1; axis <= type->rank; axis++)
@@ -160,12 +178,12 @@ static LLVMValueRef begin_activation(struct ir *ir, const struct plan *plan, LLV
 {
     LLVMValueRef activation = ir_local(ir, LLVMGetAllocatedType(shown));
     LLVMValueRef slots = ir_local(ir, LLVMArrayType2(ir->i64, (uint64_t)slot_count(plan)));
-    LLVMBuildMemCpy(ir->at, slots, SLOT_BYTES, ir_address(ir, plan->captures), SLOT_BYTES,
+    LLVMBuildMemCpy(ir->at, slots, SLOT_BYTES, ir_link(ir, LINK_CAPTURES), SLOT_BYTES,
                     ir_i64(ir, (int64_t)slot_count(plan) * SLOT_BYTES));
     /* The runtime sees another copy, so that this one can live in registers. */
     if (plan->makes_calls) {
         ir_call_named(ir, "rille_runtime_enter", "nounwind", ir->nothing,
-                      VALUES(shown, ir_address(ir, plan)));
+                      VALUES(shown, ir_link(ir, LINK_PLAN)));
         LLVMBuildMemCpy(ir->at, activation, sizeof(void *), shown, sizeof(void *),
                         ir_i64(ir, sizeof(struct activation)));
     }
@@ -173,11 +191,38 @@ static LLVMValueRef begin_activation(struct ir *ir, const struct plan *plan, LLV
     return activation;
 }
 
-void build_host_entry(struct ir *ir, const struct plan *plan, const char *symbol)
+static void add_handler(struct ir *ir, const rille_type *signature, LLVMValueRef entry)
+{
+    char name[256];
+    snprintf(name, sizeof name, "%s" SECOND_SUFFIX, ir_name(entry));
+    LLVMValueRef handler = declare_handler(ir, name), arguments[MOST_PARAMETERS];
+    LLVMPositionBuilderAtEnd(ir->at, LLVMAppendBasicBlockInContext(ir->context, handler, ""));
+    LLVMSetCurrentDebugLocation2(ir->at, NULL);
+    for (int i = 0; i < signature->field_count; i++)
+        arguments[i] = ir_load(ir, signature->fields[i].type, parameter_address(ir, i));
+    LLVMValueRef result = ir_call(ir, entry, arguments, (unsigned)signature->field_count);
+    if (signature->element)
+        ir_store(ir, signature->element, LLVMGetParam(handler, HANDLER_RESULT), result);
+    LLVMBuildRetVoid(ir->at);
+}
+
+static void define_links(struct ir *ir, const struct plan *plan, const char *symbol)
+{
+    char name[256];
+    snprintf(name, sizeof name, "%s" LINKS_SUFFIX, symbol);
+    LLVMTypeRef type = LLVMArrayType2(ir->pointer, (uint64_t)plan->links.count);
+    LLVMValueRef table = LLVMAddGlobal(ir->module, type, name);
+    LLVMSetInitializer(table, LLVMConstNull(type));
+    LLVMSetVisibility(table, LLVMProtectedVisibility);
+    LLVMReplaceAllUsesWith(LLVMGetNamedGlobal(ir->module, LINKS_NAME), table);
+}
+
+void build_host_entry(struct ir *ir, const struct plan *plan, const char *symbol,
+                      bool needs_handler)
 {
     resolve_slots(ir, plan, SLOT_NAME);
     resolve_slots(ir, plan, ADDRESS_SLOT_NAME);
-    resolve_faults(ir, plan);
+    resolve_faults(ir);
     ir_add_attributes(LLVMGetNamedFunction(ir->module, BODY_NAME), LLVMAttributeFunctionIndex,
                       plan->scratch_bytes > SMALL_FRAME ? "noinline" : "alwaysinline");
 
@@ -192,7 +237,7 @@ void build_host_entry(struct ir *ir, const struct plan *plan, const char *symbol
     if (plan->makes_calls) {
         LLVMBasicBlockRef has_room =
             ir_if(ir, LLVMBuildNot(ir->at, stack_has_room(ir, activation), ""));
-        report_fault(ir, plan, ir_i32(ir, plan->sites.count - 1), ir_i64(ir, 0), ir_i64(ir, 0));
+        report_fault(ir, ir_i32(ir, plan->sites.count - 1), ir_i64(ir, 0), ir_i64(ir, 0));
         LLVMBuildBr(ir->at, failed);
         LLVMPositionBuilderAtEnd(ir->at, has_room);
     }
@@ -204,4 +249,7 @@ void build_host_entry(struct ir *ir, const struct plan *plan, const char *symbol
     LLVMPositionBuilderAtEnd(ir->at, succeeded);
     leave_entry(ir, plan, shown,
                 plan->signature->element ? LLVMBuildExtractValue(ir->at, outcome, 1, "") : NULL);
+    if (needs_handler && !passes_aggregates(plan->signature))
+        add_handler(ir, plan->signature, entry);
+    define_links(ir, plan, symbol);
 }

@@ -11,7 +11,9 @@
  * The arena must jump when it runs out of memory. */
 void find_uses_of_arrays(struct arena *arena, LLVMModuleRef module, struct plan *plan);
 
-void build_host_entry(struct ir *ir, const struct plan *plan, const char *symbol);
+/* With `needs_handler`, an entry that is no rille_handler gets one as its second function. */
+void build_host_entry(struct ir *ir, const struct plan *plan, const char *symbol,
+                      bool needs_handler);
 
 /* A field of the running function's activation. */
 LLVMValueRef activation_field(struct ir *ir, LLVMValueRef activation, size_t offset);

@@ -64,25 +64,55 @@ bool math_is_called(LLVMModuleRef module)
 static struct {
     const char *bytes;
     size_t size;
+    char path[PATH_MAX];
+    struct hash hash;
 } library;
 
 static void find_library(void)
 {
     const char *toolkit = getenv("CUDA_HOME");
-    char path[PATH_MAX], *complaint = NULL;
-    snprintf(path, sizeof path, "%s/nvvm/libdevice/libdevice.10.bc",
+    char *path = library.path, *complaint = NULL;
+    snprintf(path, sizeof library.path, "%s/nvvm/libdevice/libdevice.10.bc",
              toolkit && *toolkit ? toolkit : "/usr/local/cuda");
     static LLVMMemoryBufferRef file; /* kept for good */
     bool installed = !LLVMCreateMemoryBufferWithContentsOfFile(path, &file, &complaint);
     LLVMDisposeMessage(complaint);
     library.bytes = installed ? LLVMGetBufferStart(file) : built_in_math;
     library.size = installed ? LLVMGetBufferSize(file) : built_in_math_size;
+    library.hash = hash_more(library.hash, library.bytes, library.size);
+    if (!installed)
+        snprintf(path, sizeof library.path, "libclc");
+}
+
+struct hash math_library_hash(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_library);
+    return library.hash;
+}
+
+const char *rille_math_library(void)
+{
+    math_library_hash();
+    return library.path;
+}
+
+void math_call_c_library(LLVMModuleRef module)
+{
+    EACH_FUNCTION (function, module) {
+        char name[32];
+        if (strncmp(ir_name(function), MATH_PREFIX, strlen(MATH_PREFIX)) != 0)
+            continue;
+        snprintf(name, sizeof name, "%s", ir_name(function) + strlen(MATH_PREFIX));
+        LLVMSetValueName2(function, name, strlen(name));
+        /* Otherwise LLVM would rewrite it, as it does not in code that is run at once. */
+        ir_add_attributes(function, LLVMAttributeFunctionIndex, "nobuiltin");
+    }
 }
 
 bool math_link(LLVMModuleRef module, rille_error **error)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, find_library);
+    math_library_hash();
 
     /* Read lazily, and offered with a linkage that takes only what is called. */
     LLVMModuleRef offered;

@@ -4,6 +4,7 @@
 #ifndef RILLE_CODEGEN_MATH_H
 #define RILLE_CODEGEN_MATH_H
 
+#include "base/hash.h"
 #include "codegen/ir.h"
 
 #define MATH_PREFIX "__nv_"
@@ -22,6 +23,12 @@ bool math_is_called(LLVMModuleRef module);
  * 2047.9999999999998, which is the wrong index. This sends whole exponents, and 0.5, another way.
  */
 void make_powers_exact(struct ir *ir);
+
+/* Of the library that math_link uses. */
+struct hash math_library_hash(void);
+
+/* Gives the functions the names that the C library has for them. */
+void math_call_c_library(LLVMModuleRef module);
 
 /* Links in, as internal functions, those that a GPU module calls. */
 bool math_link(LLVMModuleRef module, rille_error **error);

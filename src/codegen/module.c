@@ -28,6 +28,16 @@ LLVMValueRef read_geometry(struct ir *ir, rille_geometry what, int axis)
     return ir_intrinsic(ir, geometry_name(what, axis, name), NULL, 0);
 }
 
+LLVMValueRef ir_link(struct ir *ir, int position)
+{
+    LLVMValueRef table = LLVMGetNamedGlobal(ir->module, LINKS_NAME);
+    table = table ? table : LLVMAddGlobal(ir->module, ir->pointer, LINKS_NAME);
+    LLVMValueRef link = LLVMBuildLoad2(ir->at, ir->pointer,
+                                       ir_offset(ir, table, (size_t)position * sizeof(void *)), "");
+    ir_set_metadata(ir, link, "invariant.load", LLVMMDNodeInContext2(ir->context, NULL, 0));
+    return link;
+}
+
 static void fold_size(struct ir *ir, rille_geometry what, int axis, int64_t size)
 {
     char name[GEOMETRY_NAME_SIZE];

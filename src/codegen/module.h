@@ -8,6 +8,7 @@
 #include <llvm-c/TargetMachine.h>
 
 #include "base/plan.h"
+#include "codegen/handles.h"
 #include "codegen/ir.h"
 
 #define BODY_NAME "rille.body"
@@ -15,6 +16,10 @@
 #define SLOT_NAME "rille.slot"                 /* i64 (i32 slot) */
 #define ADDRESS_SLOT_NAME "rille.slot.address" /* ptr (i32 slot) */
 #define ON_GPU_NAME "rille.on_gpu"             /* i1 () */
+#define LINKS_NAME "rille.links"               /* [n x ptr]; see struct link */
+/* What follows an entry's name in that of its second function, and of its links. */
+#define SECOND_SUFFIX ".fold"
+#define LINKS_SUFFIX ".links"
 #define PURE_ATTRIBUTES "memory nounwind willreturn speculatable"
 
 /* Stands for a host function's SLOT_WORKSPACE until it is known how many arguments come before. */
@@ -29,6 +34,9 @@ struct module {
     /* To blame for an error of LLVM's, if some of the IR is another compiler's. */
     const rille_location *origin;
 };
+
+/* Loads the address at this position among the plan's links. */
+LLVMValueRef ir_link(struct ir *ir, int position);
 
 /* The intrinsic that reads a part of the thread geometry. */
 enum { GEOMETRY_NAME_SIZE = 48 };
@@ -51,8 +59,5 @@ bool module_run(struct module *module, bool (*work)(void *data), void *data, ril
 LLVMMemoryBufferRef module_emit(struct module *module, LLVMModuleRef ir,
                                 LLVMTargetMachineRef machine, LLVMCodeGenFileType form,
                                 rille_error **error);
-
-/* Frees all but the plan. */
-void module_free(struct module *module);
 
 #endif

@@ -4,8 +4,10 @@
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/error.h"
+#include "config/targets.h"
 
 static void register_targets(void)
 {
@@ -17,6 +19,18 @@ static void register_targets(void)
     LLVMInitializeNVPTXTargetMC();
     LLVMInitializeNVPTXAsmPrinter();
 #endif
+}
+
+static void register_other_hosts(void)
+{
+    LLVMInitializeAArch64TargetInfo();
+    LLVMInitializeAArch64Target();
+    LLVMInitializeAArch64TargetMC();
+    LLVMInitializeAArch64AsmPrinter();
+    LLVMInitializePowerPCTargetInfo();
+    LLVMInitializePowerPCTarget();
+    LLVMInitializePowerPCTargetMC();
+    LLVMInitializePowerPCAsmPrinter();
 }
 
 void start_llvm(void)
@@ -43,6 +57,12 @@ LLVMTargetMachineRef machine_new(const struct target *target, bool full)
         return create_machine("nvptx64-nvidia-cuda", target->name, version,
                               full ? LLVMCodeGenLevelDefault : LLVMCodeGenLevelNone);
     }
+    const struct host_machine *other = host_machine_named(target->name);
+    if (other) {
+        static pthread_once_t once = PTHREAD_ONCE_INIT;
+        pthread_once(&once, register_other_hosts);
+        return create_machine(other->triple, other->processor, "", LLVMCodeGenLevelDefault);
+    }
     char *triple = LLVMGetDefaultTargetTriple();
     char *cpu = LLVMGetHostCPUName();
     char *features = LLVMGetHostCPUFeatures();
@@ -52,6 +72,24 @@ LLVMTargetMachineRef machine_new(const struct target *target, bool full)
     LLVMDisposeMessage(cpu);
     LLVMDisposeMessage(features);
     return machine;
+}
+
+static struct hash processor;
+
+static void hash_processor(void)
+{
+    char *texts[] = {LLVMGetHostCPUName(), LLVMGetHostCPUFeatures()};
+    for (int i = 0; i < COUNT_OF(texts); i++) {
+        processor = hash_more(processor, texts[i], strlen(texts[i]));
+        LLVMDisposeMessage(texts[i]);
+    }
+}
+
+struct hash processor_hash(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, hash_processor);
+    return processor;
 }
 
 void aim_module(LLVMModuleRef module, LLVMTargetMachineRef machine)

@@ -5,6 +5,7 @@
 #include <llvm-c/Error.h>
 #include <llvm-c/TargetMachine.h>
 
+#include "base/hash.h"
 #include "base/plan.h"
 
 /* Registers the back ends. It may be called any number of times. */
@@ -12,6 +13,9 @@ void start_llvm(void);
 
 /* A machine that generates quick code, or with `full` good code. */
 LLVMTargetMachineRef machine_new(const struct target *target, bool full);
+
+/* Of the name and the features of this machine's. */
+struct hash processor_hash(void);
 
 /* Gives the module the machine's triple and data layout. */
 void aim_module(LLVMModuleRef module, LLVMTargetMachineRef machine);

@@ -96,7 +96,7 @@ static void begin_coroutine(struct entry *entry)
 static void build_resumer(struct ir *ir, const char *symbol, LLVMTypeRef type)
 {
     char name[256];
-    snprintf(name, sizeof name, "%s" FOLD_SUFFIX, symbol);
+    snprintf(name, sizeof name, "%s" SECOND_SUFFIX, symbol);
     LLVMValueRef function = LLVMAddFunction(ir->module, name, type);
     ir_add_attributes(function, LLVMAttributeFunctionIndex, "nounwind uwtable");
     LLVMPositionBuilderAtEnd(ir->at, LLVMAppendBasicBlockInContext(ir->context, function, ""));

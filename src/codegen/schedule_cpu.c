@@ -173,7 +173,7 @@ static void build_fold(struct entry *entry, const char *symbol)
 {
     struct ir *ir = entry->ir;
     char name[256];
-    snprintf(name, sizeof name, "%s" FOLD_SUFFIX, symbol);
+    snprintf(name, sizeof name, "%s" SECOND_SUFFIX, symbol);
     begin_task_function(entry, name);
     entry_leave_iterations(entry);
     LLVMValueRef results = task_field(entry, offsetof(struct task, result), ir->pointer);

@@ -1,3 +1,4 @@
+#include "commit.h"
 #include "rille.h"
 
 const rille_build *rille_build_info(void)
@@ -6,7 +7,8 @@ const rille_build *rille_build_info(void)
         .version = RILLE_VERSION,
         .cuda = RILLE_CUDA,
         .llvm = RILLE_LLVM_VERSION,
-        .compiler = RILLE_COMPILER,
+        .compiler = RILLE_HOST_COMPILER,
+        .commit = RILLE_COMMIT,
     };
     return &build;
 }

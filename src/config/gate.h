@@ -16,6 +16,10 @@ struct runtime_flag {
 /* Starts the driver, says whether there is a working GPU, and says which or why not. */
 typedef bool driver_probe(void *data, char reason[REASON_SIZE]);
 
+/* The first step that says no, or else the driver's. With no `options` the policy says yes. */
+rille_gate_step gate_step_reached(const struct runtime_flag *runtime,
+                                  const struct options *options);
+
 /* The first two steps, which are all that PTX for a named target needs. */
 bool gate_allows_code(const struct runtime_flag *runtime, char reason[REASON_SIZE]);
 

@@ -11,6 +11,10 @@ enum option {
     OPTION_FP,
     OPTION_PERF,
     OPTION_RACECHECK,
+    OPTION_TRACE,
+    OPTION_CACHE,
+    OPTION_CACHE_SIZE,
+    OPTION_CACHE_DIR,
     OPTION_COUNT
 };
 
@@ -20,12 +24,18 @@ enum { MEMORY_DEVICE, MEMORY_UNIFIED };
 enum { CHECKS_ON, CHECKS_OFF };
 enum { PERF_OFF, PERF_ON };
 enum { RACECHECK_OFF, RACECHECK_ON };
+enum { TRACE_OFF, TRACE_ON };
+enum { CACHE_ON, CACHE_OFF };
 enum { FP_DEFAULT, FP_STRICT, FP_FAST };
 
-/* Zeroed options are the defaults. */
+enum { OPTION_PATH_SIZE = 1024 };
+
+/* Zeroed options are the defaults, but for the two texts, which options_read_environment fills in.
+ */
 struct options {
     int values[OPTION_COUNT];
     rille_origin origins[OPTION_COUNT];
+    char cache_size[8], cache_dir[OPTION_PATH_SIZE]; /* the folder is "" if the user has no home */
     /* What was asked for outside the program, kept even after the program has said the same. */
     int outside_gpu;
     rille_origin outside_gpu_origin;
@@ -37,6 +47,7 @@ bool options_set(struct options *options, rille_origin origin, const rille_setti
 
 /* OPTION_COUNT if there is no such option. */
 enum option option_named(const char *name);
+const char *option_name(enum option option);
 const char *option_value(const struct options *options, enum option option);
 
 /* The gpu setting as its author wrote it: RILLE_GPU=on, --gpu=on or gpu = "on". */

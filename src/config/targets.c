@@ -32,6 +32,44 @@ static struct target target_of(const struct gpu *gpu)
     return target;
 }
 
+const struct host_machine host_machines[HOST_MACHINES] = {
+    {"x86_64", "x86_64-unknown-linux-gnu", "x86-64-v3", "cc"},
+    {"aarch64", "aarch64-unknown-linux-gnu", "generic", "aarch64-linux-gnu-gcc"},
+    {"ppc64le", "powerpc64le-unknown-linux-gnu", "pwr9", "powerpc64le-linux-gnu-gcc"},
+};
+
+const struct host_machine *host_machine_named(const char *name)
+{
+    for (int i = 0; i < HOST_MACHINES; i++)
+        if (strcmp(host_machines[i].name, name) == 0)
+            return &host_machines[i];
+    return NULL;
+}
+
+const char *rille_target_name(int position)
+{
+    static _Thread_local struct target target;
+    if (position >= 0 && position < HOST_MACHINES)
+        return host_machines[position].name;
+    position -= HOST_MACHINES;
+    if (!rille_build_info()->cuda || position < 0 || position >= COUNT_OF(gpus))
+        return NULL;
+    target = target_of(&gpus[position]);
+    return target.name;
+}
+
+bool gpu_runs_target(int capability, int driver_version, const char *name)
+{
+    for (const struct gpu *gpu = gpus; gpu < gpus + COUNT_OF(gpus); gpu++) {
+        bool is_kin = *gpu->suffix == 'a'
+                          ? capability == gpu->capability
+                          : !*gpu->suffix || capability / 10 == gpu->capability / 10;
+        if (strcmp(target_of(gpu).name, name) == 0)
+            return is_kin && gpu->capability <= capability && gpu->first_driver <= driver_version;
+    }
+    return false;
+}
+
 bool target_named(const char *name, struct target *target, rille_error **error)
 {
     char known[COUNT_OF(gpus) * sizeof target->name] = "";

@@ -5,6 +5,7 @@
 #include <llvm-c/Target.h>
 
 #include "builder/builder.h"
+#include "codegen/compiler.h"
 #include "codegen/flow.h"
 #include "intake/library.h"
 

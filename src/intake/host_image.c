@@ -216,7 +216,7 @@ static void make_image(struct rewriting *r)
     LLVMModuleRef module = r->ir->module;
     bool is_for_gpu = starts_with(LLVMGetTarget(module), "nvptx");
     const char *table =
-        arena_format(r->arena, "rille.exports.%" PRIu64, (uint64_t)++imaging->compiler->compiles);
+        arena_format(r->arena, "rille.exports.%" PRIu64, (uint64_t)++imaging->compiler->objects);
     LLVMValueRef exports = export_functions(r, table);
     aim_module(module, imaging->machine);
     keep_only(r, exports);

@@ -3,7 +3,8 @@
 #ifndef RILLE_INTAKE_LIBRARY_H
 #define RILLE_INTAKE_LIBRARY_H
 
-#include "codegen/compiler.h"
+#include "base/plan.h"
+#include "codegen/handles.h"
 #include "config/options.h"
 #include "intake/symbols.h"
 

@@ -75,7 +75,6 @@ char *library_ptx(const struct library *library, struct compiler *compiler,
     if (machine) {
         rewrite_library(b, library, compile, &compiling);
         compiler_return_machine(compiler, machine);
-        compiler->compiles++;
     }
     if (!machine)
         fail_memory(error);

@@ -13,15 +13,16 @@ rille_context *rille_context_new(const char *runtime_name, rille_runtime_cuda cu
                                  rille_error **error)
 {
     rille_context *context = calloc(1, sizeof *context);
-    if (!context) {
+    if (!context || !(context->compiler = compiler_new())) {
+        free(context);
         fail_memory(error);
         return NULL;
     }
     context->references = 1;
     if (runtime_flag_state(&context->runtime, runtime_name, cuda, error) &&
-        options_read_environment(&context->options, error) &&
-        rille_configure(context, RILLE_FROM_DEFAULT, NULL, 0, error))
+        options_read_environment(&context->options, error))
         return context;
+    compiler_free(context->compiler);
     free(context);
     return NULL;
 }
@@ -40,7 +41,7 @@ void rille_context_free(rille_context *context)
     context_close_streams(context);
     for (int kind = 0; kind < DEVICE_KINDS; kind++)
         device_release(context->devices[kind]);
-    compiler_close(&context->compiler);
+    compiler_free(context->compiler);
     free(context);
 }
 
@@ -119,13 +120,28 @@ rille_gate rille_gate_ask(rille_context *context)
         .reason = context->reason,
         .runtime = context->runtime.name,
         .runtime_cuda = context->runtime.cuda != RILLE_RUNTIME_WITHOUT_CUDA,
+        .step = gate_step_reached(&context->runtime, &context->options),
     };
     pthread_mutex_unlock(&context->lock);
     if (gate.enabled) {
-        gate.target = context->devices[RILLE_DEVICE_CUDA]->target.name;
-        gate.device_name = context->devices[RILLE_DEVICE_CUDA]->name;
+        const struct device *gpu = context->devices[RILLE_DEVICE_CUDA];
+        gate.target = gpu->target.name;
+        gate.device_name = gpu->name;
+        gate.driver_version = gpu->driver_version;
+        gate.devices = gpu->all_names;
     }
     return gate;
+}
+
+/* It writes only what has changed, since other threads may be reading. */
+static void configure_device(const rille_context *context, struct device *device)
+{
+    bool is_unified = context->options.values[OPTION_MEMORY] == MEMORY_UNIFIED,
+         traces = context->options.values[OPTION_TRACE] == TRACE_ON;
+    if (device && (device->unified != is_unified || device->traces != traces)) {
+        device->unified = is_unified;
+        device->traces = traces;
+    }
 }
 
 struct device *context_device(rille_context *context, rille_device kind, rille_error **error)
@@ -136,11 +152,8 @@ struct device *context_device(rille_context *context, rille_device kind, rille_e
     }
     if (!context->devices[kind])
         context->devices[kind] = cpu_device_new(&context->embedder, error);
-    struct device *device = context->devices[kind];
-    bool is_unified = context->options.values[OPTION_MEMORY] == MEMORY_UNIFIED;
-    if (device && device->unified != is_unified)
-        device->unified = is_unified;
-    return device;
+    configure_device(context, context->devices[kind]);
+    return context->devices[kind];
 }
 
 static rille_stream *choose_default(rille_context *context, rille_error **error)
@@ -237,7 +250,8 @@ bool rille_configure(rille_context *context, rille_origin origin, const rille_se
     if (change && !leave_device(context, change, error))
         return false;
     context->options = changed;
-    context->compiler.writes_perf_map = changed.values[OPTION_PERF] == PERF_ON;
+    for (int kind = 0; kind < DEVICE_KINDS; kind++)
+        configure_device(context, context->devices[kind]);
     return true;
 }
 
@@ -247,9 +261,17 @@ const char *rille_option(const rille_context *context, const char *name)
     return option == OPTION_COUNT ? NULL : option_value(&context->options, option);
 }
 
+const char *rille_option_at(const rille_context *context, int position, rille_origin *origin)
+{
+    if (position < 0 || position >= OPTION_COUNT)
+        return NULL;
+    *origin = context->options.origins[position];
+    return option_name(position);
+}
+
 rille_stats rille_context_stats(const rille_context *context)
 {
-    rille_stats stats = {.compiles = context->compiler.compiles};
+    rille_stats stats = {.compiles = context->compiles, .cache_hits = context->disk_hits};
     for (int kind = 0; kind < DEVICE_KINDS; kind++) {
         const struct device *device = context->devices[kind];
         if (!device)

@@ -2,7 +2,7 @@
 #ifndef RILLE_JIT_CONTEXT_H
 #define RILLE_JIT_CONTEXT_H
 
-#include "codegen/compiler.h"
+#include "codegen/handles.h"
 #include "runtime/stream.h"
 
 struct rille_context {
@@ -10,7 +10,8 @@ struct rille_context {
     struct runtime_flag runtime;
     struct options options;
     rille_embedder embedder;
-    struct compiler compiler;
+    struct compiler *compiler;
+    _Atomic uint64_t compiles, disk_hits;
 
     pthread_mutex_t lock;                         /* around the rest */
     struct device *_Atomic devices[DEVICE_KINDS]; /* those that have been started */

@@ -1,28 +1,18 @@
-/* Host functions: binding their captures, calling them, and the launches that they make. */
+/* Host functions: compiling them, binding their captures and calling them. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/host_abi.h"
 #include "builder/builder.h"
+#include "codegen/compiler.h"
 #include "config/targets.h"
+#include "jit/bindings.h"
 #include "jit/kernel.h"
-#include "runtime/array.h"
-#include "runtime/launch.h"
-#include "runtime/stream.h"
 #include "runtime/thread.h"
 
 enum {
     FULL_WORK = 1 << 19, /* in rounds of loops */
     CALL_WORK = 16,
-    STACK_FOR_A_LAUNCH = 192 << 10, /* which may have to compile */
-};
-
-/* The captured arrays that are on a device. */
-struct bindings {
-    rille_context *context;
-    bool must_wait; /* after a launch, because host code goes on to read what it writes */
-    int count;
-    struct rille_buffer **buffers;
 };
 
 struct rille_func {
@@ -38,6 +28,11 @@ struct rille_func {
 static struct plan *plan_of(const rille_func *func)
 {
     return func->code->plan;
+}
+
+rille_kernel *func_code(const rille_func *func)
+{
+    return func->code;
 }
 
 rille_func *rille_func_compile(rille_builder *b, rille_function *entry, rille_error **error)
@@ -63,17 +58,11 @@ rille_func *rille_func_compile(rille_builder *b, rille_function *entry, rille_er
     return func;
 }
 
-static void release_buffers(struct bindings *bindings)
-{
-    while (bindings->count)
-        buffer_release(bindings->buffers[--bindings->count]);
-}
-
 void rille_func_free(rille_func *func)
 {
     if (!func)
         return;
-    release_buffers(&func->bound);
+    bindings_release(&func->bound);
     rille_callback_free(func->front);
     for (int i = 0; i < COUNT_OF(func->variants); i++)
         if (func->variants[i])
@@ -128,49 +117,6 @@ static void *entry_of(rille_func *func, unsigned key, rille_error **error)
     return entry;
 }
 
-static bool collect_buffers(const struct plan *plan, const rille_datum *captures,
-                            struct bindings *bindings, rille_error **error)
-{
-    if (!captures)
-        return !plan->arguments.count ||
-               fail(error, RILLE_ERROR_ARGUMENT, "this function has captures, but none were given");
-    EACH (argument, plan->arguments) {
-        const rille_array *array = argument->type->kind == RILLE_ARRAY ? captures->array : NULL;
-        captures++;
-        if (!array || !array->buffer)
-            continue;
-        const struct device *device = array->buffer->device;
-        if (argument->is_read_by_host && !device->host_addressable && !device->unified)
-            return fail(
-                error, RILLE_ERROR_MISMATCH,
-                "argument '%s' is on the GPU, but host code indexes it on the CPU; use it in a "
-                "parallel_for, pass an FFI array, or configure memory = \"unified\"",
-                argument->name);
-        bindings->must_wait |= argument->is_read_by_host;
-        (bindings->buffers[bindings->count++] = array->buffer)->references++;
-    }
-    return true;
-}
-
-/* Fills in the slots, and holds the buffers, which the caller releases whatever this returns. */
-static bool bind(rille_func *func, const rille_datum *captures, struct bindings *bindings,
-                 rille_datum *slots, rille_error **error)
-{
-    const struct plan *plan = plan_of(func);
-    if (!collect_buffers(plan, captures, bindings, error))
-        return false;
-    if (bindings->must_wait && !rille_sync(bindings->context, error))
-        return false;
-    for (int i = 0; bindings->must_wait && i < bindings->count; i++)
-        if (bindings->buffers[i]->stream != bindings->context->current &&
-            !buffer_wait(bindings->buffers[i], RILLE_READ, error))
-            return false;
-    if (!func->kernel_count)
-        return place_arguments(NULL, plan, captures, slots, error);
-    rille_stream *stream = rille_default_stream(bindings->context, error);
-    return stream && place_arguments(stream, plan, captures, slots, error);
-}
-
 static unsigned key_for_call(struct plan *plan)
 {
     bool is_settled = plan->summary.accesses.count &&
@@ -190,9 +136,10 @@ bool rille_func_call(rille_func *func, const rille_datum *captures, void **param
 
     struct rille_buffer *buffers[plan->arguments.count + 1];
     struct bindings bindings = {.context = func->code->context, .buffers = buffers};
-    void *entry = bind(func, captures, &bindings, plan->captures, error)
-                      ? entry_of(func, key_for_call(plan), error)
-                      : NULL;
+    void *entry =
+        bindings_make(&bindings, plan, func->kernel_count, captures, plan->captures, error)
+            ? entry_of(func, key_for_call(plan), error)
+            : NULL;
     bool succeeded = entry;
     if (entry) {
         if (!func->has_pointer)
@@ -203,11 +150,9 @@ bool rille_func_call(rille_func *func, const rille_datum *captures, void **param
         else
             rille_runtime_call(plan->signature, plan->signature->field_count, entry, parameters,
                                result);
-        rille_error *fault = rille_take_fault();
-        thread_leave_fault(earlier);
-        succeeded = !fault || error_pass(error, fault);
+        succeeded = thread_end_call(earlier, error);
     }
-    release_buffers(&bindings);
+    bindings_release(&bindings);
     return succeeded;
 }
 
@@ -225,10 +170,10 @@ void *rille_func_pointer(rille_func *func, const rille_datum *captures, rille_er
     struct bindings fresh = {.context = func->code->context, .buffers = buffers};
     rille_datum slots[MOST_SLOTS];
     size_t size = (size_t)plan->argument_slots * sizeof *slots;
-    bool is_bound = bind(func, captures, &fresh, slots, error);
+    bool is_bound = bindings_make(&fresh, plan, func->kernel_count, captures, slots, error);
     /* Calls may be running, as long as nothing has changed. */
     if (is_bound && (!func->has_pointer || memcmp(slots, plan->captures, size) != 0)) {
-        release_buffers(&func->bound);
+        bindings_release(&func->bound);
         func->bound.must_wait = fresh.must_wait;
         while (fresh.count)
             func->bound.buffers[func->bound.count++] = fresh.buffers[--fresh.count];
@@ -236,40 +181,6 @@ void *rille_func_pointer(rille_func *func, const rille_datum *captures, rille_er
         plan->captures[plan->argument_slots + SLOT_WORKSPACE].pointer = &func->bound;
         func->has_pointer = true;
     }
-    release_buffers(&fresh);
+    bindings_release(&fresh);
     return !is_bound ? NULL : func->front ? rille_callback_pointer(func->front) : entry;
-}
-
-static bool launch_for_host(const struct bindings *bindings, rille_kernel *kernel,
-                            const int64_t *sizes, rille_datum *slots, rille_datum *result,
-                            rille_error **error)
-{
-    if (thread_stack_room() < STACK_FOR_A_LAUNCH)
-        return fail(error, RILLE_ERROR_STACK, "stack overflow: a launch needs %d KB of stack",
-                    STACK_FOR_A_LAUNCH >> 10);
-    rille_stream *stream = rille_default_stream(bindings->context, error);
-    if (!stream)
-        return false;
-    /* An array may have been touched since it was bound. */
-    for (int i = 0; i < bindings->count; i++)
-        if (bindings->buffers[i]->device == stream->device &&
-            !buffer_hand_to(bindings->buffers[i], stream, error))
-            return false;
-    return kernel_run(kernel, stream, sizes, slots, result, error) &&
-           (!bindings->must_wait || rille_sync(bindings->context, error));
-}
-
-void rille_runtime_launch(void *bindings, rille_kernel *kernel, const int64_t *sizes,
-                          rille_datum *slots, rille_datum *result)
-{
-    rille_error *error = NULL;
-    launch_for_host(bindings, kernel, sizes, slots, result, &error);
-    thread_leave_fault(error);
-}
-
-void rille_runtime_sync(void *bindings)
-{
-    rille_error *error = NULL;
-    rille_sync(((const struct bindings *)bindings)->context, &error);
-    thread_leave_fault(error);
 }

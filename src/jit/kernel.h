@@ -8,14 +8,16 @@ struct rille_kernel {
     _Atomic int references; /* the user's, and those of host functions that launch it */
     rille_context *context;
     struct plan *plan;
-    struct module *module; /* NULL if the plan `is_assembled`; under the plan's lock */
+    struct module *module; /* NULL if it came already compiled; under the plan's lock */
     rille_kernel_info info;
 };
 
 /* Takes the module, which may be NULL after a failure. */
 rille_kernel *kernel_new(rille_builder *b, struct module *module, rille_error **error);
-/* Takes the plan, which still needs a way to compile. */
+/* Takes the plan, which still needs ways to compile and to discard. */
 rille_kernel *kernel_for_plan(rille_context *context, struct plan *plan, rille_error **error);
+
+rille_kernel *func_code(const rille_func *func);
 
 char *kernel_ir(rille_kernel *kernel, const struct target *target, unsigned key,
                 rille_error **error);

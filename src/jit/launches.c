@@ -1,5 +1,6 @@
 /* The ways to launch a kernel. */
 #include "base/error.h"
+#include "config/stamp.h"
 #include "jit/kernel.h"
 #include "jit/module.h"
 #include "runtime/launch.h"
@@ -7,6 +8,11 @@
 static bool run_launch(rille_stream *stream, struct launch *launch, const int64_t *sizes,
                        rille_datum *result, rille_error **error)
 {
+    const rille_context *context = stream->context;
+    if (launch->plan->stamp &&
+        !stamp_fits(launch->plan->stamp, launch->plan->imports.items[0].module->symbols.where.file,
+                    &context->runtime, &context->options, error))
+        return false;
     if (launch->plan->kind == ENTRY_KERNEL)
         launch->grid = (const rille_grid *)sizes;
     else

@@ -1,4 +1,4 @@
-/* Another compiler's module, and what has been made of it for each device. */
+/* An exported module, or another compiler's and what has been made of it for each device. */
 #ifndef RILLE_JIT_MODULE_H
 #define RILLE_JIT_MODULE_H
 
@@ -11,6 +11,7 @@ struct rille_module {
     _Atomic int users, references;
     rille_context *context;
     struct symbols symbols;
+    struct exported *exported;   /* or else it has the rest */
     struct library library;      /* if it is IR */
     VECTOR(struct image) images; /* if it is not */
 
@@ -20,7 +21,19 @@ struct rille_module {
     void *loaded; /* the images, on the GPU */
 };
 
+rille_module *module_begin(rille_context *context, const char *name, rille_error **error);
+/* Gives the module if it has succeeded, and otherwise frees it. */
+rille_module *module_end(rille_module *module, bool succeeded);
 void module_release(rille_module *module);
+
+/* Another compiler's side of the calls in rille.h. A zero follows the bytes. */
+bool foreign_read(rille_module *module, const char *bytes, size_t size, rille_error **error);
+void foreign_free(rille_module *module);
+rille_kernel *foreign_kernel(rille_module *module, const char *name, const rille_type *type,
+                             const rille_setting *settings, int count, rille_error **error);
+void *foreign_func(rille_module *module, const char *name, rille_error **error);
+const rille_type *foreign_func_type(const rille_module *module, const char *name,
+                                    const rille_type *type, rille_error **error);
 
 /* The address of its variables on the stream's device, ready for a launch there. */
 void *module_variables(rille_module *module, rille_stream *stream, rille_error **error);

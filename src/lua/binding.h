@@ -23,7 +23,7 @@ struct code_options {
 struct binding {
     rille_context *context; /* NULL once the state is closing */
     struct code_options options;
-    bool device_announced, cpu_announced;
+    bool device_announced, cpu_announced, traces;
     int hooks;    /* a reference to the table of functions from lua/rille/ that C calls */
     int builtins; /* a reference to the table from function to its place in builtins.c, or its name
                    */
@@ -50,12 +50,17 @@ struct binding {
     struct binding *next; /* of those whose faults are reported at exit */
 };
 
+/* Tells the trace which line of the program is running. */
+void trace_caller(lua_State *L, const struct binding *binding);
+
 /* Every C function of the module has the binding as its first upvalue. */
 static inline struct binding *binding_of(lua_State *L)
 {
     struct binding *binding = lua_touserdata(L, lua_upvalueindex(1));
     if (!binding->context)
         luaL_error(L, "rille has been closed");
+    if (binding->traces)
+        trace_caller(L, binding);
     return binding;
 }
 
@@ -219,6 +224,8 @@ void open_launches(lua_State *L);
 void open_funcs(lua_State *L);
 void open_compiled(lua_State *L);
 void open_modules(lua_State *L);
+void open_info(lua_State *L);
+void open_exports(lua_State *L);
 void open_built(lua_State *L);
 void open_builtins(lua_State *L);
 

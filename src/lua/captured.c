@@ -175,9 +175,16 @@ static struct value value_of_lua_type(struct translation *t, int number)
 static struct value value_of_extern(struct translation *t, int number)
 {
     const struct callable_object *callable = read_at(t, number)->callable;
-    if (callable->address)
-        return pointer_value(
-            typed_constant(&t->graph, callable->type, (intptr_t)callable->address));
+    if (callable->address) {
+        struct node *address =
+            typed_constant(&t->graph, callable->type, (intptr_t)callable->address);
+        push_callable_object(t->L, t->base + number);
+        lua_getfenv(t->L, -1);
+        lua_getfield(t->L, -1, "name");
+        address->text = arena_string(&t->arena, lua_tostring(t->L, -1));
+        lua_pop(t->L, 3);
+        return pointer_value(address);
+    }
     push_hook(t->L, t->binding, "absence");
     lua_pushvalue(t->L, t->base + number);
     lua_call(t->L, 1, 2);

@@ -102,11 +102,12 @@ static const char *what_it_takes(lua_State *L, const rille_type *type)
 static void take_arguments(lua_State *L, struct call *call, int first)
 {
     const rille_kernel_info *info = call->info;
+    const char *callee = call->kernel ? "kernel" : "function";
     int given = lua_gettop(L) - first + 1;
     if (given != info->argument_count)
         raise_new(L, call->binding, RILLE_ERROR_ARGUMENT,
-                  "the kernel takes %d argument%s, but was given %d; pass one for each parameter",
-                  info->argument_count, info->argument_count == 1 ? "" : "s",
+                  "the %s takes %d argument%s, but was given %d; pass one for each parameter",
+                  callee, info->argument_count, info->argument_count == 1 ? "" : "s",
                   given < 0 ? 0 : given);
     for (int i = 0; i < given; i++) {
         if (take_argument(L, call, first + i, i))
@@ -114,7 +115,7 @@ static void take_arguments(lua_State *L, struct call *call, int first)
         rille_datum ignored;
         const rille_type *own = to_scalar(L, call->binding, first + i, &ignored);
         raise_new(L, call->binding, RILLE_ERROR_ARGUMENT,
-                  "argument %d of the kernel must be %s, not %s", i + 1,
+                  "argument %d of the %s must be %s, not %s", i + 1, callee,
                   what_it_takes(L, info->arguments[i].type),
                   own ? own->name : describe(L, first + i));
     }
@@ -169,6 +170,23 @@ static int reduce(lua_State *L)
     return 1;
 }
 
+/* (module, name, room for the result, ...) calls a host function of an exported module. */
+static int call_exported(lua_State *L)
+{
+    enum { MODULE = 1, NAME, ROOM, FIRST };
+    struct call call = {.binding = binding_of(L)};
+    rille_module *module = rille_lua_to_module(L, MODULE);
+    const rille_type *type = rille_module_func_type(module, lua_tostring(L, NAME), NULL, NULL);
+    call.info =
+        &(rille_kernel_info){.arguments = type->fields, .argument_count = type->field_count};
+    take_arguments(L, &call, FIRST);
+    rille_error *error = NULL;
+    if (!rille_module_call(module, lua_tostring(L, NAME), call.arguments,
+                           (void *)lua_topointer(L, ROOM), &error))
+        raise_from_call(L, call.binding, error);
+    return 0;
+}
+
 static int text_of(lua_State *L, char *(*generate)(rille_kernel *, const char *, rille_error **))
 {
     struct call call;
@@ -211,5 +229,6 @@ void open_compiled(lua_State *L)
                                        {"ir", ir},
                                        {"signature", signature},
                                        {0}};
+    binding_register(L, (const luaL_Reg[]){{"call_exported", call_exported}, {0}});
     define_object(L, COMPILED_METATABLE, methods);
 }

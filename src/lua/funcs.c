@@ -236,6 +236,22 @@ static int bind(lua_State *L)
     return 2;
 }
 
+/* (func, code, nil, f) gives the rille_func, its captures, and two things that keep those alive. */
+static int for_export(lua_State *L)
+{
+    struct call *call = lua_newuserdata(L, sizeof *call);
+    lua_replace(L, 3);
+    if (!gather(L, binding_of(L), call))
+        return 0;
+    push_captured(L);
+    lua_pushvalue(L, 3);
+    lua_pushlightuserdata(L, call->func);
+    lua_insert(L, -3);
+    lua_pushlightuserdata(L, call->captures);
+    lua_insert(L, -3);
+    return 4;
+}
+
 /* The code's reads as {op, source, key}, or nothing if Lua could not repeat one quickly. A source
  * is a position in the list that `bind` gave. */
 static int reads(lua_State *L)
@@ -371,6 +387,7 @@ void open_funcs(lua_State *L)
         {"func_call", call},
         {"func_bind", bind},
         {"forwarder_new", forwarder_for},
+        {"func_for_export", for_export},
         {"func_reads", reads},
         {"func_ir", ir},
         {"raise_left_fault", raise_left_fault},

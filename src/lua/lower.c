@@ -110,6 +110,8 @@ static rille_value *read_in_prologue(struct lowering *l, struct node *node,
 static rille_value *lower_constant(struct lowering *l, const struct node *node,
                                    const rille_type *wanted)
 {
+    if (is_address(node->type) && node->text)
+        return rille_extern(l->b, node->type, node->text, (const void *)(intptr_t)node->bits);
     if (is_address(node->type))
         return rille_address(l->b, node->type, (const void *)(intptr_t)node->bits);
     if (!is_number(node))

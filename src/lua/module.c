@@ -116,6 +116,21 @@ static void note_options(struct binding *binding)
         strncpy(binding->options.texts[i], rille_option(binding->context, library_options[i]),
                 OPTION_TEXT_SIZE - 1);
     binding->device_announced = false;
+    binding->traces = strcmp(rille_option(binding->context, "trace"), "true") == 0;
+}
+
+void trace_caller(lua_State *L, const struct binding *binding)
+{
+    push_hook(L, binding, "caller");
+    if (lua_isfunction(L, -1))
+        lua_call(L, 0, 1);
+    if (lua_istable(L, -1)) {
+        lua_getfield(L, -1, "file");
+        lua_getfield(L, -2, "line");
+        rille_trace_at(lua_tostring(L, -2), (int)lua_tointeger(L, -1));
+        lua_pop(L, 2);
+    }
+    lua_pop(L, 1);
 }
 
 static int apply_settings(lua_State *L, rille_origin origin)
@@ -184,70 +199,6 @@ static int synchronize(lua_State *L)
     return 0;
 }
 
-static void set_string(lua_State *L, const char *name, const char *value)
-{
-    lua_pushstring(L, value);
-    lua_setfield(L, -2, name);
-}
-
-static void set_boolean(lua_State *L, const char *name, bool value)
-{
-    lua_pushboolean(L, value);
-    lua_setfield(L, -2, name);
-}
-
-static void set_count(lua_State *L, const char *name, uint64_t value)
-{
-    lua_pushnumber(L, (double)value);
-    lua_setfield(L, -2, name);
-}
-
-static int info(lua_State *L)
-{
-    rille_context *context = binding_of(L)->context;
-    const rille_build *build = rille_build_info();
-    rille_gate gate = rille_gate_ask(context);
-    lua_newtable(L);
-    set_string(L, "version", build->version);
-    set_string(L, "device", gate.enabled ? "cuda" : "cpu");
-    set_string(L, "memory", rille_option(context, "memory"));
-    set_string(L, "fp", rille_option(context, "fp"));
-    set_boolean(L, "checks", strcmp(rille_option(context, "checks"), "true") == 0);
-
-    lua_newtable(L);
-    set_boolean(L, "cuda", build->cuda);
-    set_string(L, "llvm", build->llvm);
-    set_string(L, "compiler", build->compiler);
-    lua_setfield(L, -2, "build");
-
-    lua_newtable(L);
-    set_string(L, "name", gate.runtime);
-    set_boolean(L, "cuda", gate.runtime_cuda);
-    lua_setfield(L, -2, "runtime");
-
-    lua_newtable(L);
-    set_string(L, "policy", rille_option(context, "gpu"));
-    set_boolean(L, "enabled", gate.enabled);
-    set_string(L, "reason", gate.reason);
-    set_string(L, "name", gate.device_name);
-    set_string(L, "target", gate.target);
-    lua_setfield(L, -2, "gpu");
-    return 1;
-}
-
-static int stats(lua_State *L)
-{
-    rille_stats counts = rille_context_stats(binding_of(L)->context);
-    lua_newtable(L);
-    set_count(L, "compiles", counts.compiles);
-    set_count(L, "cache_hits", counts.cache_hits);
-    lua_newtable(L);
-    set_count(L, "cuda", counts.cuda_launches);
-    set_count(L, "cpu", counts.cpu_launches);
-    lua_setfield(L, -2, "launches");
-    return 1;
-}
-
 static struct binding *push_binding(lua_State *L)
 {
     struct binding *binding = memset(lua_newuserdata(L, sizeof *binding), 0, sizeof *binding);
@@ -285,8 +236,6 @@ int luaopen_rille_core(lua_State *L)
         {"runtime_lacks_cuda", runtime_lacks_cuda},
         {"is_file", is_file},
         {"sync", synchronize},
-        {"info", info},
-        {"stats", stats},
         {0},
     };
     struct binding *binding = push_binding(L);
@@ -296,7 +245,8 @@ int luaopen_rille_core(lua_State *L)
     lua_pushvalue(L, -1);
     binding->hooks = luaL_ref(L, LUA_REGISTRYINDEX);
     lua_setfield(L, -2, "hooks");
-    set_string(L, "version", rille_build_info()->version);
+    open_info(L);
+    open_exports(L);
     open_types(L);
     open_arrays(L);
     open_launches(L);

@@ -82,7 +82,7 @@ static int kernel(lua_State *L)
     return give_object(L, binding, *place, error);
 }
 
-/* Gives the type to call the function with, and the module's address. */
+/* Gives the type to call the function with, and the module's address unless it was exported. */
 static int function_type(lua_State *L)
 {
     struct binding *binding = binding_of(L);
@@ -93,6 +93,8 @@ static int function_type(lua_State *L)
         lua_isnoneornil(L, GIVEN_TYPE) ? NULL : check_type(L, binding, GIVEN_TYPE), &error);
     give_object(L, binding, type, error);
     push_type(L, binding, type);
+    if (rille_module_is_exported(module))
+        return 1;
     lua_pushlightuserdata(L, module);
     return 2;
 }

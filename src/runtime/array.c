@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "runtime/host_memory.h"
+#include "runtime/trace.h"
 
 enum { PAGE_BYTES = 1 << RILLE_PAGE_BITS, PAGE_ABSENT = 0 };
 
@@ -35,6 +36,9 @@ static bool copy_pages(struct rille_buffer *buffer, enum copy_direction directio
             page++;
         size_t start = run * PAGE_BYTES;
         size_t stop = page * PAGE_BYTES < buffer->size ? page * PAGE_BYTES : buffer->size;
+        if (buffer->device->traces)
+            trace(&buffer->device->embedder, "copy", buffer->device->target.device, NULL,
+                  "%zu bytes to the %s", stop - start, direction == TO_HOST ? "host" : "device");
         if (!buffer->device->operations->copy(buffer->stream, direction, buffer->memory + start,
                                               buffer->window.bytes + start, stop - start, error))
             return false;

@@ -59,7 +59,9 @@ struct device {
     pthread_mutex_t lock; /* around what passes between streams; no other is taken under it */
     rille_embedder embedder;
     struct target target;
-    char name[128];
+    char name[128], all_names[1024]; /* of a GPU, and of each that is visible */
+    int capability, driver_version;  /* which may be newer than its target */
+    bool traces;
     bool unified;          /* allocate what the host can address too */
     bool host_addressable; /* the host can always address what is allocated */
     /* In iterations: how much work repays the full compile, what a launch itself counts as, and
@@ -87,6 +89,8 @@ struct image {
 /* Links the images into a cubin for this GPU, which the caller frees. */
 void *cuda_link(struct device *device, const struct image *images, int count, size_t *size,
                 rille_error **error);
+/* Turns the PTX of a variant for a GPU into a cubin, unless it is better loaded as it is. */
+bool cuda_assemble(const struct plan *plan, struct variant *variant, rille_error **error);
 /* Gives a module for a variant of a plan that `is_assembled`, and for `unload`. */
 void *cuda_load_image(struct device *device, const struct image *image, rille_error **error);
 

@@ -8,6 +8,7 @@
 #include "base/types.h"
 #include "runtime/array.h"
 #include "runtime/output.h"
+#include "runtime/trace.h"
 #include "runtime/variants.h"
 
 /* Beyond this an index is no longer exact in a double. */
@@ -136,6 +137,9 @@ static bool measure_loop(struct launch *launch, rille_error **error)
 static bool queue(rille_stream *stream, const struct launch *launch, rille_error **error)
 {
     struct plan *plan = launch->plan;
+    if (stream->device->traces)
+        trace(plan->embedder, "launch", stream->device->target.device, plan, "%" PRId64 " %s",
+              launch->iterations, launch->grid ? "threads" : "iterations");
     if (!stream_hold(stream, plan, launch->prepared, error) ||
         (plan->prints && !output_prepare(stream, plan, launch->slots, error)) ||
         !stream->device->operations->launch(stream, launch, error))

@@ -47,6 +47,13 @@ rille_error *rille_take_fault(void)
     return error;
 }
 
+bool thread_end_call(rille_error *earlier, rille_error **error)
+{
+    rille_error *fault = rille_take_fault();
+    thread_leave_fault(earlier);
+    return !fault || error_pass(error, fault);
+}
+
 void rille_raise(rille_error_kind kind, const char *message)
 {
     rille_error *error;

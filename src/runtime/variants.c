@@ -27,8 +27,8 @@ static unsigned classify_arrays(const struct plan *plan, const rille_datum *slot
 static unsigned key_for(const struct device *device, const struct launch *launch)
 {
     struct plan *plan = launch->plan;
-    if (plan->is_assembled)
-        return 0;
+    if (plan->is_assembled || plan->stamp)
+        return plan->stamp ? GENERAL_KEY : 0;
     unsigned key = classify_arrays(plan, launch->slots);
     if (plan_is_hot(plan, launch->slots, (double)launch->iterations, device->launch_work,
                     device->full_work))
@@ -99,7 +99,8 @@ static const struct variant *make_variant(struct device *device, const struct la
     }
     variant->device = device;
     variant->key = key;
-    if (key & VARIANT_FULL)
+    variant->waits_in_kernel = device->target.waits_in_kernel && !plan->is_assembled;
+    if (key & VARIANT_FULL && !plan->stamp)
         choose_what_to_fold(variant, launch);
     if (!plan->compile(plan->kernel, &device->target, variant, error) ||
         !device->operations->load(device, plan, variant, error)) {

@@ -45,7 +45,7 @@ describe("the command", function()
         for words, expected in pairs {
             ["--gpu=maybe -e ''"] = "gpu must be auto, on or off, not 'maybe'",
             ["--frobnicate"] = "usage: rille",
-            ["info --xml"] = "info takes only --json",
+            ["info --xml"] = "info [--json] [--anonymize]",
         } do
             local result = rille(words)
             assert.equal(2, result.status)

@@ -2,7 +2,6 @@
  * returns; its fault waits for the next wait, as it would on a GPU. */
 #include <errno.h>
 #include <pthread.h>
-#include <pthreadpool.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -16,6 +15,7 @@
 #include "base/types.h"
 #include "config/targets.h"
 #include "runtime/cpu/blocks.h"
+#include "runtime/cpu/pool.h"
 #include "runtime/host_memory.h"
 #include "runtime/stream.h"
 

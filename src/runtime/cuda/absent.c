@@ -26,3 +26,9 @@ void *cuda_load_image(struct device *device, const struct image *image, rille_er
     fail(error, RILLE_ERROR_NO_GPU, "%s", absence);
     return NULL;
 }
+
+bool cuda_assemble(const struct plan *plan, struct variant *variant, rille_error **error)
+{
+    (void)plan;
+    return cuda_load_image(variant->device, NULL, error);
+}

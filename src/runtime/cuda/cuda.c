@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "config/targets.h"
 #include "runtime/cuda/gpu.h"
@@ -63,6 +64,17 @@ static cu_result find_handle(struct gpu *gpu)
     return result;
 }
 
+static void list_gpus(struct gpu *gpu, int count)
+{
+    char *list = gpu->device.all_names, name[sizeof gpu->device.name];
+    for (int i = 0, handle; i < count; i++) {
+        bool is_named = gpu->driver.device_get(&handle, i) == CU_OK &&
+                        gpu->driver.device_name(name, sizeof name, handle) == CU_OK;
+        size_t used = strlen(list);
+        snprintf(list + used, sizeof gpu->device.all_names - used, "%s\n", is_named ? name : "?");
+    }
+}
+
 static bool choose_gpu(struct gpu *gpu, rille_error **error)
 {
     const struct cuda_driver *driver = &gpu->driver;
@@ -98,7 +110,10 @@ static bool choose_gpu(struct gpu *gpu, rille_error **error)
         return fail(error, RILLE_ERROR_NO_GPU,
                     "the %s is too old: it is sm_%d%d, and rille needs sm_%d", device->name, major,
                     minor, OLDEST_CAPABILITY);
-    device->target = target_for_gpu(10 * major + minor, version);
+    device->capability = 10 * major + minor;
+    device->driver_version = version;
+    device->target = target_for_gpu(device->capability, version);
+    list_gpus(gpu, count);
     return gpu->context ||
            succeeded(driver->context_retain(&gpu->context, gpu->handle), "make a context", error);
 }

@@ -118,35 +118,52 @@ static const rille_location *find_culprit(const struct plan *plan, const char *p
     return site < (unsigned long)plan->sites.count ? plan->sites.items[site].where : NULL;
 }
 
-static bool assemble(struct gpu *gpu, const struct plan *plan, struct variant *variant,
-                     rille_error **error)
+static bool variant_succeeded(cu_result result, const struct jit *jit, const struct plan *plan,
+                              const struct variant *variant, rille_error **error)
+{
+    const rille_location *culprit =
+        result == CU_OK ? NULL : find_culprit(plan, variant->image, jit->log);
+    if (culprit)
+        return fail_at(error, RILLE_ERROR_REFUSED, culprit, "the CUDA driver refused this PTX:\n%s",
+                       jit->log);
+    if (result != CU_OK && *jit->log)
+        return fail(error, RILLE_ERROR_DEVICE, "the CUDA driver refused a kernel: %s\n%s",
+                    cuda_result_text(result), jit->log);
+    return succeeded(result, "load a kernel", error);
+}
+
+/* The driver assembles PTX as it loads it for one thread at a time, and its linker for many. But
+ * what that makes is relocatable, which slows a tiled product in shared memory by half. */
+bool cuda_assemble(const struct plan *plan, struct variant *variant, rille_error **error)
+{
+    struct gpu *gpu = (struct gpu *)variant->device;
+    if (variant->key & VARIANT_FULL && (plan->shared.size || plan->shared.is_dynamic))
+        return true;
+    if (!enter(gpu, error))
+        return false;
+    struct jit jit;
+    jit_begin(&jit, variant->key & VARIANT_FULL, variant->has_lines);
+    const struct image *image =
+        &(struct image){plan->name, variant->image, variant->image_size, false};
+    void *cubin = NULL;
+    cu_result result = link_images(gpu, &jit, &image, 1, &cubin, &variant->image_size);
+    bool is_made = variant_succeeded(result, &jit, plan, variant, error);
+    free(variant->image);
+    variant->image = cubin;
+    return leave(gpu, is_made);
+}
+
+static bool load_variant(struct gpu *gpu, const struct plan *plan, struct variant *variant,
+                         rille_error **error)
 {
     struct jit jit;
     jit_begin(&jit, variant->key & VARIANT_FULL, variant->has_lines);
-    /* The driver assembles PTX as it loads it for one thread at a time, and its linker for many.
-     * But what that makes is relocatable, and has no wide loads of shared memory. */
-    const struct image *image =
-        &(struct image){plan->name, variant->ptx, strlen(variant->ptx) + 1, false};
-    void *cubin = NULL;
-    size_t size;
-    bool is_linked =
-        !(variant->key & VARIANT_FULL && (plan->shared.size || plan->shared.is_dynamic));
-    cu_result result = is_linked ? link_images(gpu, &jit, &image, 1, &cubin, &size) : CU_OK;
-    if (result == CU_OK)
-        result = gpu->driver.module_load(&variant->module, is_linked ? cubin : variant->ptx,
-                                         JIT_OPTIONS, jit.options, jit.values);
-    free(cubin);
-    const rille_location *culprit =
-        result == CU_OK ? NULL : find_culprit(plan, variant->ptx, jit.log);
-    free(variant->ptx);
-    variant->ptx = NULL;
-    if (culprit)
-        return fail_at(error, RILLE_ERROR_REFUSED, culprit, "the CUDA driver refused this PTX:\n%s",
-                       jit.log);
-    if (result != CU_OK && *jit.log)
-        return fail(error, RILLE_ERROR_DEVICE, "the CUDA driver refused a kernel: %s\n%s",
-                    cuda_result_text(result), jit.log);
-    return succeeded(result, "load a kernel", error);
+    cu_result result = gpu->driver.module_load(&variant->module, variant->image, JIT_OPTIONS,
+                                               jit.options, jit.values);
+    bool is_loaded = variant_succeeded(result, &jit, plan, variant, error);
+    free(variant->image);
+    variant->image = NULL;
+    return is_loaded;
 }
 
 bool cuda_load(struct device *device, const struct plan *plan, struct variant *variant,
@@ -155,7 +172,7 @@ bool cuda_load(struct device *device, const struct plan *plan, struct variant *v
     struct gpu *gpu = (struct gpu *)device;
     if (!enter(gpu, error))
         return false;
-    if (!plan->is_assembled && !assemble(gpu, plan, variant, error))
+    if (!plan->is_assembled && !load_variant(gpu, plan, variant, error))
         return leave(gpu, false);
     cu_result result = prepare_function(gpu, plan, variant);
     if (result != CU_OK && !plan->is_assembled)

@@ -189,7 +189,7 @@ bool cuda_launch(rille_stream *stream, const struct launch *launch, rille_error 
             (unsigned)(undeclared + (size_t)(shared->is_dynamic ? grid.shared_bytes : 0)),
         .stream = stream->handle,
         .attributes = &waits,
-        .attribute_count = gpu->device.target.waits_in_kernel && !plan->is_assembled};
+        .attribute_count = launch->variant->waits_in_kernel};
     for (int axis = 0; axis < 3; axis++) {
         setup.grid[axis] = (unsigned)grid.blocks[axis];
         setup.block[axis] = (unsigned)grid.threads[axis];

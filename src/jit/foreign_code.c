@@ -1,7 +1,9 @@
-/* A module's kernels and functions. */
+/* Another compiler's kernels and functions. */
 #include "builder/builder.h"
+#include "codegen/compiler.h"
 #include "jit/kernel.h"
 #include "jit/module.h"
+#include "runtime/trace.h"
 
 /* NULL if there is no memory. */
 static struct import *import_for(struct plan *plan, rille_module *module)
@@ -21,7 +23,8 @@ static void *host_function(rille_module *module, int symbol, rille_error **error
 {
     rille_context *context = module->context;
     pthread_mutex_lock(&module->lock);
-    if (!module->host.code && !host_image_make(&module->host, &module->library, &context->compiler,
+    context->compiles += !module->host.code;
+    if (!module->host.code && !host_image_make(&module->host, &module->library, context->compiler,
                                                &context->options, context, error))
         host_image_free(&module->host);
     void *address = module->host.code ? module->host.functions[symbol] : NULL;
@@ -29,7 +32,7 @@ static void *host_function(rille_module *module, int symbol, rille_error **error
     return address;
 }
 
-void *rille_module_func(rille_module *module, const char *name, rille_error **error)
+void *foreign_func(rille_module *module, const char *name, rille_error **error)
 {
     int symbol = module_is_ir(module, "be host code", error)
                      ? symbols_find(&module->symbols, name, false, error)
@@ -45,8 +48,8 @@ static bool passes_structs(const rille_type *function)
     return passes;
 }
 
-const rille_type *rille_module_func_type(const rille_module *module, const char *name,
-                                         const rille_type *type, rille_error **error)
+const rille_type *foreign_func_type(const rille_module *module, const char *name,
+                                    const rille_type *type, rille_error **error)
 {
     int symbol = symbols_find(&module->symbols, name, false, error);
     if (symbol < 0)
@@ -173,6 +176,9 @@ static bool load_for_runtime(void *data, const struct target *target, struct var
     if (!module->loaded)
         module->loaded = load_images(module, variant->device, error);
     variant->module = module->loaded;
+    if (module->loaded && variant->device->traces)
+        trace(plan->embedder, "load", target->device, plan, "as it came in %s",
+              module->symbols.where.file);
     pthread_mutex_unlock(&module->lock);
     return variant->module;
 }
@@ -191,14 +197,16 @@ static rille_kernel *adopt_kernel(rille_builder *b, rille_module *module, int sy
         return NULL;
     }
     plan->name = detail->where.function;
+    plan->where = &detail->where;
     plan->is_assembled = plan->shared.is_dynamic = true;
     plan->compile = load_for_runtime;
+    plan->discard = variant_free;
     plan->references++;
     return kernel_for_plan(module->context, plan, error);
 }
 
-rille_kernel *rille_module_kernel(rille_module *module, const char *name, const rille_type *type,
-                                  const rille_setting *settings, int count, rille_error **error)
+rille_kernel *foreign_kernel(rille_module *module, const char *name, const rille_type *type,
+                             const rille_setting *settings, int count, rille_error **error)
 {
     int symbol = symbols_find(&module->symbols, name, true, error);
     type = symbol < 0 ? NULL : symbols_type(&module->symbols, symbol, type, error);

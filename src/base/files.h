@@ -1,0 +1,17 @@
+/* Whole files. After a failure errno says why. */
+#ifndef RILLE_BASE_FILES_H
+#define RILLE_BASE_FILES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+/* Gives the rest of the file and then a zero, for the caller to free; and closes it. `file` may be
+ * the -1 of a failed open. */
+char *file_read(int file, size_t *size);
+
+/* What is at `path`, from `folder` as for openat, stays whole until all of this has been written. A
+ * pipe or a device is written to, and not replaced. */
+bool file_replace(int folder, const char *path, mode_t mode, const void *bytes, size_t size);
+
+#endif

@@ -1,0 +1,158 @@
+/* The object is rille's own and has passed its checksum, so only what LLVM emits is provided for.
+ */
+#include "runtime/loader.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/types.h"
+
+/* Each symbol has one of these after the code, within reach of it. */
+struct stub {
+    unsigned char jump[8];
+    uint64_t address;
+};
+
+struct loading {
+    unsigned char *file, *memory;
+    Elf64_Shdr *sections; /* `sh_addr` is set to the place of each in `memory` */
+    int section_count;
+    const Elf64_Sym *symbols;
+    size_t symbol_count;
+    const char *names;
+    struct stub *stubs;
+};
+
+static size_t place_sections(struct loading *l, size_t end, bool are_writable)
+{
+    for (Elf64_Shdr *section = l->sections; section < l->sections + l->section_count; section++) {
+        if (!(section->sh_flags & SHF_ALLOC) || !(section->sh_flags & SHF_WRITE) == are_writable)
+            continue;
+        section->sh_addr = round_up(end, section->sh_addralign ? section->sh_addralign : 1);
+        end = section->sh_addr + section->sh_size;
+    }
+    return end;
+}
+
+/* Gives the name of one that is missing, or NULL. */
+static const char *find_symbols(struct loading *l, const rille_context *context)
+{
+    for (size_t i = 1; i < l->symbol_count; i++) {
+        const Elf64_Sym *symbol = &l->symbols[i];
+        void *address = !symbol->st_shndx ? rille_resolve(context, l->names + symbol->st_name)
+                        : symbol->st_shndx < l->section_count
+                            ? l->memory + l->sections[symbol->st_shndx].sh_addr + symbol->st_value
+                            : l->memory;
+        if (!address)
+            return l->names + symbol->st_name;
+        /* jmp *address(%rip) */
+        l->stubs[i] = (struct stub){{0xff, 0x25, 2}, (uintptr_t)address};
+    }
+    return NULL;
+}
+
+static bool relocate(const struct loading *l, const Elf64_Shdr *section, const Elf64_Rela *change)
+{
+    unsigned char *place = l->memory + section->sh_addr + change->r_offset;
+    const struct stub *stub = &l->stubs[ELF64_R_SYM(change->r_info)];
+    uint64_t type = ELF64_R_TYPE(change->r_info), value = (uint64_t)change->r_addend;
+    bool is_own = l->symbols[ELF64_R_SYM(change->r_info)].st_shndx;
+    if (type == R_X86_64_GOTPCREL || type == R_X86_64_GOTPCRELX || type == R_X86_64_REX_GOTPCRELX)
+        value += (uintptr_t)&stub->address;
+    else if (type == R_X86_64_64 || (is_own && (type == R_X86_64_PC32 || type == R_X86_64_PLT32)))
+        value += stub->address;
+    else if (type == R_X86_64_PLT32)
+        value += (uintptr_t)stub;
+    else
+        return false;
+    value -= type == R_X86_64_64 ? 0 : (uintptr_t)place;
+    memcpy(place, &value, type == R_X86_64_64 ? sizeof(uint64_t) : sizeof(uint32_t));
+    return true;
+}
+
+static bool fill_sections(const struct loading *l)
+{
+    const Elf64_Shdr *end = l->sections + l->section_count;
+    for (const Elf64_Shdr *section = l->sections; section < end; section++)
+        if (section->sh_flags & SHF_ALLOC && section->sh_type != SHT_NOBITS)
+            memcpy(l->memory + section->sh_addr, l->file + section->sh_offset, section->sh_size);
+    for (const Elf64_Shdr *list = l->sections; list < end; list++) {
+        if (list->sh_type != SHT_RELA || !(l->sections[list->sh_info].sh_flags & SHF_ALLOC))
+            continue;
+        const Elf64_Rela *changes = (const Elf64_Rela *)(l->file + list->sh_offset);
+        for (size_t i = 0; i < list->sh_size / sizeof *changes; i++)
+            if (!relocate(l, &l->sections[list->sh_info], &changes[i]))
+                return false;
+    }
+    return true;
+}
+
+static void *load(struct loading *l, struct loaded_object *loaded, const char *wanted,
+                  const rille_context *context, const char *name, rille_error **error)
+{
+    size_t stubs = round_up(place_sections(l, 0, false), sizeof(struct stub));
+    size_t code_size =
+        round_up(stubs + l->symbol_count * sizeof(struct stub), (size_t)sysconf(_SC_PAGESIZE));
+    size_t size = place_sections(l, code_size, true);
+    l->memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (l->memory == MAP_FAILED) {
+        fail_memory(error);
+        return NULL;
+    }
+    *loaded = (struct loaded_object){l->memory, size};
+    l->stubs = (struct stub *)(l->memory + stubs);
+    const char *missing = find_symbols(l, context);
+    if (missing)
+        fail(error, RILLE_ERROR_NULL_CALL,
+             "%s needs the C function '%s', which is not in this process; load its library first",
+             name, missing);
+    else if (!fill_sections(l))
+        fail(error, RILLE_ERROR_INTERNAL, "%s has a relocation that rille does not know", name);
+    else if (mprotect(l->memory, code_size, PROT_READ | PROT_EXEC))
+        fail(error, RILLE_ERROR_MEMORY, "cannot map the code of %s: %s", name, strerror(errno));
+    else {
+        for (size_t i = 1; i < l->symbol_count; i++)
+            if (strcmp(l->names + l->symbols[i].st_name, wanted) == 0)
+                return (void *)(uintptr_t)l->stubs[i].address;
+        fail(error, RILLE_ERROR_REFUSED, "the host code of %s has no '%s'", name, wanted);
+    }
+    return NULL;
+}
+
+void *object_load(struct loaded_object *loaded, const void *bytes, size_t size, const char *wanted,
+                  const rille_context *context, const char *name, rille_error **error)
+{
+    /* The copy is aligned, and can be written on. */
+    struct loading l = {.file = malloc(size)};
+    if (!l.file) {
+        fail_memory(error);
+        return NULL;
+    }
+    const Elf64_Ehdr *head = memcpy(l.file, bytes, size);
+    l.sections = (Elf64_Shdr *)(l.file + head->e_shoff);
+    l.section_count = head->e_shnum;
+    for (const Elf64_Shdr *section = l.sections; section < l.sections + l.section_count;
+         section++) {
+        if (section->sh_type != SHT_SYMTAB)
+            continue;
+        l.symbols = (const Elf64_Sym *)(l.file + section->sh_offset);
+        l.symbol_count = section->sh_size / sizeof *l.symbols;
+        l.names = (const char *)l.file + l.sections[section->sh_link].sh_offset;
+    }
+    void *address = l.symbols ? load(&l, loaded, wanted, context, name, error) : NULL;
+    if (!l.symbols)
+        fail(error, RILLE_ERROR_REFUSED, "the host code of %s has no symbols", name);
+    free(l.file);
+    return address;
+}
+
+void object_unload(struct loaded_object *loaded)
+{
+    if (loaded->memory)
+        munmap(loaded->memory, loaded->size);
+}
