@@ -26,8 +26,12 @@ target_compile_definitions(rille_flags INTERFACE _GNU_SOURCE RILLE_CUDA=$<BOOL:$
     RILLE_THREAD_POOL=$<BOOL:${RILLE_THREAD_POOL}>)
 # Constants are folded as LuaJIT folds them, which is without fused operations.
 target_compile_options(rille_flags INTERFACE
-    $<$<COMPILE_LANGUAGE:C>:-Wall -Wextra -ffp-contract=off -fno-plt>
+    $<$<COMPILE_LANGUAGE:C>:-Wall -Wextra -ffp-contract=off>
     $<$<BOOL:${RILLE_WERROR}>:-Werror>)
+# On ppc64le the loader counts on the PLT's stub to reach a thread-local variable.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    target_compile_options(rille_flags INTERFACE $<$<COMPILE_LANGUAGE:C>:-fno-plt>)
+endif()
 
 include(cmake/runtime.cmake)
 if(NOT RILLE_COMPILER)

@@ -39,7 +39,8 @@ print()
 local command = "/proc/self/exe"
 times = measure.race(201, {
     luajit = measure.process("luajit", "-e", ""),
-    rille = measure.process(command, "-e", "assert(rille.func(function(x) return x + 1 end)(41) == 42)"),
+    rille = measure.process(command, "-e",
+        "assert(rille.func(function(x) return x + 1 end)(41) == 42)"),
 })
 measure.row "Process | ms | Against `luajit`"
 measure.row("`luajit -e ''` | %.2f | 1.0", times.luajit * 1e3)

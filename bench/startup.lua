@@ -39,7 +39,7 @@ local program = [[
 local function with_cache(name)
     measure.process("/proc/self/exe", "-e", program:format(folder .. "/" .. name))()
 end
-local times = measure.race(15, {
+local times = measure.race(9, {
     C = measure.process(package.searchpath("cold_start", (package.cpath:gsub("%.so", ""))),
         folder .. "/kernel.cubin"),
     empty = function(round) with_cache(round) end,

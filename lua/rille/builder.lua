@@ -37,12 +37,13 @@ function Builder:return_(value)
 end
 
 ---@param T rille.Type
+---@return rille.Value
 function Builder:struct(T, fields)
     local like, by_name = {}, {}
     for position, field in ipairs(T.fields or {}) do
         like[position], by_name[position] = field.type, fields[field.name]
     end
-    return perform(self, "struct", like, T, fields[1] == nil and by_name or fields)
+    return assert(perform(self, "struct", like, T, fields[1] == nil and by_name or fields))
 end
 
 ---Gives the array a name in faults, and returns it.

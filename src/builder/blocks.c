@@ -38,7 +38,7 @@ int64_t reserve_shared(rille_builder *b, double bytes)
 
 rille_value *rille_shared(rille_builder *b, const rille_type *array, const int64_t *shape)
 {
-    rille_value value;
+    rille_value value = {0};
     double bytes = in_explicit_kernel(b, __func__, array && shape)
                        ? shape_array(b, __func__, array, shape, &value)
                        : -1;

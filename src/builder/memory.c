@@ -315,7 +315,7 @@ bool reserve_scratch(rille_builder *b, double bytes)
 rille_value *rille_scratch(rille_builder *b, const rille_type *array, const int64_t *shape)
 {
     struct ir *ir = &b->ir;
-    rille_value value;
+    rille_value value = {0};
     double bytes = can_build(b, __func__, array && shape)
                        ? shape_array(b, __func__, array, shape, &value)
                        : -1;

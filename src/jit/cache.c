@@ -108,7 +108,8 @@ static struct stock take_stock(int shelf, bool clears)
 {
     struct stock stock = {0};
     double earliest = 0;
-    DIR *list = fdopendir(openat(shelf, ".", O_RDONLY | O_CLOEXEC));
+    int folder = openat(shelf, ".", O_RDONLY | O_CLOEXEC);
+    DIR *list = folder < 0 ? NULL : fdopendir(folder);
     for (struct dirent *entry; list && (entry = readdir(list));) {
         struct stat status;
         const char *name = entry->d_name;

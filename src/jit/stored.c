@@ -8,13 +8,14 @@
 
 enum { FORMAT_VERSION = 1 };
 
-#define MAGIC "\x7fRILLE\r\n"
-
 /* Every host that rille knows is little-endian. */
 struct head {
     char magic[8];
     uint64_t version, checksum;
 };
+
+static const struct head own_head = {
+    {0x7f, 'R', 'I', 'L', 'L', 'E', '\r', '\n'}, FORMAT_VERSION, 0};
 
 static void pack_blob(struct packing *p, struct blob *blob)
 {
@@ -44,7 +45,7 @@ static void pack_stored(struct packing *p, void *data)
 {
     struct stored *stored = data;
     if (p->out)
-        fwrite(&(struct head){MAGIC, FORMAT_VERSION, 0}, sizeof(struct head), 1, p->out);
+        fwrite(&own_head, sizeof own_head, 1, p->out);
     PACK_NUMBER(p, stored->stamp.abi);
     PACK_NUMBER(p, stored->stamp.memory);
     PACK_NUMBER(p, stored->stamp.has_cuda);
@@ -80,7 +81,7 @@ bool stored_read(struct stored *stored, struct arena *arena, struct blob bytes,
     struct head head = {0};
     if (bytes.size >= sizeof head)
         memcpy(&head, bytes.bytes, sizeof head);
-    if (memcmp(head.magic, MAGIC, sizeof head.magic) != 0)
+    if (memcmp(head.magic, own_head.magic, sizeof head.magic) != 0)
         return fail_at(error, RILLE_ERROR_REFUSED, where, damage);
     if (head.version != FORMAT_VERSION)
         return fail_at(error, RILLE_ERROR_MISMATCH, where,

@@ -149,7 +149,8 @@ static void a_host_function_is_called_with_its_captures(void **state)
     void *parameters[] = {(void *)&hook, &x};
     rille_error *error = NULL;
     assert_false(rille_func_call(func, NULL, parameters, &result, &error));
-    expect_error(error, RILLE_ERROR_ARGUMENT, 0, "has captures, but none were given");
+    expect_error(error, RILLE_ERROR_ARGUMENT, 0,
+                 "needs captures or arguments, but none were given");
     assert_true(rille_func_call(func, &(rille_datum){.i32 = 40}, parameters, &result, NULL));
     assert_int_equal(result, 42);
     rille_func_free(func);

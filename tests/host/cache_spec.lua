@@ -19,7 +19,8 @@ local function with_cache(f)
         function cache.run(code, settings, name)
             local script = folder .. "/" .. (name or "main.lua")
             support.write_file(script, code or (program:gsub("AMOUNT", 10)))
-            local result = support.shell(("%s %s %s %s"):format(cache.prefix, settings or "", support.command, quote(script)))
+            local words = { cache.prefix, settings or "", support.command, quote(script) }
+            local result = support.shell(table.concat(words, " "))
             return result.out .. result.err
         end
         function cache.each_entry(command)

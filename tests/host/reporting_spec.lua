@@ -46,7 +46,8 @@ describe("--trace", function()
         local code = "local a = rille.zeros(rille.f32, 4) a[0] = 1\nlocal function f(i) a[i] = i end\n"
             .. "rille.parallel_for(4, f)\nlocal _ = a[1]"
         local lines = {}
-        for line, what, details in run(driver, "--trace -e " .. quote(code)).err:gmatch "line%):(%d): (%l+ on %l+): (.-)\n" do
+        local trace = run(driver, "--trace -e " .. quote(code)).err
+        for line, what, details in trace:gmatch "line%):(%d): (%l+ on %l+): (.-)\n" do
             lines[#lines + 1] = line .. " " .. what
             assert.matches(what:find "copy" and "^16 bytes to the " or " from %(command line%):2, ", details)
         end
