@@ -97,6 +97,28 @@ rille_kernel *rille_reduction_compile(rille_builder *b, rille_function *body, ri
     return kernel_new(b, builder_finish(b, ENTRY_REDUCTION, body, op, combine, error), error);
 }
 
+void *context_warm_up(void *context)
+{
+    const rille_type *i32 = TYPE(I32);
+    rille_builder *b = rille_builder_new(context, NULL, 0, NULL);
+    if (!b)
+        return NULL;
+    int array = rille_argument_new(b, rille_array_type(i32, 1, NULL), "array");
+    rille_function *body = rille_function_new(b, "warm_up", NULL, &i32, 1);
+    rille_value *index = rille_parameter(b, 0);
+    rille_store(b, rille_argument(b, array), index, index, (rille_label){"array", 0});
+    rille_return(b, NULL);
+    rille_kernel *loop = rille_loop_compile(b, body, NULL);
+    struct target target;
+    struct variant variant = {.key = VARIANT_SMALL};
+    if (loop && target_named("sm_90", &target, NULL))
+        compile_variant(b->context->compiler, loop->module, &target, &variant, NULL);
+    free(variant.image);
+    rille_kernel_free(loop);
+    rille_builder_free(b);
+    return NULL;
+}
+
 rille_value *rille_call_kernel(rille_builder *b, rille_kernel *kernel, rille_value *const *sizes,
                                rille_value *const *arguments, rille_value *identity)
 {

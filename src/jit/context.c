@@ -81,7 +81,8 @@ static rille_stream *own_stream(rille_context *context, struct device *device, r
 static void start_gpu(rille_context *context)
 {
     rille_error *error = NULL;
-    struct device *device = cuda_device_new(&context->embedder, context->probe_reason);
+    struct device *device =
+        cuda_device_new(&context->embedder, context_warm_up, context, context->probe_reason);
     if (device && own_stream(context, device, &error)) {
         context->devices[RILLE_DEVICE_CUDA] = device;
     } else if (error) {

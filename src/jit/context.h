@@ -30,6 +30,9 @@ struct device *context_device(rille_context *context, rille_device kind, rille_e
 bool context_gpu_target(rille_context *context, const char *name, struct target *target,
                         rille_error **error);
 
+/* Compiles a small loop and drops it, so that the user's first finds LLVM in memory. */
+void *context_warm_up(void *context);
+
 /* Waits for the streams that the context itself holds, and lets go of them. */
 void context_close_streams(rille_context *context);
 

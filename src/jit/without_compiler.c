@@ -19,6 +19,11 @@ void compiler_free(struct compiler *compiler)
     free(compiler);
 }
 
+void *context_warm_up(void *context)
+{
+    return context;
+}
+
 void module_free(struct module *module)
 {
     (void)module;

@@ -75,8 +75,10 @@ struct device {
 
 struct device *cpu_device_new(const rille_embedder *embedder, rille_error **error);
 
-/* The gate's last step. It gives the GPU's description, or the reason why there is none. */
-struct device *cuda_device_new(const rille_embedder *embedder, char reason[REASON_SIZE]);
+/* The gate's last step. It gives the GPU's description, or the reason why there is none. While the
+ * driver starts, which is slow, another thread runs `meanwhile` with `data`. */
+struct device *cuda_device_new(const rille_embedder *embedder, void *(*meanwhile)(void *),
+                               void *data, char reason[REASON_SIZE]);
 
 /* PTX, with its final zero, or a cubin. */
 struct image {

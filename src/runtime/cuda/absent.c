@@ -6,9 +6,10 @@
 
 static const char absence[] = "this build holds no driver code";
 
-struct device *cuda_device_new(const rille_embedder *embedder, char reason[REASON_SIZE])
+struct device *cuda_device_new(const rille_embedder *embedder, void *(*meanwhile)(void *),
+                               void *data, char reason[REASON_SIZE])
 {
-    (void)embedder;
+    (void)embedder, (void)meanwhile, (void)data;
     snprintf(reason, REASON_SIZE, "%s", absence);
     return NULL;
 }

@@ -118,7 +118,8 @@ static bool choose_gpu(struct gpu *gpu, rille_error **error)
            succeeded(driver->context_retain(&gpu->context, gpu->handle), "make a context", error);
 }
 
-struct device *cuda_device_new(const rille_embedder *embedder, char reason[REASON_SIZE])
+struct device *cuda_device_new(const rille_embedder *embedder, void *(*meanwhile)(void *),
+                               void *data, char reason[REASON_SIZE])
 {
     static const struct device_operations operations = {
         cuda_open_stream, cuda_close_stream, cuda_follow,  cuda_borrow,      cuda_give_back,
@@ -135,7 +136,14 @@ struct device *cuda_device_new(const rille_embedder *embedder, char reason[REASO
     }
     gpu->device.embedder = *embedder;
     rille_error *error = NULL;
-    if (!cuda_driver_open(&gpu->driver, reason) || !choose_gpu(gpu, &error)) {
+    pthread_t helper;
+    bool is_open = cuda_driver_open(&gpu->driver, reason);
+    bool has_helper = is_open && embedder->cpu_threads != 1 &&
+                      pthread_create(&helper, NULL, meanwhile, data) == 0;
+    bool works = is_open && choose_gpu(gpu, &error);
+    if (has_helper)
+        pthread_join(helper, NULL);
+    if (!works) {
         if (error)
             snprintf(reason, REASON_SIZE, "%s", error->message);
         rille_error_free(error);
