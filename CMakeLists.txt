@@ -47,7 +47,7 @@ include(cmake/math_library.cmake)
 
 file(GLOB library_sources CONFIGURE_DEPENDS
     src/builder/*.c src/codegen/*.c src/export/*.c src/intake/*.c)
-foreach(part cache compiling foreign foreign_code func generate)
+foreach(part cache compiling explain foreign foreign_code func generate)
     list(APPEND library_sources src/jit/${part}.c)
 endforeach()
 add_library(rille SHARED ${library_sources} src/runtime/foreign.c ${MATH_LIBRARY_SOURCE})
@@ -58,7 +58,7 @@ target_link_libraries(rille PRIVATE rille_llvm PkgConfig::FFI
     # Only generated code calls it.
     -Wl,--no-as-needed,${SLEEF},--as-needed)
 # The disk cache tells one build from another by its id.
-target_link_options(rille PRIVATE LINKER:--wrap=${select_matcher},--build-id)
+target_link_options(rille PRIVATE LINKER:--wrap=${select_matcher},--wrap=__cxa_atexit,--build-id)
 
 # The Lua module leaves lua_* undefined: it must use the copy of LuaJIT that loads it.
 file(GLOB module_sources CONFIGURE_DEPENDS src/lua/*.c)

@@ -20,3 +20,13 @@ add_library(llvm_o3 MODULE llvm_o3.c)
 target_link_libraries(llvm_o3 PRIVATE rille_flags rille_llvm m)
 target_link_options(llvm_o3 PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(llvm_o3 PROPERTIES PREFIX "" C_VISIBILITY_PRESET default)
+
+# It is slow to compile, so only scripts/bundle asks for it.
+set(RILLE_BENCH_TARGET sm_90 CACHE STRING "The GPU that the CUB and Thrust peers are built for")
+if(NVCC)
+    add_custom_command(OUTPUT primitives.so DEPENDS primitives.cu
+        COMMAND ${NVCC} -O3 -arch=${RILLE_BENCH_TARGET} -shared -Xcompiler -fPIC
+            ${CMAKE_CURRENT_SOURCE_DIR}/primitives.cu -o primitives.so)
+    set(primitives primitives.so)
+endif()
+add_custom_target(primitives DEPENDS ${primitives})

@@ -5,6 +5,7 @@ ffi.cdef [[
 int cuDevicePrimaryCtxRetain(void **context, int device);
 int cuCtxPushCurrent_v2(void *context);
 int cuCtxPopCurrent_v2(void **context);
+int cuDeviceGetAttribute(int *value, int attribute, int device);
 int cuStreamCreate(void **stream, unsigned flags);
 int cuStreamSynchronize(void *stream);
 int cuMemAlloc_v2(uint64_t *address, size_t size);
@@ -51,7 +52,6 @@ local driver = checked(library)
 local toolkit = os.getenv "CUDA_HOME" or "/usr/local/cuda"
 local nvrtc = checked(ffi.load(toolkit .. "/lib64/libnvrtc.so"))
 local cuda = { driver = driver, launch_address = library.cuLaunchKernel, name = gpu.name }
-cuda.toolkit = toolkit
 
 local function output(c_type, call, ...)
     local cell = ffi.new(c_type .. "[1]")
@@ -104,6 +104,20 @@ function cuda.compile(...)
     return cuda.load(cuda.image(...), "kernel")
 end
 
+-- The cubin that `nvcc -O3` makes of a file in this folder.
+function cuda.nvcc(file)
+    local folder = debug.getinfo(1, "S").source:match "^@(.*)/"
+    local command = "'%s/bin/nvcc' -O3 -arch=%s -cubin -o /dev/stdout '%s/%s'"
+    local compiler = assert(io.popen(command:format(toolkit, gpu.target, folder, file)))
+    local image = compiler:read "*a"
+    compiler:close()
+    return image
+end
+
+function cuda.attribute(number)
+    return output("int", driver.cuDeviceGetAttribute, number, 0)
+end
+
 local cells_of = setmetatable({}, { __mode = "k" })
 
 -- A kernel's parameters, from C types and values in turn.
@@ -118,8 +132,8 @@ function cuda.parameters(list)
 end
 
 function cuda.launch(kernel, grid, block, parameters)
-    driver.cuLaunchKernel(kernel, grid[1], grid[2] or 1, 1, block[1], block[2] or 1, 1, 0,
-        cuda.stream, parameters, nil)
+    driver.cuLaunchKernel(kernel, grid[1], grid[2] or 1, grid[3] or 1, block[1], block[2] or 1,
+        block[3] or 1, 0, cuda.stream, parameters, nil)
 end
 
 function cuda.wait()

@@ -1,14 +1,8 @@
 -- Explicit kernels on the GPU, against nvcc -O3.
 local cuda = require "cuda"
 local ffi = require "ffi"
-local rille = require "rille"
 
-local driver, folder = cuda.driver, debug.getinfo(1, "S").source:match "^@(.*)/"
-local command = "'%s/bin/nvcc' -O3 -arch=%s -cubin -o /dev/stdout '%s/kernels.cu'"
-local compiler = assert(io.popen(command:format(cuda.toolkit, rille.info().gpu.target, folder)))
-local load = cuda.in_context(cuda.load)
-local image = compiler:read "*a"
-compiler:close()
+local driver, load, image = cuda.driver, cuda.in_context(cuda.load), cuda.nvcc "kernels.cu"
 
 local peer = { name = "nvcc", is_gpu = true }
 

@@ -59,6 +59,14 @@ function measure.process(...)
     end
 end
 
+-- Where a rille array's elements are on its device, so that a peer can use them too.
+function measure.address(array, T)
+    local rille = require "rille"
+    local cell = rille.zeros(rille.u64, 1)
+    rille.parallel_for(1, function() cell[0] = rille.u64(rille.ptr(T)(array)) end)
+    return cell[0]
+end
+
 function measure.row(format, ...)
     print(("| " .. format .. " |"):format(...))
 end

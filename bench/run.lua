@@ -10,7 +10,8 @@ ffi.C.setenv("RILLE_CACHE", "false", 1)
 require("rille").configure { cache = false }
 
 local on_gpu =
-    { "first_result", "startup", "launch_cost", "threads", "bandwidth", "histogram", "kernels" }
+    { "first_result", "startup", "launch_cost", "threads", "bandwidth", "histogram", "kernels",
+        "loops", "primitives" }
 for _, name in ipairs(#arg > 0 and arg or on_gpu) do
     dofile(folder .. "/" .. name .. ".lua")
     print()

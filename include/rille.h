@@ -29,6 +29,7 @@ extern "C" {
 #pragma GCC visibility push(default)
 
 #define RILLE_MAX_RANK 3
+#define RILLE_MAX_RESULT 128 /* bytes in the result of a reduction */
 
 /* ---- Errors ---------------------------------------------------------------------------------- */
 
@@ -171,6 +172,7 @@ typedef struct rille_setting {
  *   checks  true, false          fp      default, strict, fast
  *   perf    false, true          racecheck  false, true
  *   trace   false, true          cache   true, false
+ *   background  true, false
  *   cache_dir, a path            cache_size, in megabytes
  * `gpu` and `memory` cannot change while arrays or streams live. */
 bool rille_configure(rille_context *context, rille_origin origin, const rille_setting *settings,
@@ -649,6 +651,10 @@ typedef enum rille_limit_kind {
 } rille_limit_kind;
 void rille_limit(rille_builder *b, rille_limit_kind what, int value);
 
+/* A launch refuses a loop in which it finds that one iteration reads what another writes. This
+ * vouches that none does, or that it does no harm. */
+void rille_assume_unique(rille_builder *b);
+
 /* A bool. Each device's code keeps only its own side of a branch on it. */
 rille_value *rille_on_gpu(rille_builder *b);
 /* In `text`, %0, %1, ... are the results and then the operands. `result` is NULL, a type, or a
@@ -740,8 +746,9 @@ typedef enum rille_reduction {
     RILLE_CUSTOM
 } rille_reduction;
 
-/* A loop whose body returns a value. For RILLE_CUSTOM, `combine` takes two such values and
- * returns a third; it must be associative, and need not commute. Otherwise it is NULL. */
+/* A loop whose body returns a number, a bool, or a struct of those of up to RILLE_MAX_RESULT bytes.
+ * The other operators work on each field of one. For RILLE_CUSTOM, `combine` takes two such values
+ * and returns a third; it must be associative, and need not commute. Otherwise it is NULL. */
 rille_kernel *rille_reduction_compile(rille_builder *b, rille_function *body, rille_reduction op,
                                       rille_function *combine, rille_error **error);
 rille_kernel *rille_kernel_retain(rille_kernel *kernel);
@@ -800,7 +807,8 @@ bool rille_parallel_for(rille_kernel *loop, const int64_t *counts, const rille_d
                         rille_error **error);
 
 /* Runs a reduction and waits for it. For RILLE_CUSTOM, `result` holds the identity on entry.
- * The same counts and values give the same bits every time on one device. */
+ * The same counts and values give the same bits every time on one device. A struct or a complex
+ * number is where the result's `pointer` says. */
 bool rille_reduce(rille_kernel *reduction, const int64_t *counts, const rille_datum *arguments,
                   rille_datum *result, rille_error **error);
 
@@ -811,6 +819,20 @@ bool rille_parallel_for_on(rille_stream *stream, rille_kernel *loop, const int64
                            const rille_datum *arguments, rille_error **error);
 bool rille_reduce_on(rille_stream *stream, rille_kernel *reduction, const int64_t *counts,
                      const rille_datum *arguments, rille_datum *result, rille_error **error);
+
+/* Queues a reduction whose result goes to the first element of `into`, and does not wait.
+ * `identity` is as `result` is above, or NULL unless the operator is RILLE_CUSTOM. */
+bool rille_reduce_into(rille_stream *stream, rille_kernel *reduction, const int64_t *counts,
+                       const rille_datum *arguments, const rille_datum *identity, rille_array *into,
+                       rille_error **error);
+
+/* Describes, in lines of text, the code that this launch gets once it is hot: what is folded into
+ * it, which checks remain, its schedule, and on a GPU its registers and occupancy. It compiles that
+ * code and runs nothing. An explicit kernel takes `grid` and any other `counts`; the other is NULL.
+ * Release the text with free(). */
+char *rille_kernel_explain(rille_stream *stream, rille_kernel *kernel, const rille_grid *grid,
+                           const int64_t *counts, const rille_datum *arguments,
+                           rille_error **error);
 
 /* PTX for `target`, such as "sm_90", or for the current GPU if that is NULL. It is valid for
  * every launch, has line tables, and a named target needs no GPU. Release it with free(). */

@@ -73,7 +73,7 @@ target_link_libraries(exported_test PRIVATE rille_flags rille_runtime m)
 set_target_properties(exported_test PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${programs} INSTALL_RPATH "$ORIGIN/../../lib")
 
-set(environment RILLE_CACHE=false
+set(environment RILLE_CACHE=false RILLE_BACKGROUND=false
     RILLE_TEST_PREFIX=${PROJECT_BINARY_DIR} RILLE_TEST_COMMAND=$<TARGET_FILE:rille_command>)
 
 # rille_test(NAME GPU_POLICY COMMAND...). A test that exits with 77 is reported as skipped.

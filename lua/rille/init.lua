@@ -22,6 +22,7 @@ require "rille.module"
 ---@field gpu? "auto"|"on"|"off"
 ---@field perf? boolean
 ---@field trace? boolean
+---@field background? boolean
 ---@field cache? boolean
 ---@field cache_dir? string
 ---@field cache_size? integer in megabytes
@@ -67,11 +68,12 @@ require "rille.module"
 
 ---@class rille.Kernel
 ---@field launch fun(self: rille.Kernel, setup: rille.Setup, ...: any)
+---@field explain fun(self: rille.Kernel, setup: rille.Setup, ...: any): string
 ---@field ptx fun(self: rille.Kernel, options: {target: string?}?, ...: any): string
 ---@field ir fun(self: rille.Kernel, options: {target: string?}?, ...: any): string
 ---@field compile fun(self: rille.Kernel, ...: rille.Type): rille.Compiled
 
----@alias rille.Operator "+"|"*"|"min"|"max"|[function, any]
+---@alias rille.Operator "+"|"*"|"min"|"max"|table
 ---@alias rille.IndexFunction fun(axis?: "x"|"y"|"z"): integer
 
 ---@class rille
@@ -118,6 +120,8 @@ local rille = {
     parallel_for = core.parallel_for,
     ---@type fun(op: rille.Operator, counts: rille.Counts, body: function, options?: table): any
     reduce = core.reduce,
+    ---@type fun(...: any): string
+    explain = core.explain,
     ---@type fun(body: function, options?: rille.KernelOptions): rille.Kernel
     kernel = core.kernel,
     ---@type fun(path: string): rille.Module
@@ -139,6 +143,50 @@ local rille = {
 ---@param options? rille.ExportOptions
 function rille.export(path, things, options)
     require "rille.export"(path, things, options)
+end
+
+function core.hooks.reduce(...)
+    return require("rille.reductions").reduce(...)
+end
+
+for _, name in ipairs { "argmin", "argmax" } do
+    ---@param counts rille.Counts|rille.Array
+    ---@param f? function
+    ---@param options? rille.KernelOptions
+    rille[name] = function(counts, f, options)
+        return require("rille.reductions").place_of_extreme(name, counts, f, options)
+    end
+end
+
+---@param op rille.Operator
+---@param input rille.Array|function
+---@param output rille.Array
+---@param options? {exclusive: boolean?}
+function rille.scan(op, input, output, options)
+    require("rille.scan").scan(op, input, output, options)
+end
+
+---@param input rille.Array|integer
+---@param output rille.Array
+---@param keep fun(value: any, i: integer): any
+---@param options? rille.KernelOptions
+---@return integer kept
+function rille.compact(input, output, keep, options)
+    return (require("rille.scan").compact(input, output, keep, options))
+end
+
+---@param input rille.Array|integer
+---@param counts rille.Array
+---@param bin_of? fun(value: any, i: integer): integer?
+---@param options? rille.KernelOptions
+function rille.histogram(input, counts, bin_of, options)
+    require "rille.histogram"(input, counts, bin_of, options)
+end
+
+---@param keys rille.Array
+---@param values? rille.Array
+function rille.sort(keys, values)
+    require "rille.sort"(keys, values)
 end
 
 ---@param options rille.Options
@@ -208,6 +256,7 @@ end
 
 core.kernel_metatable.__index = {
     launch = core.kernel_launch,
+    explain = core.kernel_explain,
     ptx = core.kernel_ptx,
     ir = core.kernel_ir,
     compile = core.kernel_compile,

@@ -105,10 +105,10 @@ for _, name in ipairs { "uint64_t", "unsigned long", "unsigned long long", "size
 end
 core.add_scalar_ctype(tonumber(scalar.Box))
 
+---@param T rille.Type
 ---@param address lightuserdata
----@param is_signed boolean
-function core.hooks.integer_at(address, is_signed)
-    return ffi.cast(is_signed and "int64_t *" or "uint64_t *", address)[0]
+function core.hooks.value_at(T, address)
+    return require("rille.loader")[T](ffi.cast(core.ptr(T).ctype, address), 0)
 end
 
 function core.hooks.reflect(id, is_for_host)

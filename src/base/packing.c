@@ -252,7 +252,6 @@ void pack_plan(struct packing *p, struct plan *plan)
 
     PACK_TYPE(p, plan->result);
     PACK_NUMBER(p, plan->reduction);
-    PACK_NUMBER(p, plan->identity.u64);
 
     PACK_TYPE(p, plan->signature);
     pack_arguments(p, &plan->parameters);

@@ -30,8 +30,10 @@ enum {
     VARIANT_FULL = 1,    /* the slower compile, for work that repays it */
     VARIANT_SETTLED = 2, /* the summary holds */
     VARIANT_SMALL = 4,   /* every array and the loop have fewer than 2^30 elements */
-    VARIANT_ALIGNED = 8, /* every array starts at 16 bytes, and in a loop its rows at 4 elements */
-    VARIANT_KEYS = 16,
+    VARIANT_APART = 8,   /* no array that is written overlaps another */
+    VARIANT_LARGE = 16,  /* the loop can give each thread of a GPU several iterations */
+    VARIANT_WIDE = 32,   /* and its last two counts are long enough for any tile */
+    VARIANT_KEYS = 64,
     GENERAL_KEY = VARIANT_FULL, /* for code that must do for any launch */
 };
 
@@ -45,6 +47,8 @@ enum {
     LOOP_BLOCK_THREADS = 256, /* in a block of a loop or reduction on the GPU */
     GROUP_WIDTH = 4,          /* consecutive iterations that a GPU thread may take at once */
     MOST_PARTIALS = 2048,     /* partial results of one reduction */
+    RESULT_SLOTS = RILLE_MAX_RESULT / SLOT_BYTES,
+    WIDEST_ACCESS = 16, /* in bytes */
 };
 
 /* An argument takes the slots that its bytes fill: an array, one for its address and each extent.
@@ -54,12 +58,14 @@ struct argument {
     const char *name;
     int slot;
     bool is_read_by_host, is_launched; /* what a host function does with an array */
+    bool is_written;                   /* a kernel names the array in a store */
 };
 
 typedef VECTOR(struct argument) argument_list;
 
 /* The slots that the runtime fills in, counted from the end of the arguments. A kernel has the
- * first two, a loop also a count for each index, and a reduction the identity after those. */
+ * first two, a loop also a count for each index, and a reduction after those the address
+ * for its result, or NULL for the mailbox, and then the identity. */
 enum { SLOT_WORKSPACE, SLOT_PLAN, SLOT_COUNTS };
 
 /* For its summary and its variants alone, the shape of an explicit kernel's launch follows its last
@@ -67,6 +73,11 @@ enum { SLOT_WORKSPACE, SLOT_PLAN, SLOT_COUNTS };
 struct launch_shape {
     int32_t threads[3], blocks[3], shared_bytes, unused;
 };
+
+static inline int64_t divide_up(int64_t amount, int64_t parts)
+{
+    return (amount + parts - 1) / parts;
+}
 
 /* A small GPU loop finds its indices without dividing, which the driver is slow to compile and the
  * GPU to run. The high half of a count's slot is r for the groups along that axis, d, such that
@@ -80,7 +91,7 @@ static inline uint64_t reciprocal_of(int64_t divisor)
 /* Host memory that a GPU writes to. */
 struct mailbox {
     struct fault_record fault;
-    rille_datum result;
+    rille_datum result[RESULT_SLOTS];
 };
 
 /* GPU memory that every launch on a stream is given. */
@@ -88,7 +99,7 @@ struct workspace {
     int32_t faulted;         /* claimed by the first thread to fault */
     int32_t finished_blocks; /* of the running reduction */
     struct mailbox *mailbox;
-    rille_datum partials[MOST_PARTIALS];
+    rille_datum partials[MOST_PARTIALS * RESULT_SLOTS]; /* each has the slots that it fills */
 };
 
 /* One share of a launch on the CPU. */
@@ -107,14 +118,43 @@ struct task {
 };
 
 /* On the CPU a variant is a function that runs a task, or as much of it as comes before a fault. A
- * reduction has a second, which combines `result[end]` into `result[begin]`; so does a kernel with
- * strands, and that resumes the one whose frame it is given. */
+ * reduction has a second, which combines the partial result at slot `end` into that at `begin`; so
+ * does a kernel with strands, and that resumes the one whose frame it is given. */
 typedef void task_function(const unsigned char *parameters, struct task *task);
+
+/* How a loop lies on a GPU, if a thread takes several of its iterations. Those are `rows` along the
+ * last axis but one, by the variant's width along the last. A warp is `across` threads wide, and
+ * `band` warps lie one below another before the next column of them begins. */
+struct tiling {
+    int32_t rows, across, band; /* zeros if there is no tile */
+    int32_t is_packed;          /* a thread's columns are neighbours, and not `across` apart */
+};
+
+static inline int rows_in_band(const struct tiling *tiling)
+{
+    return tiling->band * (WARP_SIZE / tiling->across) * tiling->rows;
+}
+
+/* Some bits of a slot, which hot code may have built into it. An explicit kernel's last three are
+ * its grid's, and a loop's last are its counts. */
+struct foldable {
+    enum fold_kind {
+        FOLD_INTEGER,
+        FOLD_FLOAT,
+        FOLD_COUNT,    /* this and the rest matter only to a GPU */
+        FOLD_MULTIPLE, /* the low bits of a row's length, if they are zeros */
+        FOLD_ALIGNED   /* likewise of an address */
+    } kind;
+    int slot;
+    uint64_t mask, value;
+    bool is_loose; /* it has changed, or may not be folded */
+};
 
 struct variant {
     unsigned key;
-    int block[3];   /* the only shape of block that it is for, or zeros */
-    int generation; /* of the plan when its numbers were folded in, or 0 if none were */
+    int block[3]; /* the only shape of block that it is for, or zeros */
+    const struct foldable *folded;
+    int folded_count;
     struct variant *next;
 
     bool has_lines; /* in its PTX; or for perf */
@@ -125,23 +165,23 @@ struct variant {
     void *entry; /* of a host function; see base/host_abi.h */
     void *code;  /* the compiler's handle on the host functions */
     int width;   /* iterations that a GPU thread takes at once, or threads in a strand */
+    struct tiling tiling;
     /* Set by the device that loads it. */
     struct device *device;
     void *module, *function;
-    int most_threads;
+    int most_threads, loop_threads; /* in a block: at most, and as a loop has them */
 };
 
-/* An extent or an integer among the arguments. An explicit kernel's last three are its grid's. */
-struct foldable {
-    int slot;
-    int changed_in; /* the first generation that could not fold it, or 0 */
-    uint64_t mask, first;
-};
-
-static inline bool is_folded(const struct variant *variant, const struct foldable *foldable)
+/* NULL unless the variant has the whole of this slot's number, or these bits of it, built in. */
+static inline const struct foldable *folded_in(const struct variant *variant, int slot,
+                                               uint64_t mask)
 {
-    return variant->generation &&
-           (!foldable->changed_in || foldable->changed_in > variant->generation);
+    for (int i = 0; i < variant->folded_count; i++) {
+        const struct foldable *folded = &variant->folded[i];
+        if (folded->slot == slot && (mask ? folded->mask == mask : folded->kind <= FOLD_COUNT))
+            return folded;
+    }
+    return NULL;
 }
 
 /* Shared arrays lie one after another. PTX can declare the first 48 KB; the rest go at the start of
@@ -194,7 +234,8 @@ struct link {
 
 struct plan {
     _Atomic int references;
-    pthread_mutex_t lock; /* around choosing and making variants */
+    pthread_mutex_t lock;    /* around choosing and making variants */
+    pthread_mutex_t ir_lock; /* around any use of the IR; it is taken after the other */
     const rille_embedder *embedder;
     VECTOR(struct import) imports;
     struct arena arena;
@@ -212,6 +253,7 @@ struct plan {
     int limits[LIMIT_KINDS]; /* 0 where there is none */
     struct need need;
     bool prints;
+    bool is_vouched_for; /* the user says that iterations share no element */
     int output_slot;
 
     /* Of an explicit kernel. */
@@ -227,7 +269,6 @@ struct plan {
 
     const rille_type *result; /* of a reduction */
     rille_reduction reduction;
-    rille_datum identity;
 
     /* Of a host function. */
     const rille_type *signature;
@@ -243,14 +284,20 @@ struct plan {
      * a plan outlives while a launch of it may still fault. */
     bool (*compile)(void *kernel, const struct target *target, struct variant *variant,
                     rille_error **error);
+    /* Fails if two iterations of this launch certainly meet in an element. It may be NULL. */
+    bool (*look_for_conflict)(void *kernel, const rille_datum *slots, rille_error **error);
     void *_Atomic kernel;
     void (*discard)(struct variant *variant);
 
     struct variant *variants[DEVICE_KINDS]; /* lists */
     VECTOR(struct foldable) foldables;
-    int generation, block_shapes;
-    bool was_launched;
-    double work; /* iterations and rounds of their loops so far, until that reaches the full tier */
+    int foldings, block_shapes; /* how many of each have been tried */
+    bool was_launched, has_loosened;
+    double work; /* iterations and rounds of their loops so far, as far as that decides anything */
+    struct errand *errand; /* a variant that is being made in the background */
+    bool stays_in_foreground;
+    uint64_t last_overlaps; /* see runtime/variants.c */
+    int searches[2];
 };
 
 /* Adds a launch to the plan's work, and gives whether that now repays the full compile. */
@@ -274,14 +321,30 @@ static inline void plan_free(struct plan *plan)
     free(plan);
 }
 
+static inline int slots_filled_by(const rille_type *type)
+{
+    return (int)((type->size + SLOT_BYTES - 1) / SLOT_BYTES);
+}
+
+static inline int count_slot(const struct plan *plan, int axis)
+{
+    return plan->argument_slots + SLOT_COUNTS + axis;
+}
+
+static inline int destination_slot(const struct plan *plan)
+{
+    return count_slot(plan, plan->rank);
+}
+
 static inline int identity_slot(const struct plan *plan)
 {
-    return plan->argument_slots + SLOT_COUNTS + plan->rank;
+    return destination_slot(plan) + 1;
 }
 
 static inline int slot_count(const struct plan *plan)
 {
-    return identity_slot(plan) + (plan->kind == ENTRY_REDUCTION);
+    return plan->result ? identity_slot(plan) + slots_filled_by(plan->result)
+                        : count_slot(plan, plan->rank);
 }
 
 #endif

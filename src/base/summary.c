@@ -151,31 +151,39 @@ double summary_rounds(const struct summary *summary, const unsigned char *parame
     return total;
 }
 
-static bool inputs_have_changed(struct summary *summary, const unsigned char *parameters)
+bool summary_is_stale(const struct summary *summary, const unsigned char *parameters)
 {
-    bool have_changed = !summary->pruned;
-    EACH (input, summary->inputs) {
-        int64_t value = parameter_of(&summary->terms.items[input->term], parameters);
-        have_changed |= value != input->last;
-        input->last = value;
-    }
-    return have_changed;
+    bool is_stale = !summary->pruned;
+    EACH (input, summary->inputs)
+        is_stale |= parameter_of(&summary->terms.items[input->term], parameters) != input->last;
+    return is_stale;
+}
+
+static bool is_within(const struct interval *values, const struct access *access)
+{
+    struct interval index = values[access->index];
+    return is_empty(index) || (index.low >= 0 && index.high < values[access->length].low);
 }
 
 bool summary_holds(struct summary *summary, const unsigned char *parameters)
 {
-    if (!inputs_have_changed(summary, parameters))
+    if (!summary_is_stale(summary, parameters))
         return summary->held;
+    EACH (input, summary->inputs)
+        input->last = parameter_of(&summary->terms.items[input->term], parameters);
     struct interval values[SUMMARY_MOST_TERMS];
     evaluate_all(summary, parameters, values);
-    int kept = 0;
-    EACH (access, summary->accesses) {
-        struct interval index = values[access->index];
-        if (is_empty(index) || (index.low >= 0 && index.high < values[access->length].low))
-            summary->accesses.items[kept++] = *access;
-        else if (summary->pruned)
-            return summary->held = false;
+    /* The list changes only once, since a compile in the background may be reading it. */
+    if (!summary->pruned) {
+        int kept = 0;
+        EACH (access, summary->accesses)
+            if (is_within(values, access))
+                summary->accesses.items[kept++] = *access;
+        summary->accesses.count = kept;
+        summary->pruned = true;
     }
-    summary->accesses.count = kept;
-    return summary->held = summary->pruned = true;
+    summary->held = true;
+    EACH (access, summary->accesses)
+        summary->held &= is_within(values, access);
+    return summary->held;
 }

@@ -73,6 +73,9 @@ struct summary {
  * cost the others their speed. */
 bool summary_holds(struct summary *summary, const unsigned char *parameters);
 
+/* Whether these parameters differ, in any that it reads, from those of the last call of that. */
+bool summary_is_stale(const struct summary *summary, const unsigned char *parameters);
+
 /* At most how many times one run of the body goes round its own loops, plus one. */
 double summary_rounds(const struct summary *summary, const unsigned char *parameters);
 

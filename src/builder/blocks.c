@@ -14,6 +14,12 @@ void rille_limit(rille_builder *b, rille_limit_kind what, int value)
         b->module->plan->limits[what] = value;
 }
 
+void rille_assume_unique(rille_builder *b)
+{
+    if (!b->error)
+        b->module->plan->is_vouched_for = true;
+}
+
 LLVMValueRef shared_address(rille_builder *b, int64_t offset, int64_t bytes)
 {
     struct ir *ir = &b->ir;

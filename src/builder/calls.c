@@ -206,7 +206,8 @@ rille_value *build_launch(rille_builder *b, const rille_kernel *kernel, const st
                       (!identity || own(b, identity))))
         return NULL;
     struct ir *ir = &b->ir;
-    LLVMValueRef size_list = local_words(ir, sizeof(rille_grid)), result = local_words(ir, 0);
+    LLVMValueRef size_list = local_words(ir, sizeof(rille_grid)),
+                 result = local_words(ir, plan->result ? plan->result->size : 0);
     LLVMValueRef slots =
         local_words(ir, (size_t)slot_count(plan) * SLOT_BYTES + sizeof(struct launch_shape));
     ir_store(ir, TYPE(I64), ir_offset(ir, size_list, offsetof(rille_grid, shared_bytes)),

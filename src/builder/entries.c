@@ -2,7 +2,6 @@
  * and reductions. */
 #include <ctype.h>
 #include <llvm-c/Analysis.h>
-#include <math.h>
 #include <string.h>
 
 #include "builder/builder.h"
@@ -26,14 +25,25 @@ int reserve_slots(rille_builder *b, int count)
     return b->error ? -1 : (plan->argument_slots += count) - count;
 }
 
-static void add_foldable(rille_builder *b, size_t offset, const rille_type *type)
+static void add_foldable(rille_builder *b, enum fold_kind kind, int slot, uint64_t mask)
 {
     struct plan *plan = b->module->plan;
     struct foldable *foldable = allocated(b, APPEND(&plan->arena, plan->foldables));
     if (foldable)
-        *foldable = (struct foldable){.slot = (int)(offset / SLOT_BYTES),
-                                      .mask = UINT64_MAX >> (64 - bits_of(type))
-                                                                << offset % SLOT_BYTES * 8};
+        *foldable = (struct foldable){.kind = kind, .slot = slot, .mask = mask};
+}
+
+static void add_foldables(rille_builder *b, const rille_type *type, int slot)
+{
+    if (is_numeric(type))
+        add_foldable(b, is_float(type) ? FOLD_FLOAT : FOLD_INTEGER, slot,
+                     UINT64_MAX >> (64 - bits_of(type)));
+    if (type->rank || type->kind == RILLE_POINTER)
+        add_foldable(b, FOLD_ALIGNED, slot, WIDEST_ACCESS - 1);
+    for (int axis = 1; axis <= type->rank; axis++)
+        add_foldable(b, FOLD_INTEGER, slot + axis, UINT64_MAX);
+    if (type->rank > 1)
+        add_foldable(b, FOLD_MULTIPLE, slot + type->rank, GROUP_WIDTH - 1);
 }
 
 int rille_argument_new(rille_builder *b, const rille_type *type, const char *name)
@@ -43,7 +53,7 @@ int rille_argument_new(rille_builder *b, const rille_type *type, const char *nam
     if (!type || b->error)
         return -1;
     struct plan *plan = b->module->plan;
-    int slots = (int)round_up(type->size, SLOT_BYTES) / SLOT_BYTES;
+    int slots = slots_filled_by(type);
     if (slots > MOST_ARGUMENT_SLOTS)
         reject(b,
                "'%s' has %zu bytes, but all arguments together have at most %d; put it in an array",
@@ -51,8 +61,7 @@ int rille_argument_new(rille_builder *b, const rille_type *type, const char *nam
     int first = reserve_slots(b, slots);
     if (first < 0)
         return -1;
-    for (int slot = type->rank ? 1 : 0; slot < slots && (type->rank || is_integer(type)); slot++)
-        add_foldable(b, (size_t)(first + slot) * SLOT_BYTES, type->rank ? TYPE(I64) : type);
+    add_foldables(b, type, first);
     struct argument *argument = allocated(b, APPEND(&plan->arena, plan->arguments));
     if (!argument)
         return -1;
@@ -70,23 +79,6 @@ LLVMValueRef read_slot(rille_builder *b, int slot, bool is_address)
                          is_address ? ir->pointer : ir->i64, VALUES(ir_i32(ir, slot)));
 }
 
-/* The value, in its form for memory, that is this many bytes into the slots. */
-static LLVMValueRef read_bytes(rille_builder *b, const rille_type *type, size_t offset)
-{
-    struct ir *ir = &b->ir;
-    if (has_fields(type)) {
-        LLVMValueRef whole = LLVMGetPoison(ir_type(ir, type));
-        for (int i = 0; i < type->field_count; i++)
-            whole = LLVMBuildInsertValue(
-                ir->at, whole, read_bytes(b, type->fields[i].type, offset + type->fields[i].offset),
-                (unsigned)i, "");
-        return whole;
-    }
-    LLVMValueRef bits = read_slot(b, (int)(offset / SLOT_BYTES), false);
-    bits = LLVMBuildLShr(ir->at, bits, ir_i64(ir, (int64_t)(offset % SLOT_BYTES) * 8), "");
-    return ir_to_memory(ir, type, ir_from_datum(ir, type, bits));
-}
-
 rille_value *rille_argument(rille_builder *b, int position)
 {
     if (!can_build(b, __func__, true))
@@ -95,8 +87,12 @@ rille_value *rille_argument(rille_builder *b, int position)
         return reject(b, "%s: there is no argument %d", __func__, position);
     const struct argument *argument = &b->module->plan->arguments.items[position];
     const rille_type *type = argument->type;
-    if (has_fields(type))
-        return scalar_value(b, type, read_bytes(b, type, (size_t)argument->slot * SLOT_BYTES));
+    if (has_fields(type)) {
+        LLVMValueRef words[MOST_SLOTS];
+        for (int i = 0; i < slots_filled_by(type); i++)
+            words[i] = read_slot(b, argument->slot + i, false);
+        return scalar_value(b, type, ir_from_words(&b->ir, type, words));
+    }
     if (is_scalar(type) || is_half(type))
         return scalar_value(b, type,
                             ir_from_datum(&b->ir, type, read_slot(b, argument->slot, false)));
@@ -125,38 +121,43 @@ static const char *entry_name(struct arena *arena, const char *name)
     return symbol;
 }
 
-static rille_datum identity_of(rille_reduction op, const rille_type *type)
+static rille_value *combine_by(rille_builder *b, rille_reduction op, rille_value *x, rille_value *y)
 {
-    static const double floats[] = {[RILLE_SUM] = 0,
-                                    [RILLE_PRODUCT] = 1,
-                                    [RILLE_MINIMUM] = INFINITY,
-                                    [RILLE_MAXIMUM] = -INFINITY};
-    if (is_float(type))
-        return type->kind == RILLE_F32 ? (rille_datum){.f32 = (float)floats[op]}
-                                       : (rille_datum){.f64 = floats[op]};
-    return (rille_datum){.u64 = op == RILLE_MINIMUM   ? greatest_of(type)
-                                : op == RILLE_MAXIMUM ? least_of(type)
-                                                      : op == RILLE_PRODUCT};
-}
-
-static rille_function *built_in_combine(rille_builder *b, rille_reduction op,
-                                        const rille_type *type)
-{
+    if (!x || !y)
+        return NULL;
+    const rille_type *type = x->type;
+    if (type->kind == RILLE_STRUCT) {
+        rille_value *fields[RILLE_MAX_RESULT];
+        for (int i = 0; i < type->field_count; i++)
+            fields[i] = combine_by(b, op, rille_field_value(b, x, i), rille_field_value(b, y, i));
+        return rille_struct(b, type, fields);
+    }
+    if (is_computed(type) && (op == RILLE_SUM || op == RILLE_PRODUCT))
+        return rille_binary(b, op == RILLE_SUM ? RILLE_ADD : RILLE_MUL, x, y);
     if (!is_numeric(type))
         return reject(b, "a reduction of %s values needs an operator of its own", type->name);
-    b->module->plan->identity = identity_of(op, type);
-    const rille_type *parameters[] = {type, type};
-    rille_function *combine = rille_function_new(b, "combine", type, parameters, 2);
-    rille_value *x = rille_parameter(b, 0), *y = rille_parameter(b, 1);
-    if (op == RILLE_SUM || op == RILLE_PRODUCT) {
-        rille_return(b, rille_binary(b, op == RILLE_SUM ? RILLE_ADD : RILLE_MUL, x, y));
-        return combine;
-    }
     rille_value *better =
         op == RILLE_MINIMUM ? rille_binary(b, RILLE_LT, y, x) : rille_binary(b, RILLE_LT, x, y);
     rille_value *is_nan = rille_binary(b, RILLE_NE, y, y);
-    rille_return(b, rille_select(b, rille_binary(b, RILLE_OR, better, is_nan), y, x));
+    return rille_select(b, rille_binary(b, RILLE_OR, better, is_nan), y, x);
+}
+
+static rille_function *built_in_combine(rille_builder *b, rille_reduction op,
+                                        const rille_function *body)
+{
+    const rille_type *parameters[] = {body->result, body->result};
+    rille_function *combine = rille_function_new(b, "combine", body->result, parameters, 2);
+    rille_at(b, body->scope.first_location);
+    rille_return(b, combine_by(b, op, rille_parameter(b, 0), rille_parameter(b, 1)));
     return combine;
+}
+
+static bool is_reducible(const rille_type *type)
+{
+    for (int i = 0; has_fields(type) && i < type->field_count; i++)
+        if (!is_reducible(type->fields[i].type) && !is_half(type->fields[i].type))
+            return false;
+    return is_scalar(type) || has_fields(type);
 }
 
 static void name_function(rille_function *function, const char *name)
@@ -178,18 +179,23 @@ static rille_function *as_root(rille_builder *b, rille_function *function)
     return root ? root : function;
 }
 
-static void finish_reduction(rille_builder *b, const rille_type *type, rille_reduction op,
+static void finish_reduction(rille_builder *b, const rille_function *body, rille_reduction op,
                              rille_function *combine)
 {
-    if (!is_scalar(type))
-        reject(b, "a reduction is of numbers or booleans, not of %s", type->name);
+    const rille_type *type = body->result;
+    if (!is_reducible(type) || type->size > RILLE_MAX_RESULT) {
+        rille_at(b, body->scope.first_location);
+        reject(b, "a reduction is of numbers, booleans, or up to %d bytes of them, not of %s",
+               RILLE_MAX_RESULT, type->name);
+        return;
+    }
     if ((unsigned)op > RILLE_CUSTOM || (op == RILLE_CUSTOM) != (combine != NULL)) {
         reject(b,
                "a reduction has a combining function if its operator is RILLE_CUSTOM, else none");
         return;
     }
     if (!combine)
-        combine = built_in_combine(b, op, type);
+        combine = built_in_combine(b, op, body);
     if (!combine)
         return;
     if (combine->result != type || combine->parameter_count != 2 ||
@@ -198,6 +204,11 @@ static void finish_reduction(rille_builder *b, const rille_type *type, rille_red
     name_function(combine, COMBINE_NAME);
     b->module->plan->result = type;
     b->module->plan->reduction = op;
+    if (slot_count(b->module->plan) > MOST_SLOTS)
+        reject(b,
+               "this reduction's arguments and its result take more than %d bytes; put some of the "
+               "first in an array",
+               MOST_ARGUMENT_SLOTS * SLOT_BYTES);
 }
 
 static void finish_loop(rille_builder *b, const rille_function *body)
@@ -213,6 +224,8 @@ static void finish_loop(rille_builder *b, const rille_function *body)
         reject(b, "a loop has no thread geometry, shared memory, barriers or warps; those need an "
                   "explicit kernel");
     b->module->plan->rank = rank;
+    for (int axis = 0; valid && axis < rank; axis++)
+        add_foldable(b, FOLD_COUNT, count_slot(b->module->plan, axis), UINT64_MAX);
     b->module->plan->wide_index = valid && body->parameters[0] == TYPE(I64);
 }
 
@@ -222,7 +235,7 @@ static void list_parameters(rille_builder *b, const rille_type *signature)
     struct plan *plan = b->module->plan;
     for (int i = 0, slot = 0; i < signature->field_count && !b->error; i++) {
         struct argument parameter = {.type = signature->fields[i].type, .slot = slot};
-        slot += (int)round_up(parameter.type->size, SLOT_BYTES) / SLOT_BYTES;
+        slot += slots_filled_by(parameter.type);
         parameter.name = allocated(b, arena_format(&plan->arena, "#%d", i + 1));
         struct argument *kept =
             slot <= MOST_SLOTS ? allocated(b, APPEND(&plan->arena, plan->parameters)) : NULL;
@@ -266,11 +279,11 @@ static void finish(rille_builder *b, enum entry_kind kind, rille_function *body,
     combine = as_root(b, combine);
     plan->checks_races = b->options.values[OPTION_RACECHECK] == RACECHECK_ON &&
                          (plan->shared.size || plan->shared.is_dynamic);
-    for (size_t axis = 0; kind == ENTRY_KERNEL && axis < 3; axis++)
-        add_foldable(b,
-                     (size_t)slot_count(plan) * SLOT_BYTES + offsetof(struct launch_shape, blocks) +
-                         axis * sizeof(int32_t),
-                     TYPE(I32));
+    for (size_t axis = 0; kind == ENTRY_KERNEL && axis < 3; axis++) {
+        size_t offset = offsetof(struct launch_shape, blocks) + axis * sizeof(int32_t);
+        add_foldable(b, FOLD_INTEGER, slot_count(plan) + (int)(offset / SLOT_BYTES),
+                     (uint64_t)UINT32_MAX << offset % SLOT_BYTES * 8);
+    }
     if (kind != ENTRY_KERNEL)
         finish_loop(b, body);
     else if (body->parameter_count)
@@ -278,7 +291,7 @@ static void finish(rille_builder *b, enum entry_kind kind, rille_function *body,
     if ((kind == ENTRY_REDUCTION) != (body->result != NULL))
         reject(b, "the body of a reduction returns a value, and no other body does");
     else if (kind == ENTRY_REDUCTION)
-        finish_reduction(b, body->result, op, combine);
+        finish_reduction(b, body, op, combine);
     name_function(body, BODY_NAME);
 }
 

@@ -3,7 +3,7 @@
 
 #include "builder/builder.h"
 
-enum { MOST_KERNEL_SCRATCH = 1 << 17, MOST_HOST_SCRATCH = 1 << 22, WIDEST_ACCESS = 16 };
+enum { MOST_KERNEL_SCRATCH = 1 << 17, MOST_HOST_SCRATCH = 1 << 22 };
 
 static bool is_array(rille_builder *b, const char *call, const rille_value *value)
 {

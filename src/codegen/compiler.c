@@ -7,16 +7,19 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "codegen/arguments.h"
 #include "codegen/emulation.h"
 #include "codegen/entry.h"
 #include "codegen/host_code.h"
 #include "codegen/host_entry.h"
+#include "codegen/jam.h"
 #include "codegen/latency.h"
 #include "codegen/math.h"
 #include "codegen/passes.h"
 #include "codegen/ptx.h"
 #include "codegen/shared.h"
 #include "codegen/strands.h"
+#include "codegen/strips.h"
 #include "codegen/vector_math.h"
 #include "config/targets.h"
 
@@ -36,6 +39,7 @@ struct job {
     bool is_coroutine;
     bool (*finish)(struct job *job); /* the last stage */
     char *text;
+    bool *remains; /* for each site, if all that is wanted is which checks do */
     rille_error **error;
 };
 
@@ -43,6 +47,8 @@ static bool settle(struct job *job)
 {
     if (job->key & VARIANT_SETTLED)
         guards_settle(LLVMGetNamedFunction(job->ir.module, BODY_NAME), &job->module->plan->summary);
+    if (job->remains)
+        guards_flag(&job->ir);
     return true;
 }
 
@@ -104,10 +110,31 @@ static bool fit_to_target(struct job *job)
     return job->for_gpu || plan->kind == ENTRY_FUNCTION || fit_to_cpu(job);
 }
 
+static bool specialize(struct job *job)
+{
+    /* There is no instcombine, which would lose the flags that show an index to be linear. */
+    static const char simplify[] =
+        "sccp,instsimplify,simplifycfg,early-cse,loop-mssa(loop-rotate,licm),simplifycfg,"
+        "loop-unroll<O3;no-partial;no-runtime;no-peeling;no-upperbound>,sroa,sccp,instsimplify,"
+        "early-cse<memssa>,simplifycfg,loop-mssa(licm),adce,simplifycfg";
+    const struct plan *plan = job->module->plan;
+    if (!(job->key & VARIANT_FULL) || plan->kind == ENTRY_FUNCTION)
+        return true;
+    arguments_specialize(&job->ir, plan, job->variant);
+    bool may_tile = job->for_gpu
+                        ? job->key & VARIANT_LARGE
+                        : plan->kind == ENTRY_LOOP && job->key & VARIANT_SMALL && !job->is_exported;
+    if (!may_tile || job->remains || plan->recurses || plan->polls)
+        return true;
+    return run_function_passes(LLVMGetNamedFunction(job->ir.module, BODY_NAME), simplify,
+                               job->error) &&
+           (job->for_gpu ? jam_body : strips_prepare)(&job->ir, plan, job->variant, job->error);
+}
+
 static bool make_strands(struct job *job)
 {
     return job->for_gpu || job->module->plan->kind != ENTRY_KERNEL ||
-           strands_prepare(&job->ir, job->module->plan, job->variant, job->error);
+           strands_prepare(&job->ir, job->module->plan, job->variant, !job->remains, job->error);
 }
 
 static bool schedule(struct job *job)
@@ -262,8 +289,9 @@ static bool print_ir(struct job *job)
 static bool run_stages(void *data)
 {
     struct job *job = data;
-    bool (*const stages[])(struct job *) = {settle,    fit_to_target, make_strands,    schedule,
-                                            link_math, optimize,      split_coroutine, job->finish};
+    bool (*const stages[])(struct job *) = {settle,       fit_to_target,   specialize,
+                                            make_strands, schedule,        link_math,
+                                            optimize,     split_coroutine, job->finish};
     job->ir = ir_open(LLVMCloneModule(job->module->ir));
     snprintf(job->symbol, sizeof job->symbol, "%s", job->module->plan->name);
     aim_module(job->ir.module, job->machine);
@@ -282,6 +310,7 @@ static bool run_job(struct job *job)
     job->for_gpu = job->target->device == RILLE_DEVICE_CUDA;
     job->is_exported = host_machine_named(job->target->name);
     job->key = job->variant->key;
+    job->variant->width = 1;
     struct machine *machine =
         compiler_take_machine(job->compiler, job->target, job->key & VARIANT_FULL);
     if (!machine)
@@ -314,6 +343,27 @@ char *compile_to_ir(struct compiler *compiler, struct module *module, const stru
                       .error = error,
                       .finish = print_ir};
     return run_job(&job) ? job.text : NULL;
+}
+
+static bool find_checks(struct job *job)
+{
+    guards_find_flagged(&job->ir, job->remains, job->module->plan->sites.count);
+    return true;
+}
+
+bool compile_for_checks(struct compiler *compiler, struct module *module,
+                        const struct variant *variant, const struct target *target, bool *remains,
+                        rille_error **error)
+{
+    struct variant copy = *variant;
+    copy.tiling = (struct tiling){0};
+    return run_job(&(struct job){.compiler = compiler,
+                                 .module = module,
+                                 .target = target,
+                                 .variant = &copy,
+                                 .remains = remains,
+                                 .error = error,
+                                 .finish = find_checks});
 }
 
 void variant_free(struct variant *variant)

@@ -52,6 +52,11 @@ enum { UNOPTIMIZED = VARIANT_KEYS };
 char *compile_to_ir(struct compiler *compiler, struct module *module, const struct target *target,
                     unsigned key, rille_error **error);
 
+/* Sets the flag of each site whose check the optimiser leaves in the variant. */
+bool compile_for_checks(struct compiler *compiler, struct module *module,
+                        const struct variant *variant, const struct target *target, bool *remains,
+                        rille_error **error);
+
 /* Frees a variant, whether or not it was compiled. */
 void variant_free(struct variant *variant);
 

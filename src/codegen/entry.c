@@ -3,6 +3,7 @@
 #include <llvm-c/Core.h>
 
 #include "base/types.h"
+#include "codegen/arguments.h"
 #include "codegen/debug.h"
 #include "codegen/polls.h"
 
@@ -31,65 +32,52 @@ bool entry_slot_is_address(const struct entry *entry, int slot)
         if (import->slot == slot)
             return true;
     return slot == entry->plan->argument_slots + SLOT_WORKSPACE ||
+           (entry->plan->result && slot == destination_slot(entry->plan)) ||
            (entry->plan->prints && slot == entry->plan->output_slot);
-}
-
-static LLVMValueRef assume_extent(struct entry *entry, LLVMValueRef extent, bool whole_groups)
-{
-    int64_t mask = entry->key & VARIANT_SMALL ? SMALL_LIMIT - 1 : INT64_MAX;
-    if (whole_groups)
-        mask &= ~(int64_t)(GROUP_WIDTH - 1);
-    struct ir *ir = entry->ir;
-    if (!(entry->key & VARIANT_SMALL))
-        return LLVMBuildAnd(ir->at, extent, ir_i64(ir, mask), "");
-    extent =
-        LLVMBuildAnd(ir->at, LLVMBuildTrunc(ir->at, extent, ir->i32, ""), ir_i32(ir, mask), "");
-    return LLVMBuildZExt(ir->at, extent, ir->i64, "");
-}
-
-void entry_assume(struct entry *entry)
-{
-    if (!(entry->key & VARIANT_FULL))
-        return;
-    EACH (foldable, entry->plan->foldables)
-        if (is_folded(entry->variant, foldable) && foldable->slot < entry->plan->argument_slots)
-            entry->slots[foldable->slot] = ir_i64(entry->ir, (int64_t)foldable->first);
-    bool aligned = entry->key & VARIANT_ALIGNED && entry->plan->rank;
-    EACH (argument, entry->plan->arguments) {
-        if (argument->type->kind != RILLE_ARRAY)
-            continue;
-        int rank = argument->type->rank;
-        LLVMValueRef *extents = &entry->slots[argument->slot + 1];
-        for (int axis = 0; axis < rank; axis++)
-            extents[axis] =
-                assume_extent(entry, extents[axis], aligned && axis && axis == rank - 1);
-    }
 }
 
 LLVMValueRef entry_count(struct entry *entry, int axis, LLVMTypeRef type)
 {
-    LLVMValueRef count = entry->slots[entry->plan->argument_slots + SLOT_COUNTS + axis];
+    int slot = count_slot(entry->plan, axis);
+    LLVMValueRef count =
+        arguments_assume(entry->ir, entry->plan, entry->variant, slot, entry->slots[slot]);
     return LLVMBuildTrunc(entry->ir->at, count, type, "");
+}
+
+static void pass_indices(struct entry *entry, const LLVMValueRef *indices, LLVMValueRef *arguments)
+{
+    for (int axis = 0; axis < entry->plan->rank; axis++) {
+        LLVMTypeRef type = LLVMGetAllocatedType(entry->iteration[axis]);
+        arguments[axis] = LLVMBuildIntCast2(entry->ir->at, indices[axis], type, true, "");
+        if (arguments[axis] != indices[axis] && LLVMIsATruncInst(arguments[axis]))
+            LLVMSetNSW(arguments[axis], true);
+    }
 }
 
 LLVMValueRef entry_call_body(struct entry *entry, const LLVMValueRef *indices)
 {
     struct ir *ir = entry->ir;
     LLVMValueRef arguments[RILLE_MAX_RANK];
-    for (int axis = 0; axis < entry->plan->rank; axis++) {
-        LLVMTypeRef type = LLVMGetAllocatedType(entry->iteration[axis]);
-        arguments[axis] = LLVMBuildIntCast2(ir->at, indices[axis], type, true, "");
-        if (arguments[axis] != indices[axis] && LLVMIsATruncInst(arguments[axis]))
-            LLVMSetNSW(arguments[axis], true);
+    pass_indices(entry, indices, arguments);
+    for (int axis = 0; axis < entry->plan->rank; axis++)
         LLVMBuildStore(ir->at, arguments[axis], entry->iteration[axis]);
-    }
     return ir_call(ir, LLVMGetNamedFunction(ir->module, BODY_NAME), arguments,
                    (unsigned)entry->plan->rank);
 }
 
+void entry_call_tile(struct entry *entry, const LLVMValueRef *indices, LLVMValueRef results)
+{
+    LLVMValueRef arguments[RILLE_MAX_RANK + 1],
+        tile = LLVMGetNamedFunction(entry->ir->module, TILE_NAME);
+    pass_indices(entry, indices, arguments);
+    arguments[entry->plan->rank] = results;
+    LLVMSetLinkage(tile, LLVMInternalLinkage);
+    ir_call(entry->ir, tile, arguments, LLVMCountParams(tile));
+}
+
 LLVMValueRef entry_identity(struct entry *entry)
 {
-    return ir_from_datum(entry->ir, entry->plan->result, entry->slots[identity_slot(entry->plan)]);
+    return ir_from_words(entry->ir, entry->plan->result, &entry->slots[identity_slot(entry->plan)]);
 }
 
 LLVMValueRef entry_combine(struct entry *entry, LLVMValueRef earlier, LLVMValueRef later)
@@ -171,6 +159,12 @@ void entry_resolve(struct entry *entry)
     resolve_slots(entry, ADDRESS_SLOT_NAME);
     resolve_faults(entry);
     struct ir *ir = entry->ir;
+    for (LLVMValueRef call; (call = ir_go_to_call(ir, entry->function, RETREAT_NAME));) {
+        LLVMInstructionEraseFromParent(LLVMGetNextInstruction(call));
+        LLVMPositionBuilderAtEnd(ir->at, LLVMGetInstructionParent(call));
+        LLVMBuildBr(ir->at, entry->retreat);
+        LLVMInstructionEraseFromParent(call);
+    }
     for (LLVMValueRef call; (call = ir_go_to_call(ir, entry->function, POLL_NAME));) {
         LLVMValueRef flag = ir_load(ir, TYPE(I32), entry->has_faulted);
         LLVMSetVolatile(flag, true);

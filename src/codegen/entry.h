@@ -23,7 +23,8 @@ struct entry {
     /* Locals that describe a fault, and the block that reports it. */
     LLVMValueRef fault_operands[FAULT_OPERANDS], iteration[RILLE_MAX_RANK];
     LLVMBasicBlockRef report;
-    LLVMValueRef has_faulted; /* the address of an i32, for the whole launch */
+    LLVMBasicBlockRef retreat; /* see RETREAT_NAME */
+    LLVMValueRef has_faulted;  /* the address of an i32, for the whole launch */
 
     /* On the CPU: the way out; and a kernel's local for its first thread, its shared memory, and
      * its struct strand if it is a coroutine. */
@@ -43,7 +44,18 @@ void end_task_function(struct entry *entry);
 void schedule_blocks(struct entry *entry, const char *symbol);
 void resolve_blocks(struct entry *entry);
 
-/* The name of a variant's second entry on the CPU is the first's with this added. */
+/* The parts of the GPU's. The second runs `run`, which accumulates one group of iterations in the
+ * local that it is given, for the groups that are this thread's. */
+void schedule_tiles(struct entry *entry);
+typedef void group_runner(struct entry *entry, LLVMValueRef group, LLVMValueRef accumulator);
+void schedule_reduction(struct entry *entry, LLVMValueRef groups, group_runner *run);
+LLVMValueRef workspace_field(struct entry *entry, size_t offset);
+LLVMValueRef mailbox_field(struct entry *entry, size_t offset);
+/* Along x, in the type of `like`: a part of the geometry, and the thread's place in the grid. */
+LLVMValueRef geometry_like(struct ir *ir, rille_geometry what, LLVMValueRef like);
+LLVMValueRef thread_in_grid(struct ir *ir, LLVMValueRef like);
+/* Loops over the groups that this thread comes to by striding over the grid. */
+struct ir_loop begin_strides(struct ir *ir, LLVMValueRef groups);
 
 /* Starts a function, and moves to its first block. */
 void entry_begin(struct entry *entry, const char *name, LLVMTypeRef type);
@@ -51,13 +63,12 @@ void entry_begin(struct entry *entry, const char *name, LLVMTypeRef type);
 /* Whether the slot holds an address, and not 64 bits. */
 bool entry_slot_is_address(const struct entry *entry, int slot);
 
-/* With the slots filled in, tells the optimiser what the variant's key assumes of them. */
-void entry_assume(struct entry *entry);
-
 /* The loop's count along an axis, as an integer of the given type. */
 LLVMValueRef entry_count(struct entry *entry, int axis, LLVMTypeRef type);
 
 LLVMValueRef entry_call_body(struct entry *entry, const LLVMValueRef *indices);
+/* `results` is NULL unless this is a reduction. */
+void entry_call_tile(struct entry *entry, const LLVMValueRef *indices, LLVMValueRef results);
 LLVMValueRef entry_identity(struct entry *entry);
 LLVMValueRef entry_combine(struct entry *entry, LLVMValueRef earlier, LLVMValueRef later);
 

@@ -58,6 +58,44 @@ void flow_mark_later(const struct flow *flow, int block, bool *flags)
     }
 }
 
+int *flow_loop_depths(const struct flow *flow, const struct dominance *tree)
+{
+    int *depths = NEW_ARRAY(flow->arena, int, flow->count),
+        *heads = NEW_ARRAY(flow->arena, int, flow->count);
+    VECTOR(int) pending = {0};
+    for (int head = 1; head < flow->count; head++) {
+        EACH (latch, flow->blocks[head].predecessors)
+            if (dominates(tree, head, *latch))
+                *APPEND(flow->arena, pending) = *latch;
+        while (pending.count) {
+            int block = pending.items[--pending.count];
+            if (heads[block] == head)
+                continue;
+            heads[block] = head;
+            depths[block]++;
+            if (block != head)
+                EACH (before, flow->blocks[block].predecessors)
+                    *APPEND(flow->arena, pending) = *before;
+        }
+    }
+    return depths;
+}
+
+bool *flow_after_effects(const struct flow *flow)
+{
+    bool *flags = NEW_ARRAY(flow->arena, bool, flow->count);
+    for (int block = 0; block < flow->count; block++) {
+        EACH_INSTRUCTION (instruction, flow->blocks[block].llvm) {
+            if (flags[block] || !ir_has_effect(instruction) ||
+                ir_is_call_of(instruction, "llvm.assume"))
+                continue;
+            flags[block] = true;
+            flow_mark_later(flow, block, flags);
+        }
+    }
+    return flags;
+}
+
 bool only_faults(LLVMBasicBlockRef block)
 {
     LLVMValueRef end = LLVMGetBasicBlockTerminator(block);

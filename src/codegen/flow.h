@@ -25,6 +25,11 @@ int latch_of(const struct flow *flow, const struct dominance *tree, int block);
 /* Sets the flag of each block that can run after this one, as far as flags that are already set. */
 void flow_mark_later(const struct flow *flow, int block, bool *flags);
 
+/* For each block: how many loops it is in; and whether something that ir_has_effect may have run by
+ * its end. */
+int *flow_loop_depths(const struct flow *flow, const struct dominance *tree);
+bool *flow_after_effects(const struct flow *flow);
+
 /* Whether the block does nothing but fault. */
 bool only_faults(LLVMBasicBlockRef block);
 /* Whether it is a branch that goes on in either of two ways, and so is no check. */

@@ -1,6 +1,6 @@
 #include "codegen/guards.h"
 
-static const char bounds_mark[] = "rille.bounds";
+static const char bounds_mark[] = "rille.bounds", flag_name[] = "rille.flag";
 
 static void open_exit(struct ir *ir, struct fault_exit *exit)
 {
@@ -89,4 +89,46 @@ void guards_settle(LLVMValueRef function, const struct summary *summary)
         LLVMValueRef branch = LLVMGetBasicBlockTerminator(block);
         LLVMSetCondition(branch, ir_like(LLVMGetCondition(branch), true));
     }
+}
+
+LLVMValueRef value_on_way(LLVMValueRef value, LLVMBasicBlockRef from, LLVMBasicBlockRef to)
+{
+    bool is_phi = LLVMIsAPHINode(value) && LLVMGetInstructionParent(value) == to;
+    for (unsigned i = 0; is_phi && i < LLVMCountIncoming(value); i++)
+        if (LLVMGetIncomingBlock(value, i) == from)
+            return LLVMGetIncomingValue(value, i);
+    return value;
+}
+
+void guards_flag(struct ir *ir)
+{
+    enum { TOUCHES_ONLY_ITS_OWN_MEMORY = 3 << 2 };
+    LLVMValueRef fault = LLVMGetNamedFunction(ir->module, FAULT_NAME);
+    for (LLVMUseRef call = fault ? LLVMGetFirstUse(fault) : NULL; call;
+         call = LLVMGetNextUse(call)) {
+        LLVMBasicBlockRef exit = LLVMGetInstructionParent(LLVMGetUser(call));
+        EACH_USE (use, LLVMBasicBlockAsValue(exit)) {
+            LLVMValueRef branch = LLVMGetUser(use), fails = LLVMConstAllOnes(ir->i1);
+            LLVMPositionBuilderBefore(ir->at, branch);
+            if (LLVMIsABranchInst(branch) && LLVMIsConditional(branch))
+                fails = LLVMGetSuccessor(branch, 0) == exit
+                            ? LLVMGetCondition(branch)
+                            : LLVMBuildNot(ir->at, LLVMGetCondition(branch), "");
+            LLVMValueRef site = value_on_way(LLVMGetOperand(LLVMGetUser(call), 0),
+                                             LLVMGetInstructionParent(branch), exit);
+            LLVMValueRef flag = ir_call_named(ir, flag_name, "nounwind willreturn nomerge",
+                                              ir->nothing, VALUES(site, fails));
+            LLVMAddCallSiteAttribute(flag, LLVMAttributeFunctionIndex,
+                                     LLVMCreateEnumAttribute(ir->context,
+                                                             ir_attribute_kind("memory"),
+                                                             TOUCHES_ONLY_ITS_OWN_MEMORY));
+        }
+    }
+}
+
+void guards_find_flagged(struct ir *ir, bool *remains, int sites)
+{
+    for (LLVMValueRef flag; (flag = ir_go_to_call(ir, NULL, flag_name)); ir_replace(flag, NULL))
+        if (LLVMIsAConstantInt(LLVMGetOperand(flag, 0)) && !LLVMIsNull(LLVMGetOperand(flag, 1)))
+            remains[LLVMConstIntGetZExtValue(LLVMGetOperand(flag, 0)) % (unsigned)sites] = true;
 }

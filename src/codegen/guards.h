@@ -44,4 +44,12 @@ int guard_marked_site(LLVMValueRef instruction, const char *kind);
 /* Removes the checks that the summary covers. */
 void guards_settle(LLVMValueRef function, const struct summary *summary);
 
+/* What the value, which may be a phi of `to`, is on the way there from `from`. */
+LLVMValueRef value_on_way(LLVMValueRef value, LLVMBasicBlockRef from, LLVMBasicBlockRef to);
+
+/* The first puts a flag on each check, which the optimiser keeps. The second takes them off, and
+ * sets `remains` for each site that may still fail. */
+void guards_flag(struct ir *ir);
+void guards_find_flagged(struct ir *ir, bool *remains, int sites);
+
 #endif

@@ -96,6 +96,50 @@ LLVMValueRef ir_to_datum(struct ir *ir, const rille_type *type, LLVMValueRef val
                          ir->i64, "");
 }
 
+static LLVMValueRef read_words(struct ir *ir, const rille_type *type, const LLVMValueRef *words,
+                               size_t offset)
+{
+    if (!has_fields(type))
+        return ir_from_datum(
+            ir, type,
+            LLVMBuildLShr(ir->at, words[offset / 8], ir_i64(ir, (int64_t)(offset % 8) * 8), ""));
+    LLVMValueRef whole = LLVMGetPoison(ir_type(ir, type));
+    for (int i = 0; i < type->field_count; i++) {
+        const rille_field *field = &type->fields[i];
+        LLVMValueRef part = read_words(ir, field->type, words, offset + field->offset);
+        whole = LLVMBuildInsertValue(ir->at, whole, ir_to_memory(ir, field->type, part),
+                                     (unsigned)i, "");
+    }
+    return whole;
+}
+
+LLVMValueRef ir_from_words(struct ir *ir, const rille_type *type, const LLVMValueRef *words)
+{
+    return read_words(ir, type, words, 0);
+}
+
+static void write_words(struct ir *ir, const rille_type *type, LLVMValueRef value,
+                        LLVMValueRef *words, size_t offset)
+{
+    if (!has_fields(type)) {
+        LLVMValueRef bits = LLVMBuildShl(ir->at, ir_to_datum(ir, type, value),
+                                         ir_i64(ir, (int64_t)(offset % 8) * 8), "");
+        words[offset / 8] = offset % 8 ? LLVMBuildOr(ir->at, words[offset / 8], bits, "") : bits;
+        return;
+    }
+    for (int i = 0; i < type->field_count; i++) {
+        const rille_field *field = &type->fields[i];
+        LLVMValueRef part = LLVMBuildExtractValue(ir->at, value, (unsigned)i, "");
+        write_words(ir, field->type, ir_from_memory(ir, field->type, part), words,
+                    offset + field->offset);
+    }
+}
+
+void ir_to_words(struct ir *ir, const rille_type *type, LLVMValueRef value, LLVMValueRef *words)
+{
+    write_words(ir, type, value, words, 0);
+}
+
 static LLVMValueRef integer(LLVMTypeRef type, int64_t value)
 {
     uint64_t mask = UINT64_MAX >> (64 - LLVMGetIntTypeWidth(type));
@@ -125,6 +169,12 @@ LLVMValueRef ir_like(LLVMValueRef other, int64_t value)
 LLVMValueRef ir_element(struct ir *ir, LLVMTypeRef element, LLVMValueRef base, LLVMValueRef index)
 {
     return LLVMBuildInBoundsGEP2(ir->at, element, base, &index, 1, "");
+}
+
+LLVMValueRef ir_divide_up(struct ir *ir, LLVMValueRef amount, LLVMValueRef parts)
+{
+    LLVMValueRef less = LLVMBuildSub(ir->at, parts, ir_like(parts, 1), "");
+    return LLVMBuildUDiv(ir->at, LLVMBuildAdd(ir->at, amount, less, ""), parts, "");
 }
 
 LLVMValueRef ir_offset(struct ir *ir, LLVMValueRef address, size_t bytes)
@@ -236,6 +286,29 @@ bool ir_is_pure_call(LLVMValueRef call)
     return memory && !LLVMGetEnumAttributeValue(memory);
 }
 
+bool ir_is_plain_load(LLVMValueRef instruction)
+{
+    return LLVMIsALoadInst(instruction) && !LLVMGetVolatile(instruction) &&
+           LLVMGetOrdering(instruction) == LLVMAtomicOrderingNotAtomic;
+}
+
+bool ir_has_effect(LLVMValueRef instruction)
+{
+    if (LLVMIsACallInst(instruction))
+        return !ir_is_pure_call(instruction);
+    return LLVMIsAStoreInst(instruction) || LLVMIsAAtomicRMWInst(instruction) ||
+           LLVMIsAAtomicCmpXchgInst(instruction) || LLVMIsAFenceInst(instruction) ||
+           (LLVMIsALoadInst(instruction) && !ir_is_plain_load(instruction));
+}
+
+int ir_weight(LLVMValueRef instruction)
+{
+    enum { CALL_WEIGHT = 40 };
+    bool is_library_call =
+        LLVMIsACallInst(instruction) && ir_name(LLVMGetCalledValue(instruction))[0] == '_';
+    return is_library_call ? CALL_WEIGHT : 1;
+}
+
 LLVMValueRef ir_go_to_call(struct ir *ir, LLVMValueRef within, const char *name)
 {
     LLVMValueRef callee = LLVMGetNamedFunction(ir->module, name);
@@ -306,6 +379,14 @@ LLVMMetadataRef ir_unique_node(const struct ir *ir, LLVMMetadataRef operand)
     LLVMMetadataRef node = LLVMMDNodeInContext2(ir->context, operands, operand ? 2 : 1);
     LLVMMetadataReplaceAllUsesWith(operands[0], node);
     return node;
+}
+
+void ir_unroll(struct ir *ir, LLVMValueRef again, int rounds)
+{
+    LLVMMetadataRef count[] = {ir_string_node(ir, "llvm.loop.unroll.count"),
+                               LLVMValueAsMetadata(ir_i32(ir, rounds))};
+    ir_set_metadata(ir, again, "llvm.loop",
+                    ir_unique_node(ir, LLVMMDNodeInContext2(ir->context, count, 2)));
 }
 
 LLVMBasicBlockRef ir_if(struct ir *ir, LLVMValueRef condition)

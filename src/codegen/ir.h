@@ -49,11 +49,16 @@ LLVMValueRef ir_store(struct ir *ir, const rille_type *type, LLVMValueRef addres
 LLVMValueRef ir_from_datum(struct ir *ir, const rille_type *type, LLVMValueRef bits);
 LLVMValueRef ir_to_datum(struct ir *ir, const rille_type *type, LLVMValueRef value);
 
+/* The same for any value but an array, as the i64 that its bytes fill. */
+LLVMValueRef ir_from_words(struct ir *ir, const rille_type *type, const LLVMValueRef *words);
+void ir_to_words(struct ir *ir, const rille_type *type, LLVMValueRef value, LLVMValueRef *words);
+
 LLVMValueRef ir_i32(const struct ir *ir, int64_t value);
 LLVMValueRef ir_i64(const struct ir *ir, int64_t value);
 LLVMValueRef ir_address(const struct ir *ir, const void *address);
 /* An integer of the same type as `other`. */
 LLVMValueRef ir_like(LLVMValueRef other, int64_t value);
+LLVMValueRef ir_divide_up(struct ir *ir, LLVMValueRef amount, LLVMValueRef parts);
 LLVMValueRef ir_offset(struct ir *ir, LLVMValueRef address, size_t bytes);
 LLVMValueRef ir_element(struct ir *ir, LLVMTypeRef element, LLVMValueRef base, LLVMValueRef index);
 
@@ -77,6 +82,11 @@ LLVMValueRef ir_intrinsic(struct ir *ir, const char *name, LLVMValueRef *argumen
 bool ir_is_call_of(LLVMValueRef value, const char *name);
 /* Whether the call has no effect, and its result depends on its operands and its thread alone. */
 bool ir_is_pure_call(LLVMValueRef call);
+/* Whether it may do more than give a value from plain memory. */
+bool ir_has_effect(LLVMValueRef instruction);
+bool ir_is_plain_load(LLVMValueRef instruction);
+/* Roughly how many instructions it becomes. */
+int ir_weight(LLVMValueRef instruction);
 /* A call of the named function, with the builder just before it; or NULL. `within` is the function
  * to look in, or NULL for all. The call must be replaced before asking again. */
 LLVMValueRef ir_go_to_call(struct ir *ir, LLVMValueRef within, const char *name);
@@ -108,6 +118,7 @@ LLVMValueRef ir_loop_end(struct ir *ir, struct ir_loop loop);
 
 /* Marks such a branch, of a loop that would not repay the time for compiling copies of it. */
 void ir_keep_rolled(struct ir *ir, LLVMValueRef again);
+void ir_unroll(struct ir *ir, LLVMValueRef again, int rounds);
 
 /* Moves into a block that runs if the condition holds. Returns the block that runs otherwise. */
 LLVMBasicBlockRef ir_if(struct ir *ir, LLVMValueRef condition);

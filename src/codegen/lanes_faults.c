@@ -4,15 +4,6 @@
 #include "codegen/passes.h"
 #include "codegen/widening.h"
 
-static LLVMValueRef value_on_way(LLVMValueRef value, LLVMBasicBlockRef from, LLVMBasicBlockRef to)
-{
-    bool is_phi = LLVMIsAPHINode(value) && LLVMGetInstructionParent(value) == to;
-    for (unsigned i = 0; is_phi && i < LLVMCountIncoming(value); i++)
-        if (LLVMGetIncomingBlock(value, i) == from)
-            return LLVMGetIncomingValue(value, i);
-    return value;
-}
-
 static void make_checks_calls(struct ir *ir)
 {
     for (LLVMValueRef fault; (fault = ir_go_to_call(ir, NULL, FAULT_NAME));) {

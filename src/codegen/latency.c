@@ -4,22 +4,6 @@
 
 enum { TINY_LOOP = 16, SMALL_LOOP = 64, MOST_EARLY_LOADS = 8, DEEPEST_ADDRESS = 6 };
 
-static bool is_plain_load(LLVMValueRef instruction)
-{
-    return LLVMIsALoadInst(instruction) && !LLVMGetVolatile(instruction) &&
-           LLVMGetOrdering(instruction) == LLVMAtomicOrderingNotAtomic;
-}
-
-/* Whether a load has to stay after it. */
-static bool has_effect(LLVMValueRef instruction)
-{
-    if (LLVMIsACallInst(instruction))
-        return !ir_is_pure_call(instruction);
-    return LLVMIsAStoreInst(instruction) || LLVMIsAAtomicRMWInst(instruction) ||
-           LLVMIsAAtomicCmpXchgInst(instruction) || LLVMIsAFenceInst(instruction) ||
-           (LLVMIsALoadInst(instruction) && !is_plain_load(instruction));
-}
-
 /* Asks for a small loop of one block, that loads, to be unrolled. */
 static bool mark_for_unrolling(struct ir *ir, LLVMBasicBlockRef block)
 {
@@ -30,18 +14,15 @@ static bool mark_for_unrolling(struct ir *ir, LLVMBasicBlockRef block)
         return false;
     int size = 0, loads = 0;
     EACH_INSTRUCTION (instruction, block) {
-        if (has_effect(instruction) && !LLVMIsAStoreInst(instruction) &&
+        if (ir_has_effect(instruction) && !LLVMIsAStoreInst(instruction) &&
             !LLVMIsAAtomicRMWInst(instruction))
             return false;
         size++;
-        loads += is_plain_load(instruction);
+        loads += ir_is_plain_load(instruction);
     }
     if (!loads || size > SMALL_LOOP)
         return false;
-    LLVMMetadataRef count[] = {ir_string_node(ir, "llvm.loop.unroll.count"),
-                               LLVMValueAsMetadata(ir_i32(ir, size <= TINY_LOOP ? 8 : 4))};
-    ir_set_metadata(ir, end, "llvm.loop",
-                    ir_unique_node(ir, LLVMMDNodeInContext2(ir->context, count, 2)));
+    ir_unroll(ir, end, size <= TINY_LOOP ? 8 : 4);
     return true;
 }
 
@@ -87,12 +68,12 @@ static void load_early(struct ir *ir, LLVMBasicBlockRef block)
     for (LLVMValueRef instruction = LLVMGetFirstInstruction(block), next;
          instruction && moved < MOST_EARLY_LOADS; instruction = next) {
         next = LLVMGetNextInstruction(instruction);
-        if (has_effect(instruction))
+        if (ir_has_effect(instruction))
             first_slow = NULL;
         else if (!first_slow && is_slow(instruction) &&
                  LLVMGetTypeKind(LLVMTypeOf(instruction)) != LLVMIntegerTypeKind)
             first_slow = instruction;
-        else if (first_slow && is_plain_load(instruction) && ++moved &&
+        else if (first_slow && ir_is_plain_load(instruction) && ++moved &&
                  move_before(ir, first_slow, instruction, DEEPEST_ADDRESS, false))
             move_before(ir, first_slow, instruction, DEEPEST_ADDRESS, true);
     }

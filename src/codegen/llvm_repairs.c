@@ -26,3 +26,11 @@ struct select_pattern match_with_care(LLVMValueRef value, LLVMValueRef *left, LL
     struct select_pattern found = match_as_llvm_does(value, left, right, cast, depth);
     return found.nan_behavior == NAN_IS_PASSED_ON ? (struct select_pattern){0} : found;
 }
+
+/* Nor may LLVM's statics be destroyed at exit, while another thread compiles. */
+int register_no_destructor(void) __asm__("__wrap___cxa_atexit");
+
+int register_no_destructor(void)
+{
+    return 0;
+}

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "codegen/arguments.h"
 #include "codegen/collectives.h"
 #include "codegen/passes.h"
 #include "codegen/polls.h"
@@ -59,12 +60,13 @@ static void bound_block_id(struct ir *ir, int axis, uint64_t count)
 void fold_geometry(struct ir *ir, const struct plan *plan, const struct variant *variant)
 {
     for (int axis = 0; axis < 3 && plan->kind == ENTRY_KERNEL; axis++) {
-        const struct foldable *blocks = &plan->foldables.items[plan->foldables.count - 3 + axis];
+        const struct foldable *place = &plan->foldables.items[plan->foldables.count - 3 + axis],
+                              *blocks = folded_in(variant, place->slot, place->mask);
         if (variant->block[0])
             fold_size(ir, RILLE_BLOCK_DIM, axis, variant->block[axis]);
-        if (!is_folded(variant, blocks))
+        if (!blocks)
             continue;
-        uint64_t count = blocks->first >> __builtin_ctzll(blocks->mask);
+        uint64_t count = blocks->value >> __builtin_ctzll(blocks->mask);
         fold_size(ir, RILLE_GRID_DIM, axis, (int64_t)count);
         bound_block_id(ir, axis, count);
     }
@@ -157,9 +159,12 @@ struct module *module_new(void)
 bool module_prepare(struct module *module, bool has_checks, rille_error **error)
 {
     /* Nothing here may reshape a marked check, which the summary has yet to read. */
-    return run_passes(module->ir, NULL, "function(mem2reg,early-cse)", error) &&
-           flatten_calls(module, has_checks, error) && polls_prepare(module, error) &&
-           collectives_prepare(module, error) && summarize(module, error);
+    if (!run_passes(module->ir, NULL, "function(mem2reg,early-cse)", error) ||
+        !flatten_calls(module, has_checks, error) || !polls_prepare(module, error) ||
+        !collectives_prepare(module, error))
+        return false;
+    arguments_survey(module);
+    return summarize(module, error);
 }
 
 void module_free(struct module *module)

@@ -13,6 +13,10 @@
 
 #define BODY_NAME "rille.body"
 #define COMBINE_NAME "rille.combine"
+/* A function that runs several iterations of the body at once. It may give up before it has done
+ * anything, by calling the second, which does not return. */
+#define TILE_NAME "rille.tile"
+#define RETREAT_NAME "rille.retreat"
 #define SLOT_NAME "rille.slot"                 /* i64 (i32 slot) */
 #define ADDRESS_SLOT_NAME "rille.slot.address" /* ptr (i32 slot) */
 #define ON_GPU_NAME "rille.on_gpu"             /* i1 () */

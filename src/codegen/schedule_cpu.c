@@ -27,7 +27,6 @@ void begin_task_function(struct entry *entry, const char *name)
         LLVMTypeRef type = entry_slot_is_address(entry, slot) ? ir->pointer : ir->i64;
         entry->slots[slot] = LLVMBuildLoad2(ir->at, type, place, "");
     }
-    entry_assume(entry);
     entry->has_faulted = task_field(entry, offsetof(struct task, has_faulted), ir->pointer);
     entry->leave = ir_block(ir);
 }
@@ -88,6 +87,28 @@ static LLVMValueRef lane_address(struct entry *entry, LLVMValueRef lanes, LLVMVa
     return ir_element(entry->ir, ir_memory_type(entry->ir, entry->plan->result), lanes, lane);
 }
 
+/* A strip that retreats, or is short, is run an iteration at a time. */
+static void run_strips(struct entry *entry, LLVMValueRef *indices, LLVMValueRef begin,
+                       LLVMValueRef end)
+{
+    struct ir *ir = entry->ir;
+    LLVMValueRef *last = &indices[entry->plan->rank - 1], width = ir_i64(ir, entry->variant->width);
+    struct ir_loop strip = ir_loop_begin(ir, begin, end, width);
+    LLVMValueRef next = LLVMBuildNSWAdd(ir->at, *last = strip.index, width, "");
+    LLVMBasicBlockRef done = ir_block(ir);
+    entry->retreat = ir_if(ir, LLVMBuildICmp(ir->at, LLVMIntSLE, next, end, ""));
+    entry_call_tile(entry, indices, NULL);
+    LLVMBuildBr(ir->at, done);
+    LLVMPositionBuilderAtEnd(ir->at, entry->retreat);
+    struct ir_loop loop = ir_loop_begin(
+        ir, strip.index, ir_intrinsic(ir, "llvm.smin", VALUES(next, end)), ir_i64(ir, 1));
+    *last = loop.index;
+    entry_call_body(entry, indices);
+    ir_keep_rolled(ir, ir_loop_end(ir, loop));
+    ir_continue_in(ir, done);
+    ir_loop_end(ir, strip);
+}
+
 /* Runs the last index from `begin` to `end`. `lanes` is NULL unless this is a reduction. */
 static void run_row(struct entry *entry, LLVMValueRef *indices, LLVMValueRef begin,
                     LLVMValueRef end, LLVMValueRef lanes)
@@ -95,6 +116,10 @@ static void run_row(struct entry *entry, LLVMValueRef *indices, LLVMValueRef beg
     struct ir *ir = entry->ir;
     LLVMValueRef *last = &indices[entry->plan->rank - 1];
     LLVMValueRef one = ir_i64(ir, 1);
+    if (entry->variant->width > 1) {
+        run_strips(entry, indices, begin, end);
+        return;
+    }
     if (!lanes || lane_count(entry->plan) == 1) {
         struct ir_loop loop = ir_loop_begin(ir, begin, end, one);
         *last = loop.index;

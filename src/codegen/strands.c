@@ -199,11 +199,12 @@ static bool try_widening(struct ir *ir, const struct plan *plan, struct variant 
 }
 
 bool strands_prepare(struct ir *ir, const struct plan *plan, struct variant *variant,
-                     rille_error **error)
+                     bool may_widen, rille_error **error)
 {
     make_meetings(ir);
     mark_local_sums(LLVMGetNamedFunction(ir->module, BODY_NAME));
-    if ((variant->width = width_for(plan, variant)) > 1 && !try_widening(ir, plan, variant, error))
+    if (may_widen && (variant->width = width_for(plan, variant)) > 1 &&
+        !try_widening(ir, plan, variant, error))
         return false;
     make_local_sums_plain(ir, LLVMGetNamedFunction(ir->module, BODY_NAME));
     return true;

@@ -16,7 +16,7 @@ LLVMValueRef build_meeting(struct ir *ir, enum meeting meeting, LLVMValueRef mas
 /* Turns barriers, warp operations and polls into meetings, and sets the variant's width. If that is
  * above 1, `ir` now has another module, whose body runs so many threads. */
 bool strands_prepare(struct ir *ir, const struct plan *plan, struct variant *variant,
-                     rille_error **error);
+                     bool may_widen, rille_error **error);
 /* Makes a function's threads' ids from its strand's first thread, and the lane if `width` is
  * above 1. `block` is as in a variant. */
 void strands_number_threads(struct ir *ir, LLVMValueRef function, const int block[3], int width);

@@ -4,6 +4,7 @@
 #include "codegen/summarize.h"
 
 #include "base/error.h"
+#include "codegen/arguments.h"
 #include "codegen/collectives.h"
 #include "codegen/flow.h"
 #include "codegen/guards.h"
@@ -11,7 +12,6 @@
 #include "codegen/shared.h"
 
 enum {
-    CALL_WEIGHT = 40,
     STEPS_FOR_EACH_ACCESS = 200, /* the search is exponential, so it is cut off */
     MOST_USES_SEARCHED = 64,
     ANY_TERM = 0,
@@ -66,11 +66,6 @@ static int any(struct summarizer *s, int bits)
 static int slot_term(struct summarizer *s, int64_t slot, int bits)
 {
     return add_term(s, TERM_SLOT, bits, 0, 0, slot * SLOT_BYTES);
-}
-
-static int64_t slot_read_by(LLVMValueRef call)
-{
-    return LLVMConstIntGetSExtValue(LLVMGetOperand(call, 0));
 }
 
 /* Narrows `term`, the value of one operand of the comparison, given the comparison's outcome. */
@@ -294,7 +289,7 @@ static int iteration_term(struct summarizer *s, LLVMValueRef parameter)
     int axis = 0;
     while (LLVMGetParam(s->body, (unsigned)axis) != parameter)
         axis++;
-    return below(s, slot_term(s, s->plan->argument_slots + SLOT_COUNTS + axis, 64));
+    return below(s, slot_term(s, count_slot(s->plan, axis), 64));
 }
 
 /* The values that `value` can have while `block` runs. */
@@ -322,14 +317,9 @@ static int term_at(struct summarizer *s, LLVMValueRef value, LLVMBasicBlockRef b
 
 static void weigh(struct summarizer *s)
 {
-    EACH_BLOCK (block, s->body) {
-        EACH_INSTRUCTION (instruction, block) {
-            bool is_library_call = LLVMIsACallInst(instruction) &&
-                                   !LLVMIsAIntrinsicInst(instruction) &&
-                                   ir_name(LLVMGetCalledValue(instruction))[0] == '_';
-            s->plan->weight += is_library_call ? CALL_WEIGHT : 1;
-        }
-    }
+    EACH_BLOCK (block, s->body)
+        EACH_INSTRUCTION (instruction, block)
+            s->plan->weight += ir_weight(instruction);
 }
 
 static int counter_of(struct summarizer *s, LLVMBasicBlockRef header, LLVMBasicBlockRef latch)

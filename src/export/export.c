@@ -202,9 +202,9 @@ static struct blob compile_for(struct export *export, rille_kernel *kernel,
                                const struct target *target, int *width, rille_error **error)
 {
     struct variant variant = {.key = GENERAL_KEY};
-    pthread_mutex_lock(&kernel->plan->lock);
+    pthread_mutex_lock(&kernel->plan->ir_lock);
     bool is_made = generate_image(kernel, target, &variant, error);
-    pthread_mutex_unlock(&kernel->plan->lock);
+    pthread_mutex_unlock(&kernel->plan->ir_lock);
     *width = variant.width;
     return is_made ? export_keep(export, variant.image, variant.image_size) : (struct blob){0};
 }

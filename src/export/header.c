@@ -57,7 +57,9 @@ static void write_body(FILE *out, const struct stored_entry *entry, const rille_
         return;
     }
     if (result)
-        fputs("    rille_datum total;\n    total.u64 = 0;\n", out);
+        fprintf(out, "    rille_datum total;\n    total.%s;\n",
+                has_fields(result) ? "pointer = result" : "u64 = 0");
+    result = result && !has_fields(result) ? result : NULL;
     if (result && plan->reduction == RILLE_CUSTOM)
         fprintf(out, "    total.%s = *result; /* the identity */\n",
                 spellings[result->kind].member);

@@ -20,6 +20,7 @@ enum { SHELVES = 256, KEY_DIGITS = 32, NAME_SIZE = 96, BLOCK_BYTES = 512, PRIVAT
 struct footer {
     struct hash key;
     int64_t width;
+    struct tiling tiling;
     uint64_t checksum; /* of all that comes before it */
 };
 
@@ -91,6 +92,7 @@ bool cache_read(const struct options *options, struct hash key, struct variant *
         variant->image = bytes;
         variant->image_size = size - sizeof footer;
         variant->width = (int)footer.width;
+        variant->tiling = footer.tiling;
     } else {
         free(bytes);
     }
@@ -133,7 +135,7 @@ static struct stock take_stock(int shelf, bool clears)
 void cache_write(const struct options *options, struct hash key, const struct variant *variant)
 {
     uint64_t share = ((uint64_t)options->values[OPTION_CACHE_SIZE] << 20) / SHELVES;
-    struct footer footer = {key, variant->width, 0};
+    struct footer footer = {key, variant->width, variant->tiling, 0};
     size_t size = variant->image_size + sizeof footer;
     int shelf = size <= share ? open_shelf(options, (unsigned)key.low, true) : -1;
     if (shelf < 0)

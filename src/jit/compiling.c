@@ -4,6 +4,7 @@
 
 #include "builder/builder.h"
 #include "codegen/compiler.h"
+#include "codegen/conflicts.h"
 #include "config/targets.h"
 #include "jit/generate.h"
 
@@ -68,6 +69,15 @@ void rille_builder_free(rille_builder *b)
     rille_context_free(context);
 }
 
+static bool look_for_conflict(void *data, const rille_datum *slots, rille_error **error)
+{
+    rille_kernel *kernel = data;
+    pthread_mutex_lock(&kernel->plan->ir_lock);
+    bool has_none = conflicts_search(kernel->module, slots, error);
+    pthread_mutex_unlock(&kernel->plan->ir_lock);
+    return has_none;
+}
+
 rille_kernel *kernel_new(rille_builder *b, struct module *module, rille_error **error)
 {
     rille_kernel *kernel = module ? kernel_for_plan(b->context, module->plan, error) : NULL;
@@ -78,6 +88,11 @@ rille_kernel *kernel_new(rille_builder *b, struct module *module, rille_error **
     kernel->module = module;
     kernel->plan->compile = generate_for_launch;
     kernel->plan->discard = variant_free;
+    bool writes = false;
+    EACH (argument, module->plan->arguments)
+        writes |= argument->is_written;
+    if (writes && module->plan->rank && !module->plan->is_vouched_for)
+        kernel->plan->look_for_conflict = look_for_conflict;
     return kernel;
 }
 
@@ -159,9 +174,9 @@ static char *general_ptx(rille_kernel *kernel, const char *target_name, unsigned
     struct variant variant = {.key = key, .has_lines = true};
     if (!has_ir(kernel, error) || !context_gpu_target(kernel->context, target_name, &target, error))
         return NULL;
-    pthread_mutex_lock(&kernel->plan->lock);
+    pthread_mutex_lock(&kernel->plan->ir_lock);
     generate_image(kernel, &target, &variant, error);
-    pthread_mutex_unlock(&kernel->plan->lock);
+    pthread_mutex_unlock(&kernel->plan->ir_lock);
     return variant.image;
 }
 
@@ -189,9 +204,9 @@ void *rille_kernel_cubin(rille_kernel *kernel, size_t *size, rille_error **error
 char *kernel_ir(rille_kernel *kernel, const struct target *target, unsigned key,
                 rille_error **error)
 {
-    pthread_mutex_lock(&kernel->plan->lock);
+    pthread_mutex_lock(&kernel->plan->ir_lock);
     char *text = compile_to_ir(kernel->context->compiler, kernel->module, target, key, error);
-    pthread_mutex_unlock(&kernel->plan->lock);
+    pthread_mutex_unlock(&kernel->plan->ir_lock);
     return text;
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "config/targets.h"
+#include "runtime/errands.h"
 
 rille_context *rille_context_new(const char *runtime_name, rille_runtime_cuda cuda,
                                  rille_error **error)
@@ -138,8 +139,12 @@ rille_gate rille_gate_ask(rille_context *context)
 static void configure_device(const rille_context *context, struct device *device)
 {
     bool is_unified = context->options.values[OPTION_MEMORY] == MEMORY_UNIFIED,
-         traces = context->options.values[OPTION_TRACE] == TRACE_ON;
-    if (device && (device->unified != is_unified || device->traces != traces)) {
+         traces = context->options.values[OPTION_TRACE] == TRACE_ON,
+         in_background = context->options.values[OPTION_BACKGROUND] == BACKGROUND_ON &&
+                         context->embedder.cpu_threads != 1;
+    if (device && (device->unified != is_unified || device->traces != traces ||
+                   device->compiles_in_background != in_background)) {
+        device->compiles_in_background = in_background;
         device->unified = is_unified;
         device->traces = traces;
     }
@@ -220,6 +225,7 @@ static bool leave_device(rille_context *context, const char *change, rille_error
 bool rille_state_runtime(rille_context *context, const char *name, rille_runtime_cuda cuda,
                          rille_error **error)
 {
+    errands_finish();
     struct runtime_flag stated = context->runtime;
     if (!runtime_flag_state(&stated, name, cuda, error))
         return false;
@@ -241,6 +247,7 @@ rille_runtime_cuda rille_context_runtime(const rille_context *context)
 bool rille_configure(rille_context *context, rille_origin origin, const rille_setting *settings,
                      int count, rille_error **error)
 {
+    errands_finish(); /* they read the options */
     struct options changed = context->options;
     if (!options_set(&changed, origin, settings, count, error))
         return false;

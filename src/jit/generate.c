@@ -53,9 +53,12 @@ static void pack_request(struct packing *p, void *data)
         pack_number(p, numbers[i]);
     pack_text(p, request->target->name);
     pack_plan(p, plan);
-    EACH (foldable, plan->foldables)
-        if (pack_number(p, is_folded(variant, foldable)))
-            pack_number(p, (int64_t)foldable->first);
+    pack_number(p, variant->folded_count);
+    for (int i = 0; i < variant->folded_count; i++) {
+        pack_number(p, variant->folded[i].slot);
+        pack_number(p, (int64_t)variant->folded[i].mask);
+        pack_number(p, (int64_t)variant->folded[i].value);
+    }
     /* Which checks can be settled depends on the first launch. */
     EACH (access, plan->summary.accesses)
         pack_number(p, access->block);
@@ -104,10 +107,13 @@ bool generate_for_launch(void *data, const struct target *target, struct variant
     const struct options *options = &context->options;
     variant->has_lines = options->values[OPTION_PERF] == PERF_ON;
     struct hash key;
+    pthread_mutex_lock(&kernel->plan->ir_lock);
     bool is_cached = find_key((struct request){kernel, target, variant}, &key);
     bool is_found = is_cached && cache_read(options, key, variant);
     context->disk_hits += is_found;
-    if (!is_found && !generate_image(kernel, target, variant, error))
+    bool is_made = is_found || generate_image(kernel, target, variant, error);
+    pthread_mutex_unlock(&kernel->plan->ir_lock);
+    if (!is_made)
         return false;
     if (!is_found && is_cached)
         cache_write(options, key, variant);

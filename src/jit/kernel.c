@@ -1,6 +1,7 @@
 #include "jit/kernel.h"
 
 #include "base/error.h"
+#include "runtime/errands.h"
 
 rille_kernel *kernel_for_plan(rille_context *context, struct plan *plan, rille_error **error)
 {
@@ -41,6 +42,7 @@ void rille_kernel_free(rille_kernel *kernel)
 {
     if (!kernel || --kernel->references)
         return;
+    errand_collect(kernel->plan, true);
     kernel->plan->kernel = NULL;
     plan_release(kernel->plan);
     module_free(kernel->module);

@@ -8,7 +8,7 @@ struct rille_kernel {
     _Atomic int references; /* the user's, and those of host functions that launch it */
     rille_context *context;
     struct plan *plan;
-    struct module *module; /* NULL if it came already compiled; under the plan's lock */
+    struct module *module; /* NULL if it came already compiled; under the plan's ir_lock */
     rille_kernel_info info;
 };
 
@@ -26,5 +26,12 @@ char *kernel_ir(rille_kernel *kernel, const struct target *target, unsigned key,
  * rille_grid. */
 bool kernel_run(rille_kernel *kernel, rille_stream *stream, const int64_t *sizes,
                 rille_datum *slots, rille_datum *result, rille_error **error);
+
+/* The same for a launch that has its plan, its slots and whatever else it wants. */
+bool run_launch(rille_stream *stream, struct launch *launch, const int64_t *sizes, void *result,
+                rille_error **error);
+/* Checks what `call`, one of rille.h's, was given. */
+bool can_launch(const char *call, const rille_stream *stream, const rille_kernel *kernel,
+                const void *sizes, const rille_datum *arguments, rille_error **error);
 
 #endif

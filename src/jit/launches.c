@@ -1,12 +1,14 @@
 /* The ways to launch a kernel. */
 #include "base/error.h"
+#include "base/types.h"
 #include "config/stamp.h"
 #include "jit/kernel.h"
 #include "jit/module.h"
+#include "runtime/array.h"
 #include "runtime/launch.h"
 
-static bool run_launch(rille_stream *stream, struct launch *launch, const int64_t *sizes,
-                       rille_datum *result, rille_error **error)
+bool run_launch(rille_stream *stream, struct launch *launch, const int64_t *sizes, void *result,
+                rille_error **error)
 {
     const rille_context *context = stream->context;
     if (launch->plan->stamp &&
@@ -31,8 +33,8 @@ bool kernel_run(rille_kernel *kernel, rille_stream *stream, const int64_t *sizes
                       error);
 }
 
-static bool can_launch(const char *call, const rille_stream *stream, const rille_kernel *kernel,
-                       const void *sizes, const rille_datum *arguments, rille_error **error)
+bool can_launch(const char *call, const rille_stream *stream, const rille_kernel *kernel,
+                const void *sizes, const rille_datum *arguments, rille_error **error)
 {
     if (!stream || !kernel || !sizes || (!arguments && kernel->plan->arguments.count))
         return fail(error, RILLE_ERROR_ARGUMENT, "%s: the %s missing", call,
@@ -43,6 +45,11 @@ static bool can_launch(const char *call, const rille_stream *stream, const rille
     return stream->context == kernel->context ||
            fail(error, RILLE_ERROR_MISMATCH, "%s: the stream and the kernel are of two contexts",
                 call);
+}
+
+static void *bytes_of_result(const struct plan *plan, const rille_datum *result)
+{
+    return result && has_fields(plan->result) ? result->pointer : (void *)result;
 }
 
 static bool run_as(enum entry_kind kind, rille_stream *stream, rille_kernel *kernel,
@@ -57,9 +64,12 @@ static bool run_as(enum entry_kind kind, rille_stream *stream, rille_kernel *ker
     if (kernel->plan->kind != kind)
         return fail(error, RILLE_ERROR_ARGUMENT, "%s: this kernel is run by %s", callers[kind],
                     callers[kernel->plan->kind]);
+    void *bytes = bytes_of_result(kernel->plan, result);
+    if (kind == ENTRY_REDUCTION && !bytes)
+        return fail(error, RILLE_ERROR_ARGUMENT, "rille_reduce: there is no room for the result");
     rille_datum slots[MOST_SLOTS];
     return place_arguments(stream, kernel->plan, arguments, slots, error) &&
-           kernel_run(kernel, stream, sizes, slots, result, error);
+           kernel_run(kernel, stream, sizes, slots, bytes, error);
 }
 
 static bool run_by_default(enum entry_kind kind, rille_kernel *kernel, const int64_t *sizes,
@@ -105,6 +115,29 @@ bool rille_reduce_on(rille_stream *stream, rille_kernel *reduction, const int64_
                      const rille_datum *arguments, rille_datum *result, rille_error **error)
 {
     return run_as(ENTRY_REDUCTION, stream, reduction, counts, arguments, result, error);
+}
+
+bool rille_reduce_into(rille_stream *stream, rille_kernel *reduction, const int64_t *counts,
+                       const rille_datum *arguments, const rille_datum *identity, rille_array *into,
+                       rille_error **error)
+{
+    if (!can_launch(__func__, stream, reduction, counts, arguments, error))
+        return false;
+    struct plan *plan = reduction->plan;
+    void *bytes = plan->result ? bytes_of_result(plan, identity) : NULL;
+    if (!plan->result || !into || (plan->reduction == RILLE_CUSTOM && !bytes))
+        return fail(error, RILLE_ERROR_ARGUMENT,
+                    "%s: it takes a reduction, an array, and for RILLE_CUSTOM an identity",
+                    __func__);
+    if (into->type->element != plan->result || !element_count(into))
+        return fail(error, RILLE_ERROR_ARGUMENT,
+                    "the result needs an element of %s, but the array has %s", plan->result->name,
+                    element_count(into) ? into->type->element->name : "none");
+    rille_datum slots[MOST_SLOTS];
+    struct launch launch = {
+        .plan = plan, .slots = slots, .destination = rille_array_address(into, stream, error)};
+    return launch.destination && place_arguments(stream, plan, arguments, slots, error) &&
+           run_launch(stream, &launch, counts, bytes, error);
 }
 
 bool rille_prepare_launch(rille_stream *stream, rille_kernel *kernel, const rille_grid *grid,

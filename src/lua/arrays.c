@@ -110,6 +110,24 @@ static int array_type(lua_State *L)
     return 1;
 }
 
+static int is_array(lua_State *L)
+{
+    lua_pushboolean(L, to_array(L, 1) != NULL);
+    return 1;
+}
+
+/* Of two arrays of rank 1: "wholly", "partly" or nothing. */
+static int overlap(lua_State *L)
+{
+    const rille_array *a = check_array(L, binding_of(L)), *b = to_array(L, 2);
+    size_t a_end = a->offset + (size_t)a->shape[0] * a->type->element->size;
+    size_t b_end = b ? b->offset + (size_t)b->shape[0] * b->type->element->size : 0;
+    if (!b || a->buffer != b->buffer || a_end <= b->offset || b_end <= a->offset)
+        return 0;
+    lua_pushstring(L, a->offset == b->offset && a->type == b->type ? "wholly" : "partly");
+    return 1;
+}
+
 /* Another finalizer may still hold the userdata, which must then read as empty. */
 static int array_finalize(lua_State *L)
 {
@@ -128,6 +146,8 @@ void open_arrays(lua_State *L)
         {"array_row", array_row},
         {"array_access", array_access},
         {"array_type", array_type},
+        {"is_array", is_array},
+        {"overlap", overlap},
         {"array_finalize", array_finalize},
         {0},
     };

@@ -94,15 +94,39 @@ static rille_reduction operator_in(struct translation *t, const struct invocatio
     return named;
 }
 
+static int identities_in(struct translation *t, const struct invocation *call)
+{
+    double length = 0;
+    static_number(t, get_length(t, call->arguments[0]).node, &length);
+    if (length < 2 || length > RILLE_MAX_RESULT ||
+        raw_get(t, call->arguments[0], constant_value(t, 1)).kind == VALUE_STRING)
+        refuse_argument(t, call, 0, OPERATORS_TEXT);
+    return (int)length - 1;
+}
+
+/* As from Lua, of the real numbers only a 64-bit integer stays typed. */
+static void push_results(struct translation *t, struct node *launch)
+{
+    for (int i = 0; i < launch->callee->outcomes.count; i++) {
+        struct node *result = emit(t, OP_RESULT, launch, launch->callee->outcomes.items[i], NULL);
+        result->index = i;
+        bool is_plain =
+            is_numeric(result->type) && !(is_integer(result->type) && result->type->size == 8);
+        push(t, is_plain ? number_value(emit(t, OP_TO_NUMBER, result, NULL, NULL))
+                         : loaded_value(t, result));
+    }
+}
+
 /* `detail` is the position of the counts: 0 for parallel_for, and 1 for reduce. */
 static void loop(struct translation *t, const struct invocation *call)
 {
     check_in_host_code(t, call);
     int first = call->builtin->detail;
-    struct node *inputs[RILLE_MAX_RANK + 1];
+    struct node *inputs[RILLE_MAX_RANK + RILLE_MAX_RESULT];
     struct unit *unit =
         unit_new(t, first ? FORM_REDUCTION : FORM_LOOP, options_in(t, call, first + 2));
     unit->reduction = first ? operator_in(t, call) : RILLE_SUM;
+    unit->identities = unit->reduction == RILLE_CUSTOM ? identities_in(t, call) : 0;
     int count = unit->rank = counts_in(t, argument(t, call, first), "the count of a loop", inputs);
     struct value body = argument(t, call, first + 1);
 
@@ -111,20 +135,17 @@ static void loop(struct translation *t, const struct invocation *call)
     evaluate_body(t, inputs, host.state->block);
     return_to_place(t, host);
     if (unit->reduction == RILLE_CUSTOM) {
-        struct value parts[] = {raw_get(t, call->arguments[0], constant_value(t, 1)),
-                                raw_get(t, call->arguments[0], constant_value(t, 2))};
-        begin_launched_function(t, unit, parts, COUNT_OF(parts));
+        struct value *parts = NEW_ARRAY(&t->arena, struct value, 1 + unit->identities);
+        for (int i = 0; i <= unit->identities; i++)
+            parts[i] = raw_get(t, call->arguments[0], constant_value(t, i + 1));
+        for (int i = 0; i < unit->identities; i++)
+            inputs[count++] = identity_node(t, unit->body->outcomes.items[i], parts[i + 1]);
+        host = leave_host(t);
+        begin_launched_function(t, unit, parts, 1 + unit->identities);
         evaluate_combine(t);
         return_to_place(t, host);
-        inputs[count++] =
-            parts[1].node ? parts[1].node : emit_convert(t, TYPE(BOOL), tag_node(t, parts[1]));
     }
-    struct node *launch = emit_launch(t, unit, inputs, count);
-    /* As from Lua, only a 64-bit integer stays typed. */
-    if (first)
-        push(t, launch->type == TYPE(BOOL) || (is_integer(launch->type) && launch->type->size == 8)
-                    ? loaded_value(t, launch)
-                    : number_value(emit(t, OP_TO_NUMBER, launch, NULL, NULL)));
+    push_results(t, emit_launch(t, unit, inputs, count));
 }
 
 static void launch_kernel(struct translation *t, const struct invocation *call)

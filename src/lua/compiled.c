@@ -3,6 +3,7 @@
 
 #include "base/types.h"
 #include "lua/objects.h"
+#include "lua/reductions.h"
 #include "lua/setup.h"
 #include "rille_lua.h"
 
@@ -157,17 +158,33 @@ static int reduce(lua_State *L)
     enum { IDENTITY = 3 };
     struct call call;
     int64_t counts[RILLE_MAX_RANK];
-    rille_datum result = {0};
     begin_call(L, &call);
     take_counts(L, &call, counts);
     take_arguments(L, &call, IDENTITY + call.info->needs_identity);
+    struct reduced reduced = {.type = call.info->result ? call.info->result : TYPE(I64),
+                              .count = 1};
     if (call.info->needs_identity)
-        result = identity_as(L, call.binding, IDENTITY, call.info->result);
+        take_identity(L, call.binding, IDENTITY, &reduced);
     rille_error *error = NULL;
-    bool succeeded = rille_reduce(call.kernel, counts, call.arguments, &result, &error);
+    bool succeeded =
+        rille_reduce(call.kernel, counts, call.arguments, result_datum(&reduced), &error);
     finish_launch(L, call.binding, succeeded, error);
-    push_datum(L, call.binding, call.info->result, result);
-    return 1;
+    return push_results(L, call.binding, &reduced);
+}
+
+static int explain(lua_State *L)
+{
+    struct call call;
+    int64_t counts[RILLE_MAX_RANK];
+    rille_grid grid;
+    begin_call(L, &call);
+    if (call.info->rank)
+        take_counts(L, &call, counts);
+    else
+        grid = check_grid(L, call.binding, 2);
+    take_arguments(L, &call, 3);
+    return give_explanation(L, call.binding, call.kernel, call.info->rank ? NULL : &grid,
+                            call.info->rank ? counts : NULL, call.arguments);
 }
 
 /* (module, name, room for the result, ...) calls a host function of an exported module. */
@@ -225,6 +242,7 @@ void open_compiled(lua_State *L)
     static const luaL_Reg methods[] = {{"launch", launch},
                                        {"parallel_for", parallel_for},
                                        {"reduce", reduce},
+                                       {"explain", explain},
                                        {"ptx", ptx},
                                        {"ir", ir},
                                        {"signature", signature},

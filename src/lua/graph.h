@@ -198,6 +198,7 @@ struct unit {
     enum form form;
     int rank;
     rille_reduction reduction;
+    int identities;          /* how many parts that of the user's operator has */
     bool has_unique_indices; /* the user says that iterations share no element */
     struct function *body, *combine;
     struct node *iterations[RILLE_MAX_RANK];

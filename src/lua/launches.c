@@ -2,6 +2,7 @@
  * no Lua around them, because a repeated launch should cost little more than the driver's. */
 #include "lua/cache.h"
 #include "lua/objects.h"
+#include "lua/reductions.h"
 #include "lua/setup.h"
 
 static const char kernel_metatable[] = "rille.kernel";
@@ -23,7 +24,9 @@ static struct request loop_request(lua_State *L, const struct binding *binding, 
     return request;
 }
 
-static int parallel_for(lua_State *L)
+enum purpose { TO_RUN, TO_EXPLAIN, TO_REDUCE_INTO };
+
+static int run_loop(lua_State *L, enum purpose purpose)
 {
     enum { COUNTS = 1, FUNCTION, OPTIONS };
     struct binding *binding = binding_of(L);
@@ -36,57 +39,108 @@ static int parallel_for(lua_State *L)
     }
     rille_datum arguments[MOST_ARGUMENTS];
     rille_kernel *loop = cache_find(L, binding, &request, FUNCTION, arguments)->kernel;
+    if (purpose == TO_EXPLAIN)
+        return give_explanation(L, binding, loop, NULL, counts, arguments);
     rille_error *error = NULL;
     bool succeeded = rille_parallel_for(loop, counts, arguments, &error);
     return finish_launch(L, binding, succeeded, error);
 }
 
-rille_reduction reduction_named(const char *name)
+static int parallel_for(lua_State *L)
 {
-    static const char *const names[] = {
-        [RILLE_SUM] = "+", [RILLE_PRODUCT] = "*", [RILLE_MINIMUM] = "min", [RILLE_MAXIMUM] = "max"};
-    rille_reduction op = 0;
-    while (op < RILLE_CUSTOM && strcmp(name, names[op]) != 0)
-        op++;
-    return op;
+    return run_loop(L, TO_RUN);
 }
 
-/* For an operator of the user's, pushes its function and its identity. */
-static rille_reduction check_operator(lua_State *L, const struct binding *binding, int index)
+static int run_reduction(lua_State *L, enum purpose purpose)
 {
-    if (lua_type(L, index) == LUA_TSTRING &&
-        reduction_named(lua_tostring(L, index)) != RILLE_CUSTOM)
-        return reduction_named(lua_tostring(L, index));
-    if (lua_istable(L, index)) {
-        lua_rawgeti(L, index, 1);
-        lua_rawgeti(L, index, 2);
-        if (lua_isfunction(L, -2) && !lua_isnil(L, -1))
-            return RILLE_CUSTOM;
-    }
-    raise_new(L, binding, RILLE_ERROR_ARGUMENT,
-              "the operator of reduce must be " OPERATORS_TEXT ", not %s", describe(L, index));
-}
-
-static int reduce(lua_State *L)
-{
-    enum { OPERATOR = 1, COUNTS, FUNCTION, OPTIONS };
+    enum { OPERATOR = 1, COUNTS, FUNCTION, OPTIONS, INTO };
     struct binding *binding = binding_of(L);
     int64_t counts[RILLE_MAX_RANK];
     struct request request = loop_request(L, binding, COUNTS, FORM_REDUCTION, counts);
     check_function(L, binding, FUNCTION, "reduce");
     override_options(L, binding, OPTIONS, &request.signature.options);
+    rille_array *into = to_array(L, INTO);
     lua_settop(L, FUNCTION);
     request.signature.reduction = check_operator(L, binding, OPERATOR);
     request.signature.given = lua_gettop(L) - FUNCTION + 1;
 
-    rille_datum arguments[MOST_ARGUMENTS], result = {0};
+    rille_datum arguments[MOST_ARGUMENTS];
     const struct specialization *found = cache_find(L, binding, &request, FUNCTION, arguments);
+    rille_kernel *kernel = found->kernel;
+    if (purpose == TO_EXPLAIN)
+        return give_explanation(L, binding, kernel, NULL, counts, arguments);
+    struct reduced reduced = {.type = found->result, .count = found->result_count};
     if (request.signature.reduction == RILLE_CUSTOM)
-        result = identity_as(L, binding, FUNCTION + GIVEN_IDENTITY, found->result);
+        take_identity(L, binding, FUNCTION + GIVEN_IDENTITY, &reduced);
     rille_error *error = NULL;
-    bool succeeded = rille_reduce(found->kernel, counts, arguments, &result, &error);
+    rille_stream *stream = rille_default_stream(binding->context, &error);
+    bool succeeded =
+        stream && (purpose == TO_RUN ? rille_reduce_on(stream, kernel, counts, arguments,
+                                                       result_datum(&reduced), &error)
+                                     : rille_reduce_into(stream, kernel, counts, arguments,
+                                                         result_datum(&reduced), into, &error));
     finish_launch(L, binding, succeeded, error);
-    push_datum(L, binding, found->result, result);
+    return purpose == TO_RUN ? push_results(L, binding, &reduced) : 0;
+}
+
+static bool has_field(lua_State *L, int table, const char *name)
+{
+    lua_getfield(L, table, name);
+    bool has_it = !lua_isnil(L, -1);
+    lua_pop(L, 1);
+    return has_it;
+}
+
+static bool is_list_of_operators(lua_State *L, int index)
+{
+    lua_rawgeti(L, index, 1);
+    bool is_list = lua_type(L, -1) == LUA_TSTRING || lua_istable(L, -1);
+    lua_pop(L, 1);
+    return is_list;
+}
+
+/* lua/rille/reductions.lua has the rarer kinds. */
+static int reduce(lua_State *L)
+{
+    enum { OPERATOR = 1, FUNCTION = 3, OPTIONS };
+    if (!(lua_istable(L, OPERATOR) && is_list_of_operators(L, OPERATOR)) &&
+        !(lua_istable(L, OPTIONS) &&
+          (has_field(L, OPTIONS, "into") || has_field(L, OPTIONS, "axis"))))
+        return run_reduction(L, TO_RUN);
+    check_function(L, binding_of(L), FUNCTION, "reduce");
+    push_hook(L, binding_of(L), "reduce");
+    lua_insert(L, 1);
+    lua_call(L, lua_gettop(L) - 1, LUA_MULTRET);
+    return lua_gettop(L);
+}
+
+/* Its caller keeps the array alive. */
+static int reduce_into(lua_State *L)
+{
+    return run_reduction(L, TO_REDUCE_INTO);
+}
+
+static int explain(lua_State *L)
+{
+    return lua_isfunction(L, 3) ? run_reduction(L, TO_EXPLAIN) : run_loop(L, TO_EXPLAIN);
+}
+
+static int push_counts(lua_State *L)
+{
+    int64_t counts[RILLE_MAX_RANK];
+    int rank = check_counts(L, binding_of(L), 1, "the count of a loop", counts);
+    for (int axis = 0; axis < rank; axis++)
+        lua_pushnumber(L, (double)counts[axis]);
+    return rank;
+}
+
+static int is_on_gpu(lua_State *L)
+{
+    struct binding *binding = binding_of(L);
+    rille_error *error = NULL;
+    rille_stream *stream = rille_default_stream(binding->context, &error);
+    finish_launch(L, binding, stream, error);
+    lua_pushboolean(L, rille_stream_device(stream) == RILLE_DEVICE_CUDA);
     return 1;
 }
 
@@ -138,11 +192,10 @@ static void request_kernel(lua_State *L, const struct binding *binding,
     lua_replace(L, SETUP);
 }
 
-static int kernel_launch(lua_State *L)
+static int run_kernel(lua_State *L, enum purpose purpose, const char *usage)
 {
     struct binding *binding = binding_of(L);
-    const struct callable_object *kernel =
-        check_kernel(L, binding, "launch({grid = g, block = b}, ...)");
+    const struct callable_object *kernel = check_kernel(L, binding, usage);
     rille_grid grid = check_grid(L, binding, SETUP);
     struct request request = {0};
     for (int axis = 0; axis < 3; axis++) {
@@ -153,9 +206,21 @@ static int kernel_launch(lua_State *L)
     request_kernel(L, binding, kernel, &request);
     rille_datum arguments[MOST_ARGUMENTS];
     rille_kernel *found = cache_find(L, binding, &request, SETUP, arguments)->kernel;
+    if (purpose == TO_EXPLAIN)
+        return give_explanation(L, binding, found, &grid, NULL, arguments);
     rille_error *error = NULL;
     bool succeeded = rille_launch(found, &grid, arguments, &error);
     return finish_launch(L, binding, succeeded, error);
+}
+
+static int kernel_launch(lua_State *L)
+{
+    return run_kernel(L, TO_RUN, "launch({grid = g, block = b}, ...)");
+}
+
+static int kernel_explain(lua_State *L)
+{
+    return run_kernel(L, TO_EXPLAIN, "explain({grid = g, block = b}, ...)");
 }
 
 static struct request request_for_any_grid(void)
@@ -214,6 +279,11 @@ void open_launches(lua_State *L)
     static const luaL_Reg functions[] = {
         {"parallel_for", parallel_for},
         {"reduce", reduce},
+        {"reduce_into", reduce_into},
+        {"explain", explain},
+        {"check_counts", push_counts},
+        {"is_on_gpu", is_on_gpu},
+        {"kernel_explain", kernel_explain},
         {"kernel", kernel_new},
         {"kernel_launch", kernel_launch},
         {"kernel_ptx", kernel_ptx},

@@ -387,7 +387,7 @@ static void compile_unit(struct translation *t, struct unit *unit)
         t->result->func = rille_func_compile(b, body, &t->error);
     else if (unit->form == FORM_REDUCTION)
         unit->kernel = rille_reduction_compile(
-            b, body, unit->reduction, unit->combine ? unit->combine->lowered : NULL, &t->error);
+            b, body, unit->reduction, unit->combine ? lower_combine(t, unit) : NULL, &t->error);
     else
         unit->kernel = (unit->form == FORM_LOOP ? rille_loop_compile
                                                 : rille_kernel_compile)(b, body, &t->error);
@@ -406,6 +406,7 @@ void lower_graph(struct translation *t)
         *APPEND(&t->result->arena, t->result->captures.arguments) =
             (struct passed){argument->node->index, argument->type};
     t->result->result = result_type(t, top->body);
+    t->result->result_count = top->body->outcomes.count;
     t->result->kernel = top->kernel;
     top->kernel = NULL;
 }

@@ -53,6 +53,36 @@ static rille_value *lower_own_call(struct lowering *l, const struct node *node)
     return NULL;
 }
 
+rille_function *lower_combine(struct translation *t, const struct unit *unit)
+{
+    int count = unit->body->outcomes.count;
+    if (count == 1)
+        return unit->combine->lowered;
+    rille_builder *b = unit->builder;
+    const rille_type *type = result_type(t, unit->body);
+    rille_function *combine =
+        rille_function_new(b, "combine", type, (const rille_type *[]){type, type}, 2);
+    rille_at(b, unit->combine->blocks.items[0]
+                    ->nodes.items[unit->combine->blocks.items[0]->nodes.count - 1]
+                    ->where);
+    rille_value **parts = NEW_ARRAY(&t->arena, rille_value *, 2 * count);
+    for (int i = 0; i < 2 * count; i++)
+        parts[i] = rille_field_value(b, rille_parameter(b, i / count), i % count);
+    rille_return(b, rille_call(b, unit->combine->lowered, parts));
+    return combine;
+}
+
+static rille_value *lower_identity(struct lowering *l, const struct node *launch, int first)
+{
+    const struct function *body = launch->callee;
+    rille_value **parts = NEW_ARRAY(&l->t->arena, rille_value *, body->outcomes.count);
+    for (int i = 0; i < body->outcomes.count; i++)
+        parts[i] =
+            lower_unchanged(l, input(launch, first + i), stored_type(body->outcomes.items[i]));
+    return body->outcomes.count == 1 ? parts[0]
+                                     : rille_struct(l->b, result_type(l->t, body), parts);
+}
+
 static rille_value *lower_launch(struct lowering *l, const struct node *node)
 {
     const struct unit *unit = node->callee->unit;
@@ -64,12 +94,10 @@ static rille_value *lower_launch(struct lowering *l, const struct node *node)
                                 unit->arguments.items[i].type);
     }
     l->t->result->launches = true;
-    int count = node->inputs.count - (unit->combine != NULL);
+    int count = node->inputs.count - (unit->combine ? unit->body->outcomes.count : 0);
     for (int i = 0; i < count; i++)
         sizes[i] = lower_as(l, input(node, i), TYPE(I64));
-    rille_value *identity =
-        unit->combine ? lower_unchanged(l, input(node, count), result_type(l->t, unit->body))
-                      : NULL;
+    rille_value *identity = unit->combine ? lower_identity(l, node, count) : NULL;
     return rille_call_kernel(l->b, unit->kernel, sizes, arguments, identity);
 }
 

@@ -42,6 +42,8 @@ rille_value **lower_inputs(struct lowering *l, const struct node *node);
 const rille_type *result_type(struct translation *t, const struct function *function);
 
 /* For every node from OP_CALL to OP_SYNC, and for OP_RETURN. */
+/* The operator as the builder wants it, with two parameters. */
+rille_function *lower_combine(struct translation *t, const struct unit *unit);
 rille_value *lower_call(struct lowering *l, struct node *node);
 rille_function *lower_built(struct lowering *l, struct built *built);
 rille_value *lower_arithmetic(struct lowering *l, struct node *node);

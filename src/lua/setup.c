@@ -1,6 +1,5 @@
 #include "lua/setup.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 #include "base/error.h"
@@ -111,40 +110,6 @@ int finish_launch(lua_State *L, struct binding *binding, bool succeeded, rille_e
     return 0;
 }
 
-rille_datum identity_as(lua_State *L, const struct binding *binding, int index,
-                        const rille_type *type)
-{
-    rille_datum datum = {0};
-    const rille_type *own = to_scalar(L, binding, index, &datum);
-    if (own && is_integer(own) && own->size == 8 && is_integer(type))
-        return datum;
-    double number = own                      ? datum_to_number(own, datum)
-                    : lua_isnumber(L, index) ? lua_tonumber(L, index)
-                                             : lua_toboolean(L, index);
-    datum = datum_from_number(type, number);
-    if (is_integer(type) && !own && !isinf(number) && datum_to_number(type, datum) != number)
-        raise_new(L, binding, RILLE_ERROR_ARGUMENT,
-                  "the identity %s does not fit %s, the type of the values; use math.huge for an "
-                  "extreme, or rille.%s",
-                  describe(L, index), type->name, type->name);
-    return datum;
-}
-
-void push_datum(lua_State *L, const struct binding *binding, const rille_type *type,
-                rille_datum datum)
-{
-    if (type->kind == RILLE_BOOL) {
-        lua_pushboolean(L, datum.boolean);
-    } else if (is_integer(type) && type->size == 8) {
-        push_hook(L, binding, "integer_at");
-        lua_pushlightuserdata(L, &datum);
-        lua_pushboolean(L, is_signed(type));
-        lua_call(L, 2, 1);
-    } else {
-        lua_pushnumber(L, datum_to_number(type, datum));
-    }
-}
-
 const char *check_text_options(lua_State *L, const struct binding *binding, int table, int block[3])
 {
     const char *target = NULL;
@@ -180,4 +145,14 @@ int give_text(lua_State *L, const struct binding *binding, char *text, rille_err
     lua_pushstring(L, text);
     free(text);
     return 1;
+}
+
+int give_explanation(lua_State *L, struct binding *binding, rille_kernel *kernel,
+                     const rille_grid *grid, const int64_t *counts, const rille_datum *arguments)
+{
+    rille_error *error = NULL;
+    rille_stream *stream = rille_default_stream(binding->context, &error);
+    finish_launch(L, binding, stream, error);
+    char *text = rille_kernel_explain(stream, kernel, grid, counts, arguments, &error);
+    return give_text(L, binding, text, error);
 }

@@ -15,13 +15,11 @@ void override_options(lua_State *L, const struct binding *binding, int table,
  * no such option. */
 const char *check_text_options(lua_State *L, const struct binding *binding, int table,
                                int block[3]);
-rille_datum identity_as(lua_State *L, const struct binding *binding, int index,
-                        const rille_type *type);
-
 /* Each raises the error after a failure. The first two give what a lua_CFunction is to return. */
 int finish_launch(lua_State *L, struct binding *binding, bool succeeded, rille_error *error);
-int give_text(lua_State *L, const struct binding *binding, char *text, rille_error *error);
-void push_datum(lua_State *L, const struct binding *binding, const rille_type *type,
-                rille_datum datum);
+int give_text(lua_State *L, const struct binding *binding, char *text,
+              rille_error *error); /* The same with what rille_kernel_explain gives. */
+int give_explanation(lua_State *L, struct binding *binding, rille_kernel *kernel,
+                     const rille_grid *grid, const int64_t *counts, const rille_datum *arguments);
 
 #endif

@@ -44,6 +44,7 @@ struct specialization {
     struct captures captures;
     rille_kernel *kernel;
     const rille_type *result;         /* of a reduction */
+    int result_count;                 /* if that is above 1, they are its fields */
     bool launches;                    /* host code does */
     rille_func *func;                 /* instead of a kernel */
     struct forwarder *forwarder;      /* that C calls it through */

@@ -185,7 +185,10 @@ const char *name_for(struct translation *t, struct value function);
 struct node *outcome_new(struct translation *t, struct function *function, const rille_type *guess);
 /* The stack holds the body and any arguments. `counts` are a loop's, in `source`, or NULL. */
 void evaluate_body(struct translation *t, struct node *const *counts, struct block *source);
-/* The stack of a new function holds the operator, then the identity. */
+/* Checks one part of a reduction's identity against the body's outcome. */
+struct node *identity_node(struct translation *t, const struct node *partial,
+                           struct value identity);
+/* The stack of a new function holds the operator, then each part of the identity. */
 void evaluate_combine(struct translation *t);
 /* The stack of the new function holds what it calls, with parameters and a result of this type. */
 void evaluate_with_type(struct translation *t, struct function *function, const rille_type *type);

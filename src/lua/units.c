@@ -14,6 +14,8 @@ struct unit *unit_new(struct translation *t, enum form form, struct code_options
         t->binding->context, settings, COUNT_OF(settings), &t->error);
     if (!unit->builder)
         longjmp(t->escape, ESCAPE_REFUSED);
+    if (options.has_unique_indices)
+        rille_assume_unique(unit->builder);
     for (int i = 0; i < COUNT_OF(options.limits); i++)
         if (options.limits[i])
             rille_limit(unit->builder, i, options.limits[i]);
@@ -71,26 +73,57 @@ struct node *outcome_new(struct translation *t, struct function *function, const
     return entry->nodes.items[0] = *APPEND(&t->arena, function->outcomes) = outcome;
 }
 
-/* Returns what the call just made has given, as the value of a reduction. */
-static void return_result(struct translation *t, struct function *function, const char *who)
+static struct node *reduced_node(struct translation *t, struct value value, const char *who)
 {
-    if (!t->state) {
-        outcome_new(t, function, &lua_number);
-        return;
-    }
-    stack_resize(t, 1, nil_value);
-    struct value value = usable(t, *stack_at(t, 0));
-    bool is_boolean = is_only(value, MAY_BOOLEAN);
-    if (!is_boolean && !(value.may & MAY_NUMBER))
+    const rille_type *record = value.may & MAY_POINTER ? NULL : struct_type_of(t, usable(t, value));
+    if (record)
+        return value_to_c(t, value, record, "reduce");
+    if (!is_only(value, MAY_BOOLEAN) && !(value.may & MAY_NUMBER))
         refuse(t, "%s must return a number, but returns %s", who, show(t, value));
-    if (is_boolean && t->unit->reduction != RILLE_CUSTOM)
+    if (!is_only(value, MAY_BOOLEAN))
+        return number_in(t, value, "reduce");
+    if (t->unit->reduction != RILLE_CUSTOM)
         refuse(t, "%s returns a boolean, which cannot be reduced; write 'test and 1 or 0'", who);
-    if (!is_boolean && is_complex(value.node->type))
-        refuse(t, "%s returns a complex number; reduce its parts one at a time", who);
-    struct node *result = is_boolean ? emit_convert(t, TYPE(BOOL), tag_node(t, value))
-                                     : number_in(t, value, "reduce");
-    outcome_new(t, function, result->type);
-    emit(t, OP_RETURN, result, NULL, NULL);
+    return emit_convert(t, TYPE(BOOL), tag_node(t, value));
+}
+
+/* A built-in operator takes the results as far as they are certainly numbers or structs. */
+static int count_results(struct translation *t)
+{
+    int count = 1;
+    for (; !t->unit->identities && t->state && count < t->state->stack.count; count++) {
+        struct value value = *stack_at(t, count);
+        if (value.may_be_absent ||
+            (value.may ? value.may != MAY_NUMBER : !struct_type_of(t, value)))
+            break;
+    }
+    return t->unit->identities ? t->unit->identities : count;
+}
+
+/* Returns what the call just made has given, as the values of a reduction. An operator may give a
+ * table for a struct. */
+static void return_results(struct translation *t, struct function *function, const char *who)
+{
+    int count = count_results(t);
+    struct node **results = NEW_ARRAY(&t->arena, struct node *, count);
+    if (t->state)
+        stack_resize(t, count, nil_value);
+    for (int i = 0; i < count; i++) {
+        const rille_type *taken =
+            function == t->unit->body ? &lua_number : t->unit->body->outcomes.items[i]->type;
+        if (t->state)
+            results[i] = taken->kind == RILLE_STRUCT
+                             ? value_to_c(t, *stack_at(t, i), taken, "return")
+                             : reduced_node(t, *stack_at(t, i), who);
+        const rille_type *type = results[i] ? results[i]->type : taken;
+        if (function != t->unit->body && (is_computed(taken) ? !is_computed(type) : type != taken))
+            refuse(t, "the operator of reduce must return what it takes, a %s",
+                   taken == TYPE(BOOL) ? "boolean" : "number");
+        outcome_new(t, function, type)->has_fixed_type = !is_computed(type);
+    }
+    struct node *end = t->state ? emit(t, OP_RETURN, NULL, NULL, NULL) : NULL;
+    for (int i = 0; end && i < count; i++)
+        *APPEND(&t->arena, end->inputs) = results[i];
 }
 
 void evaluate_body(struct translation *t, struct node *const *counts, struct block *source)
@@ -107,7 +140,7 @@ void evaluate_body(struct translation *t, struct node *const *counts, struct blo
     check_parameter_count(t, t->state->stack.count - 1);
     call(t, 0);
     if (unit->form == FORM_REDUCTION)
-        return_result(t, unit->body, "the function of reduce");
+        return_results(t, unit->body, "the function of reduce");
     else if (t->state)
         emit(t, OP_RETURN, NULL, NULL, NULL);
 }
@@ -120,35 +153,47 @@ static struct node *parameter_new(struct translation *t, struct function *functi
     return *APPEND(&t->arena, function->parameters) = parameter;
 }
 
+struct node *identity_node(struct translation *t, const struct node *partial, struct value identity)
+{
+    bool is_boolean = partial->type == TYPE(BOOL);
+    if (partial->type->kind == RILLE_STRUCT
+            ? !is_table(t, usable(t, identity)) && struct_type_of(t, identity) != partial->type
+            : !is_only(usable(t, identity), is_boolean ? MAY_BOOLEAN : MAY_NUMBER))
+        refuse_at(t, t->launch_site, "the identity of this reduction must be a %s, not %s",
+                  is_boolean                   ? "boolean"
+                  : is_computed(partial->type) ? "number"
+                                               : partial->type->name,
+                  show(t, identity));
+    return is_computed(partial->type) ? identity.node
+                                      : value_to_c(t, identity, partial->type, "reduce from");
+}
+
 void evaluate_combine(struct translation *t)
 {
     struct function *combine = t->unit->combine = t->state->block->function;
     struct block *entry = t->state->block;
-    struct node *partial = t->unit->body->outcomes.items[0];
-    bool is_boolean = partial->type == TYPE(BOOL);
-    struct value identity = usable(t, *stack_at(t, 1));
-    if (!is_only(identity, is_boolean ? MAY_BOOLEAN : MAY_NUMBER))
-        refuse_at(t, t->launch_site, "the identity of this reduction must be a %s, not %s",
-                  is_boolean ? "boolean" : "number", show(t, identity));
-    stack_resize(t, 1, dead_value);
-    for (int i = 0; i < 2; i++) {
-        struct node *parameter = parameter_new(t, combine, partial->type);
-        parameter->has_fixed_type = false;
-        add_distant_input(&t->graph, parameter, partial, entry);
-        push(t, loaded_value(t, parameter));
-    }
-    call(t, 0);
-    bool returns = t->state;
-    return_result(t, combine, "the operator of reduce");
-    struct node *combined = combine->outcomes.items[0];
-    if (returns && (combined->type == TYPE(BOOL)) != is_boolean)
-        refuse(t, "the operator of reduce must return what it takes, a %s",
-               is_boolean ? "boolean" : "number");
+    struct node *const *partials = t->unit->body->outcomes.items;
+    int count = t->unit->identities;
     /* The body's result, the identity and the operator's result all meet in one type. */
-    add_distant_input(&t->graph, combined, partial, entry);
-    add_distant_input(&t->graph, partial, combined, entry);
-    if (identity.node)
-        add_distant_input(&t->graph, partial, identity.node, entry);
+    for (int i = 0; i < count; i++) {
+        struct node *identity = identity_node(t, partials[i], *stack_at(t, 1 + i));
+        if (is_computed(partials[i]->type))
+            add_distant_input(&t->graph, partials[i], identity, entry);
+    }
+    stack_resize(t, 1, dead_value);
+    for (int i = 0; i < 2 * count; i++) {
+        struct node *parameter = parameter_new(t, combine, partials[i % count]->type);
+        parameter->has_fixed_type = partials[i % count]->has_fixed_type;
+        add_distant_input(&t->graph, parameter, partials[i % count], entry);
+    }
+    EACH (parameter, combine->parameters)
+        push(t, loaded_value(t, *parameter));
+    call(t, 0);
+    return_results(t, combine, "the operator of reduce");
+    for (int i = 0; i < count; i++) {
+        add_distant_input(&t->graph, combine->outcomes.items[i], partials[i], entry);
+        add_distant_input(&t->graph, partials[i], combine->outcomes.items[i], entry);
+    }
 }
 
 static void call_and_return(struct translation *t, struct function *function,
@@ -195,6 +240,8 @@ void evaluate_request(struct translation *t)
     t->unit = unit_new(t, signature->form, signature->options);
     t->unit->rank = signature->rank;
     t->unit->reduction = signature->reduction;
+    t->unit->identities =
+        signature->reduction == RILLE_CUSTOM ? signature->given - GIVEN_IDENTITY : 0;
     t->state = NULL;
     t->launch_site = NULL;
     begin_function(t, name_for(t, capture_given(t, GIVEN_FUNCTION)));
@@ -208,7 +255,7 @@ void evaluate_request(struct translation *t)
     if (signature->reduction != RILLE_CUSTOM)
         return;
     begin_function(t, "combine");
-    push(t, capture_given(t, GIVEN_COMBINE));
-    push(t, capture_given(t, GIVEN_IDENTITY));
+    for (int i = GIVEN_COMBINE; i < signature->given; i++)
+        push(t, capture_given(t, i));
     evaluate_combine(t);
 }

@@ -3,6 +3,7 @@
 #define RILLE_RUNTIME_DEVICE_H
 
 #include <pthread.h>
+#include <stdio.h>
 
 #include "base/plan.h"
 #include "config/gate.h"
@@ -17,6 +18,10 @@ struct launch {
     /* If it is not NULL the launch is only described here, for the embedder to make. */
     rille_cuda_launch *prepared;
     bool wants_general_code;
+    void *destination; /* on the device, for the result of a reduction that is not waited for */
+    /* If it is not NULL the launch only gets its hot variant, and the device describes that here.
+     */
+    FILE *explained;
 };
 
 enum copy_direction { TO_DEVICE, TO_HOST };
@@ -47,6 +52,8 @@ struct device_operations {
                  rille_error **error);
     void (*unload)(struct device *device, void *module);
     bool (*launch)(rille_stream *stream, const struct launch *launch, rille_error **error);
+    /* Writes a line or two on how the launch would run. */
+    void (*explain)(struct device *device, const struct launch *launch);
     /* Waits for all work. With `mail`, hands over the first fault and the last reduction's result.
      */
     bool (*wait)(rille_stream *stream, struct mailbox *mail, rille_error **error);
@@ -64,11 +71,12 @@ struct device {
     bool traces;
     bool unified;          /* allocate what the host can address too */
     bool host_addressable; /* the host can always address what is allocated */
-    /* In iterations: how much work repays the full compile, what a launch itself counts as, and
-     * from what size a loop gains by knowing that its arrays are aligned. */
-    double full_work, launch_work;
-    int64_t aligned_from;
-    int most_shared; /* bytes for one block */
+    bool compiles_in_background;
+    /* In iterations: how much work repays the full compile, how much is done before waiting for
+     * that, and what a launch itself counts as. */
+    double full_work, patience, launch_work;
+    int64_t large_loop; /* see VARIANT_LARGE; 0 if the device has no use for that */
+    int most_shared;    /* bytes for one block */
     _Atomic int64_t live_buffers;
     _Atomic uint64_t launches, ready_launches;
 };

@@ -1,6 +1,7 @@
 #include "runtime/launch.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -125,7 +126,7 @@ static bool measure_loop(struct launch *launch, rille_error **error)
                         "a loop with i32 indices cannot count to %" PRId64 "; give it i64 indices",
                         counts[axis]);
         iterations *= (double)counts[axis];
-        launch->slots[plan->argument_slots + SLOT_COUNTS + axis].i64 = counts[axis];
+        launch->slots[count_slot(plan, axis)].i64 = counts[axis];
     }
     if (iterations > most_iterations)
         return fail(error, RILLE_ERROR_ARGUMENT, "a loop has at most 2^53 iterations");
@@ -148,27 +149,72 @@ static bool queue(rille_stream *stream, const struct launch *launch, rille_error
     return true;
 }
 
-bool launch_plan(rille_stream *stream, struct launch *launch, rille_datum *result,
-                 rille_error **error)
+static void write_identity(rille_reduction op, const rille_type *type, unsigned char *bytes)
+{
+    static const double floats[] = {[RILLE_SUM] = 0,
+                                    [RILLE_PRODUCT] = 1,
+                                    [RILLE_MINIMUM] = INFINITY,
+                                    [RILLE_MAXIMUM] = -INFINITY};
+    for (int i = 0; i < type->field_count; i++)
+        write_identity(is_complex(type) && i ? RILLE_SUM : op, type->fields[i].type,
+                       bytes + type->fields[i].offset);
+    if (has_fields(type))
+        return;
+    rille_datum datum = type->kind == RILLE_F32 ? (rille_datum){.f32 = (float)floats[op]}
+                        : type->kind == RILLE_F64
+                            ? (rille_datum){.f64 = floats[op]}
+                            : (rille_datum){.u64 = op == RILLE_MINIMUM   ? greatest_of(type)
+                                                   : op == RILLE_MAXIMUM ? least_of(type)
+                                                                         : op == RILLE_PRODUCT};
+    memcpy(bytes, &datum, type->size);
+}
+
+static void place_identity(const struct launch *launch, const void *given)
+{
+    const struct plan *plan = launch->plan;
+    rille_datum *identity = &launch->slots[identity_slot(plan)];
+    memset(identity, 0, (size_t)slots_filled_by(plan->result) * SLOT_BYTES);
+    if (plan->reduction != RILLE_CUSTOM)
+        write_identity(plan->reduction, plan->result, (unsigned char *)identity);
+    else if (given)
+        memcpy(identity, given, plan->result->size);
+    launch->slots[destination_slot(plan)].pointer = launch->destination;
+}
+
+/* It needs the stream's lock. */
+static bool deliver(rille_stream *stream, const struct launch *launch, void *result,
+                    rille_error **error)
+{
+    rille_datum *identity = &launch->slots[identity_slot(launch->plan)];
+    size_t size = launch->plan->result->size;
+    if (launch->destination) {
+        stream->busy = true;
+        return launch->iterations ||
+               stream->device->operations->copy(stream, TO_DEVICE, launch->destination, identity,
+                                                size, error);
+    }
+    if (!stream_wait(stream, error))
+        return false;
+    memcpy(result, launch->iterations ? stream->result : identity, size);
+    return true;
+}
+
+bool launch_plan(rille_stream *stream, struct launch *launch, void *result, rille_error **error)
 {
     struct plan *plan = launch->plan;
-    bool reduces = plan->kind == ENTRY_REDUCTION;
     if (launch->grid ? !measure_kernel(stream->device, launch, error)
                      : !measure_loop(launch, error))
         return false;
-    if (reduces && plan->reduction != RILLE_CUSTOM)
-        *result = plan->identity;
-    if (reduces)
-        launch->slots[identity_slot(plan)] = *result;
+    if (plan->result)
+        place_identity(launch, result);
     launch->slots[plan->argument_slots + SLOT_PLAN].u64 = (uintptr_t)plan;
     /* Compiling comes first, so that it holds up no other user of the stream. */
     if (launch->iterations && !(launch->variant = variant_for(stream->device, launch, error)))
         return false;
+    if (launch->explained)
+        return true;
 
     stream_lock(stream);
-    bool succeeded = (!launch->iterations || queue(stream, launch, error)) &&
-                     (!reduces || stream_wait(stream, error));
-    if (succeeded && reduces && launch->iterations)
-        *result = stream->result;
-    return stream_unlock(stream, succeeded);
+    return stream_unlock(stream, (!launch->iterations || queue(stream, launch, error)) &&
+                                     (!plan->result || deliver(stream, launch, result, error)));
 }

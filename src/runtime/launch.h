@@ -9,9 +9,8 @@
 bool place_arguments(rille_stream *stream, const struct plan *plan, const rille_datum *arguments,
                      rille_datum *slots, rille_error **error);
 
-/* `launch` has its plan, its slots, and its grid or counts. `result` is only for a reduction, which
- * is waited for. */
-bool launch_plan(rille_stream *stream, struct launch *launch, rille_datum *result,
-                 rille_error **error);
+/* `launch` has its plan, its slots, and its grid or counts. `result` is only for a reduction. It
+ * holds any identity, and unless the launch has a destination it gets the result, after a wait. */
+bool launch_plan(rille_stream *stream, struct launch *launch, void *result, rille_error **error);
 
 #endif

@@ -1,6 +1,7 @@
 #include "runtime/stream.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "runtime/fault.h"
@@ -135,7 +136,7 @@ void stream_settle(rille_stream *stream)
     if (stream->device->operations->wait(stream, &mail, first_failure) &&
         output_flush(stream, first_failure) && mail.fault.plan)
         fault_describe(&mail.fault, first_failure);
-    stream->result = mail.result;
+    memcpy(stream->result, mail.result, sizeof mail.result);
     release_plans(stream, true);
     release_garbage(stream->device, garbage);
     stream->busy = stream->fault || stream->plan_count;

@@ -24,7 +24,7 @@ struct rille_stream {
     pthread_mutex_t lock;
     int busy;           /* there is work to wait for, or a fault to raise */
     rille_error *fault; /* not yet raised */
-    rille_datum result;
+    rille_datum result[RESULT_SLOTS];
     struct held {
         struct plan *plan; /* a fault record may point to any of these */
         bool is_prepared;  /* so the embedder may launch it at any time */

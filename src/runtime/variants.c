@@ -4,42 +4,91 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "runtime/errands.h"
 
-enum { MOST_BLOCK_SHAPES = 12, MOST_FOLDINGS = 2 };
+enum {
+    MOST_BLOCK_SHAPES = 12,
+    MOST_FOLDINGS = 2, /* of numbers; there is then one more, of alignments */
+    MOST_SEARCHES = 16,
+    HEAVY_ITERATION = 8, /* counts as this many, in what makes a loop large */
+    WIDE_COLUMNS = 128,
+    WIDE_ROWS = 32,
+    QUICK_KEYS = VARIANT_SETTLED | VARIANT_SMALL,
+};
 
-/* The parts of a variant's key that the arrays decide. */
-static unsigned classify_arrays(const struct plan *plan, const rille_datum *slots)
+struct span {
+    uint64_t start, end;
+    bool is_written;
+};
+
+/* `overlaps` is 0 if no array that is written overlaps another, and otherwise a hash of how. */
+struct arrays {
+    bool are_small;
+    uint64_t overlaps;
+};
+
+static struct arrays survey_arrays(const struct plan *plan, const rille_datum *slots)
 {
-    uint64_t sizes = 0, misalignment = 0;
+    struct span spans[MOST_SLOTS / 2], *end = spans;
+    uint64_t sizes = 0, overlaps = 0;
     EACH (argument, plan->arguments) {
         const rille_datum *parts = &slots[argument->slot];
+        if (!argument->type->rank)
+            continue;
         uint64_t count = 1;
-        int rank = argument->type->rank;
-        for (int axis = 1; axis <= rank; axis++)
+        for (int axis = 1; axis <= argument->type->rank; axis++)
             sizes |= parts[axis].u64 | (count *= parts[axis].u64);
-        if (rank)
-            misalignment |=
-                parts[0].u64 % 16 | (rank > 1 && plan->rank ? parts[rank].u64 % GROUP_WIDTH : 0);
+        struct span own = {parts->u64, parts->u64 + count * argument->type->element->size,
+                           argument->is_written};
+        for (const struct span *other = spans; other < end; other++)
+            if (own.start < other->end && other->start < own.end &&
+                (own.is_written || other->is_written))
+                overlaps = (overlaps * 31 + own.start - other->start) * MOST_SLOTS * MOST_SLOTS +
+                           (uint64_t)((end - spans) * MOST_SLOTS + (other - spans));
+        *end++ = own;
     }
-    return (sizes < SMALL_LIMIT ? VARIANT_SMALL : 0) | (misalignment ? 0 : VARIANT_ALIGNED);
+    return (struct arrays){sizes < SMALL_LIMIT, overlaps};
 }
 
-static unsigned key_for(const struct device *device, const struct launch *launch)
+/* The search costs far more than a launch, so it is made only for a few new kinds of launch. */
+static bool has_no_conflict(const struct launch *launch, uint64_t overlaps, rille_error **error)
 {
     struct plan *plan = launch->plan;
-    if (plan->is_assembled || plan->stamp)
-        return plan->stamp ? GENERAL_KEY : 0;
-    unsigned key = classify_arrays(plan, launch->slots);
-    if (plan_is_hot(plan, launch->slots, (double)launch->iterations, device->launch_work,
-                    device->full_work))
-        key |= VARIANT_FULL;
-    if (!(key & VARIANT_FULL) ||
-        (launch->grid ? INT32_MAX : launch->iterations) < device->aligned_from)
-        key &= ~(unsigned)VARIANT_ALIGNED;
-    if (launch->iterations >= SMALL_LIMIT)
-        key &= ~(unsigned)VARIANT_SMALL;
+    int *searches = &plan->searches[overlaps != 0];
+    if (!plan->look_for_conflict || *searches == MOST_SEARCHES || launch->iterations < 2 ||
+        (*searches && overlaps == plan->last_overlaps &&
+         !summary_is_stale(&plan->summary, (const unsigned char *)launch->slots)))
+        return true;
+    if (!plan->look_for_conflict(plan->kernel, launch->slots, error))
+        return false;
+    plan->last_overlaps = overlaps;
+    ++*searches;
+    return true;
+}
+
+static unsigned size_key(const struct device *device, const struct launch *launch)
+{
+    const struct plan *plan = launch->plan;
+    if (launch->grid || !device->large_loop ||
+        launch->iterations * (plan->heavy ? HEAVY_ITERATION : 1) < device->large_loop)
+        return 0;
+    bool is_wide = plan->rank == 1 || (launch->counts[plan->rank - 1] >= WIDE_COLUMNS &&
+                                       launch->counts[plan->rank - 2] >= WIDE_ROWS);
+    return VARIANT_LARGE | (is_wide ? VARIANT_WIDE : 0);
+}
+
+static unsigned key_for(const struct device *device, const struct launch *launch,
+                        struct arrays arrays)
+{
+    struct plan *plan = launch->plan;
+    unsigned key = arrays.are_small && launch->iterations < SMALL_LIMIT ? VARIANT_SMALL : 0;
     if (summary_holds(&plan->summary, (const unsigned char *)launch->slots))
         key |= VARIANT_SETTLED;
+    if (launch->explained ||
+        plan_is_hot(plan, launch->slots, (double)launch->iterations, device->launch_work,
+                    device->patience) ||
+        plan->work >= device->full_work)
+        key |= VARIANT_FULL | (arrays.overlaps ? 0 : VARIANT_APART) | size_key(device, launch);
     return key;
 }
 
@@ -48,15 +97,28 @@ static uint64_t value_in(const struct foldable *foldable, const rille_datum *slo
     return slots[foldable->slot].u64 & foldable->mask;
 }
 
-static void watch_for_changes(struct plan *plan, const rille_datum *slots)
+static bool matters(const struct foldable *foldable, const struct device *device)
 {
+    return foldable->kind < FOLD_COUNT || device->large_loop;
+}
+
+/* Floats gain least by being folded, so they do not get to spend the foldings one at a time. */
+static void watch_for_changes(const struct device *device, struct plan *plan,
+                              const rille_datum *slots)
+{
+    bool has_float_changed = false;
     EACH (foldable, plan->foldables) {
         uint64_t value = value_in(foldable, slots);
-        if (!plan->was_launched)
-            foldable->first = value;
-        else if (value != foldable->first && !foldable->changed_in)
-            foldable->changed_in = plan->generation + 1;
+        if (!plan->was_launched && foldable->kind < FOLD_MULTIPLE)
+            foldable->value = value;
+        if (value == foldable->value || foldable->is_loose || !matters(foldable, device))
+            continue;
+        foldable->is_loose = plan->has_loosened = true;
+        has_float_changed |= foldable->kind == FOLD_FLOAT;
     }
+    if (has_float_changed)
+        EACH (foldable, plan->foldables)
+            foldable->is_loose |= foldable->kind == FOLD_FLOAT;
     plan->was_launched = true;
 }
 
@@ -67,66 +129,106 @@ static bool fits(const struct variant *variant, unsigned key, const struct launc
     for (int axis = 0; axis < 3 && variant->block[0]; axis++)
         if (variant->block[axis] != launch->grid->threads[axis])
             return false;
-    if (variant->generation)
-        EACH (foldable, launch->plan->foldables)
-            if (is_folded(variant, foldable) &&
-                value_in(foldable, launch->slots) != foldable->first)
-                return false;
+    for (int i = 0; i < variant->folded_count; i++)
+        if (value_in(&variant->folded[i], launch->slots) != variant->folded[i].value)
+            return false;
     return true;
 }
 
-static void choose_what_to_fold(struct variant *variant, const struct launch *launch)
+static const struct variant *find(const struct device *device, const struct launch *launch,
+                                  unsigned key)
+{
+    const struct variant *variant = launch->plan->variants[device->target.device];
+    while (variant && !fits(variant, key, launch))
+        variant = variant->next;
+    return variant;
+}
+
+/* A float that has been seen only once is as likely to be a time as a coefficient. */
+static void choose_what_to_fold(struct variant *variant, const struct launch *launch, bool is_first)
 {
     struct plan *plan = launch->plan;
-    bool has_changed = !plan->generation;
+    plan->foldings += !plan->foldings || plan->has_loosened;
+    plan->has_loosened = false;
+    struct foldable *folded = (struct foldable *)(variant + 1);
+    variant->folded = folded;
     EACH (foldable, plan->foldables)
-        has_changed |= foldable->changed_in > plan->generation;
-    plan->generation += has_changed;
-    variant->generation = plan->generation <= MOST_FOLDINGS ? plan->generation : 0;
+        if (!foldable->is_loose && matters(foldable, variant->device) &&
+            !(is_first && foldable->kind == FOLD_FLOAT) &&
+            plan->foldings <= MOST_FOLDINGS + (foldable->kind >= FOLD_MULTIPLE))
+            folded[variant->folded_count++] = *foldable;
     for (int axis = 0; axis < 3 && launch->grid && plan->block_shapes < MOST_BLOCK_SHAPES; axis++)
         variant->block[axis] = (int)launch->grid->threads[axis];
     plan->block_shapes++;
 }
 
-static const struct variant *make_variant(struct device *device, const struct launch *launch,
-                                          unsigned key, rille_error **error)
+static struct variant *variant_new(struct device *device, const struct launch *launch, unsigned key,
+                                   bool is_first)
 {
     struct plan *plan = launch->plan;
-    struct variant *variant = calloc(1, sizeof *variant);
-    if (!variant) {
-        fail_memory(error);
+    struct variant *variant =
+        calloc(1, sizeof *variant + (size_t)plan->foldables.count * sizeof(struct foldable));
+    if (!variant)
         return NULL;
-    }
     variant->device = device;
     variant->key = key;
     variant->waits_in_kernel = device->target.waits_in_kernel && !plan->is_assembled;
     if (key & VARIANT_FULL && !plan->stamp)
-        choose_what_to_fold(variant, launch);
-    if (!plan->compile(plan->kernel, &device->target, variant, error) ||
-        !device->operations->load(device, plan, variant, error)) {
-        plan->discard(variant);
-        return NULL;
-    }
-    /* It goes last, so that one which folds more is still found first. */
-    struct variant **link = &plan->variants[device->target.device];
-    while (*link)
-        link = &(*link)->next;
-    return *link = variant;
+        choose_what_to_fold(variant, launch, is_first);
+    return variant;
 }
 
 static const struct variant *find_or_make(struct device *device, const struct launch *launch,
-                                          rille_error **error)
+                                          unsigned key, bool is_first, rille_error **error)
+{
+    const struct variant *found = find(device, launch, key);
+    if (found) {
+        device->ready_launches++;
+        return found;
+    }
+    struct variant *variant = variant_new(device, launch, key, is_first);
+    if (variant ? !variant_make(launch->plan, variant, error) : !fail_memory(error))
+        return NULL;
+    plan_add_variant(launch->plan, variant);
+    return variant;
+}
+
+/* Launches are queued far ahead of a GPU, so quick code serves only for so much work. */
+static bool can_put_off(const struct device *device, const struct launch *launch)
+{
+    const struct plan *plan = launch->plan;
+    return device->compiles_in_background && plan->work < device->patience && !plan->recurses &&
+           !plan->stays_in_foreground && !launch->explained && !launch->prepared;
+}
+
+static const struct variant *choose(struct device *device, const struct launch *launch,
+                                    rille_error **error)
 {
     struct plan *plan = launch->plan;
-    unsigned key = key_for(device, launch);
-    const struct variant *variant = plan->variants[device->target.device];
-    while (variant && !fits(variant, key, launch))
-        variant = variant->next;
-    if (!variant || !(key & VARIANT_FULL))
-        watch_for_changes(plan, launch->slots);
-    if (!variant)
-        return make_variant(device, launch, key, error);
-    device->ready_launches++;
+    if (plan->is_assembled || plan->stamp)
+        return find_or_make(device, launch, plan->stamp ? GENERAL_KEY : 0, false, error);
+    struct arrays arrays = survey_arrays(plan, launch->slots);
+    if (!has_no_conflict(launch, arrays.overlaps, error))
+        return NULL;
+    unsigned key = key_for(device, launch, arrays);
+    if (plan->errand)
+        errand_collect(plan, !can_put_off(device, launch));
+    const struct variant *variant = key & VARIANT_FULL ? find(device, launch, key) : NULL;
+    if (variant) {
+        device->ready_launches++;
+        return variant;
+    }
+    bool is_first = !plan->was_launched && !launch->explained;
+    watch_for_changes(device, plan, launch->slots);
+    if (!(key & VARIANT_FULL) || !can_put_off(device, launch))
+        return find_or_make(device, launch, key, is_first, error);
+    variant = find_or_make(device, launch, key & QUICK_KEYS, is_first, error);
+    /* Only a second launch shows that there may be more, and what changes between them. */
+    struct variant *full = variant && !is_first && !plan->errand && errand_can_start()
+                               ? variant_new(device, launch, key, false)
+                               : NULL;
+    if (full)
+        errand_start(plan, full);
     return variant;
 }
 
@@ -134,12 +236,14 @@ const struct variant *variant_for(struct device *device, const struct launch *la
                                   rille_error **error)
 {
     /* A loop's general code takes one iteration at a time, and strides over any grid. */
-    static const struct variant general = {
-        .key = GENERAL_KEY, .width = 1, .most_threads = MOST_BLOCK_THREADS};
+    static const struct variant general = {.key = GENERAL_KEY,
+                                           .width = 1,
+                                           .most_threads = MOST_BLOCK_THREADS,
+                                           .loop_threads = LOOP_BLOCK_THREADS};
     if (launch->wants_general_code)
         return &general;
     pthread_mutex_lock(&launch->plan->lock);
-    const struct variant *variant = find_or_make(device, launch, error);
+    const struct variant *variant = choose(device, launch, error);
     pthread_mutex_unlock(&launch->plan->lock);
     return variant;
 }

@@ -1,7 +1,8 @@
 /* Chooses the code for a launch, and has it compiled if there is none.
  *
- * Hot code has folded into it the shape of its blocks, and the extents and integers that have been
- * the same in every launch. Each kind of folding is given up after a few misses. */
+ * Hot code has folded into it the shape of its blocks, and the numbers, extents and alignments that
+ * have been the same in every launch. Each kind of folding is given up after a few misses, which
+ * bounds a plan's variants. */
 #ifndef RILLE_RUNTIME_VARIANTS_H
 #define RILLE_RUNTIME_VARIANTS_H
 

@@ -134,6 +134,7 @@ IN_CONTEXT(cuModuleLoadDataEx, (void **module, const char *ptx), if (strcmp(ptx,
 IN_CONTEXT(cuModuleUnload, (void), )
 IN_CONTEXT(cuModuleGetFunction, (void **function), *function = &primary_context)
 IN_CONTEXT(cuFuncGetAttribute, (int *value), *value = 1024)
+IN_CONTEXT(cuOccupancyMaxActiveBlocksPerMultiprocessor, (int *blocks, void *function, int threads), *blocks = function ? 2048 / threads : 0)
 IN_CONTEXT(cuFuncSetAttribute, (void), )
 IN_CONTEXT(cuLaunchKernel, (void), )
 IN_CONTEXT(cuLaunchKernelEx, (void), )

@@ -150,8 +150,8 @@ describe("the CUDA device", function()
     end)
 
     it("says how much memory it has when that is too little", function()
-        local result = with_driver("SCRIPTED_MEMORY=100000", "rille.zeros(rille.f32, 1e6)")
-        contains(result.err, ":1: out of memory: the GPU has 100000 of 100000 bytes free, too few for an array of 4000000")
+        local result = with_driver("SCRIPTED_MEMORY=1000000", "rille.zeros(rille.f32, 1e6)")
+        contains(result.err, ":1: out of memory: the GPU has 1000000 of 1000000 bytes free, too few for an array of 4000000")
     end)
 
     it("copies only the pages that the host touches", function()

@@ -129,7 +129,9 @@ static void run_task(struct job *job, size_t index)
                         .has_faulted = &job->has_faulted};
     task.end = job->items - task.begin < job->items_per_task ? job->items
                                                              : task.begin + job->items_per_task;
-    task.result = job->partials ? &job->partials[index] : NULL;
+    task.result = job->partials
+                      ? &job->partials[index * (size_t)slots_filled_by(job->launch->plan->result)]
+                      : NULL;
     if (!task.grid)
         job->launch->variant->run((const unsigned char *)job->launch->slots, &task);
     else if (!run_blocks(job->launch, &task))
@@ -146,11 +148,6 @@ static void run_task(struct job *job, size_t index)
     pthread_mutex_unlock(&job->lock);
 }
 
-static int64_t divide_up(int64_t amount, int64_t parts)
-{
-    return (amount + parts - 1) / parts;
-}
-
 static void cut_into_tasks(const struct cpu_device *cpu, struct job *job)
 {
     const struct launch *launch = job->launch;
@@ -164,13 +161,18 @@ static void cut_into_tasks(const struct cpu_device *cpu, struct job *job)
                         : (int64_t)cpu->threads * TASKS_FOR_EACH_THREAD;
     int64_t even = divide_up(job->items, tasks);
     job->items_per_task = even > least ? even : least;
+    if (launch->plan->kind == ENTRY_LOOP)
+        job->items_per_task =
+            (int64_t)round_up((size_t)job->items_per_task, (size_t)launch->variant->width);
 }
 
 /* Pairwise, so that rounding errors grow slowly, and in order. */
 static void fold_partials(struct job *job, int64_t count)
 {
     struct task task = {.result = job->partials, .has_faulted = &job->has_faulted};
-    for (int64_t gap = 1; gap < count; gap *= 2) {
+    int slots = slots_filled_by(job->launch->plan->result);
+    count *= slots;
+    for (int64_t gap = slots; gap < count; gap *= 2) {
         for (task.begin = 0; (task.end = task.begin + gap) < count; task.begin += 2 * gap) {
             job->launch->variant->fold((const unsigned char *)job->launch->slots, &task);
             if (task.fault.plan) {
@@ -238,11 +240,28 @@ static bool cpu_launch(rille_stream *stream, const struct launch *launch, rille_
         return fail_memory(error);
     if (job.partials && !job.fault.plan) {
         fold_partials(&job, tasks);
-        stream->mailbox->result = job.partials[0];
+        memcpy(launch->destination ? launch->destination : stream->mailbox->result, job.partials,
+               launch->plan->result->size);
     }
     if (job.fault.plan && !stream->mailbox->fault.plan)
         stream->mailbox->fault = job.fault;
     return true;
+}
+
+static void cpu_explain(struct device *device, const struct launch *launch)
+{
+    const struct cpu_device *cpu = (struct cpu_device *)device;
+    struct job job = {.launch = launch};
+    cut_into_tasks(cpu, &job);
+    size_t tasks = (size_t)divide_up(job.items, job.items_per_task);
+    if (tasks == 1 || cpu->threads == 1)
+        fputs("schedule:   on the calling thread", launch->explained);
+    else
+        fprintf(launch->explained, "schedule:   %zu tasks on %zu threads", tasks, cpu->threads);
+    if (launch->variant->width > 1)
+        fprintf(launch->explained, ", with %d %s side by side", launch->variant->width,
+                launch->grid ? "threads" : "iterations");
+    fputc('\n', launch->explained);
 }
 
 static bool cpu_wait(rille_stream *stream, struct mailbox *mail, rille_error **error)
@@ -277,6 +296,7 @@ struct device *cpu_device_new(const rille_embedder *embedder, rille_error **erro
         .copy = cpu_copy,
         .load = cpu_load,
         .launch = cpu_launch,
+        .explain = cpu_explain,
         .wait = cpu_wait,
         .destroy = cpu_destroy,
     };
@@ -295,7 +315,7 @@ struct device *cpu_device_new(const rille_embedder *embedder, rille_error **erro
     cpu->device.target = host_target;
     cpu->device.host_addressable = true;
     cpu->device.full_work = 1 << 20;
-    cpu->device.aligned_from = INT64_MAX;
+    cpu->device.patience = 1 << 22;
     cpu->device.most_shared = MOST_SHARED;
     snprintf(cpu->device.name, sizeof cpu->device.name, "%zu CPU threads", cpu->threads);
     return &cpu->device;

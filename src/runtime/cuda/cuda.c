@@ -104,6 +104,9 @@ static bool choose_gpu(struct gpu *gpu, rille_error **error)
             driver->device_attribute(&gpu->multiprocessors, CU_DEVICE_MULTIPROCESSORS, gpu->handle);
     if (result == CU_OK)
         result = driver->device_attribute(&device->most_shared, CU_DEVICE_MOST_SHARED, gpu->handle);
+    if (result == CU_OK)
+        result = driver->device_attribute(&gpu->resident_threads, CU_DEVICE_RESIDENT_THREADS,
+                                          gpu->handle);
     if (!succeeded(result, "describe the GPU", error))
         return false;
     if (10 * major + minor < OLDEST_CAPABILITY)
@@ -122,9 +125,10 @@ struct device *cuda_device_new(const rille_embedder *embedder, void *(*meanwhile
                                void *data, char reason[REASON_SIZE])
 {
     static const struct device_operations operations = {
-        cuda_open_stream, cuda_close_stream, cuda_follow,  cuda_borrow,      cuda_give_back,
-        cuda_is_idle,     cuda_allocate,     cuda_release, cuda_can_address, cuda_copy,
-        cuda_load,        cuda_unload,       cuda_launch,  cuda_wait,        cuda_destroy,
+        cuda_open_stream, cuda_close_stream, cuda_follow,   cuda_borrow,
+        cuda_give_back,   cuda_is_idle,      cuda_allocate, cuda_release,
+        cuda_can_address, cuda_copy,         cuda_load,     cuda_unload,
+        cuda_launch,      cuda_explain,      cuda_wait,     cuda_destroy,
     };
     static pthread_once_t watching = PTHREAD_ONCE_INIT;
 
@@ -155,7 +159,8 @@ struct device *cuda_device_new(const rille_embedder *embedder, void *(*meanwhile
     gpu->device.references = 1;
     gpu->device.full_work = 1 << 24;
     gpu->device.launch_work = 1 << 12;
-    gpu->device.aligned_from = 1 << 19;
+    gpu->device.patience = 0x1p30;
+    gpu->device.large_loop = 1 << 19;
     snprintf(reason, REASON_SIZE, "the %s (%s) is working", gpu->device.name,
              gpu->device.target.name);
     return &gpu->device;

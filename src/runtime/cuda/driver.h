@@ -16,11 +16,14 @@ enum {
     CU_NOT_READY = 600,
 
     CU_DEVICE_MULTIPROCESSORS = 16,
+    CU_DEVICE_RESIDENT_THREADS = 39,
     CU_DEVICE_CAPABILITY_MAJOR = 75,
     CU_DEVICE_CAPABILITY_MINOR = 76,
     CU_DEVICE_MOST_SHARED = 97,
     CU_FUNCTION_MOST_THREADS = 0,
     CU_FUNCTION_DECLARED_SHARED = 1,
+    CU_FUNCTION_LOCAL_BYTES = 3,
+    CU_FUNCTION_REGISTERS = 4,
     CU_FUNCTION_MOST_DYNAMIC_SHARED = 8,
     CU_STREAM_NON_BLOCKING = 1,
     CU_STREAM_PER_THREAD = 2,
@@ -99,6 +102,8 @@ struct cu_launch {
     F(module_function, cuModuleGetFunction, void **function, void *module, const char *name)       \
     F(function_attribute, cuFuncGetAttribute, int *value, int attribute, void *function)           \
     F(set_function_attribute, cuFuncSetAttribute, void *function, int attribute, int value)        \
+    F(occupancy, cuOccupancyMaxActiveBlocksPerMultiprocessor, int *blocks, void *function,         \
+      int threads, size_t shared_bytes)                                                            \
     F(launch, cuLaunchKernelEx, const struct cu_launch *launch, void *function, void **parameters, \
       void **extra)
 

@@ -12,7 +12,7 @@ struct gpu {
     struct device device;
     struct cuda_driver driver;
     int handle;
-    int multiprocessors;
+    int multiprocessors, resident_threads; /* the second is on one of them */
     void *context;
 };
 
@@ -36,6 +36,7 @@ bool cuda_borrow(rille_stream *stream, void *handle, rille_error **error);
 bool cuda_give_back(rille_stream *stream, rille_error **error);
 bool cuda_is_idle(rille_stream *stream);
 bool cuda_launch(rille_stream *stream, const struct launch *launch, rille_error **error);
+void cuda_explain(struct device *device, const struct launch *launch);
 bool cuda_wait(rille_stream *stream, struct mailbox *mail, rille_error **error);
 
 /* memory.c */

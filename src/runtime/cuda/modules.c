@@ -89,6 +89,23 @@ void *cuda_load_image(struct device *device, const struct image *image, rille_er
                : NULL;
 }
 
+/* Of the sizes that keep most threads resident, the largest. Only a tiled loop can have any. */
+static cu_result choose_loop_threads(struct gpu *gpu, struct variant *variant)
+{
+    enum { FEWEST_THREADS = 64 };
+    variant->loop_threads = LOOP_BLOCK_THREADS;
+    cu_result result = CU_OK;
+    for (int threads = LOOP_BLOCK_THREADS, most = 0, blocks = 0;
+         variant->tiling.rows && threads >= FEWEST_THREADS && result == CU_OK; threads /= 2) {
+        result = gpu->driver.occupancy(&blocks, variant->function, threads, 0);
+        if (blocks * threads > most) {
+            most = blocks * threads;
+            variant->loop_threads = threads;
+        }
+    }
+    return result;
+}
+
 static cu_result prepare_function(struct gpu *gpu, const struct plan *plan, struct variant *variant)
 {
     const struct cuda_driver *driver = &gpu->driver;
@@ -96,6 +113,8 @@ static cu_result prepare_function(struct gpu *gpu, const struct plan *plan, stru
     if (result == CU_OK)
         result = driver->function_attribute(&variant->most_threads, CU_FUNCTION_MOST_THREADS,
                                             variant->function);
+    if (result == CU_OK)
+        result = choose_loop_threads(gpu, variant);
     if (result != CU_OK || !(plan->shared.is_dynamic || plan->shared.size > plan->shared.declared))
         return result;
     int declared = 0;

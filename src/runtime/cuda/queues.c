@@ -1,9 +1,5 @@
-/* A GPU's streams, and the launches on them. */
-#include <string.h>
-
+/* A GPU's streams. */
 #include "runtime/cuda/gpu.h"
-
-enum { REDUCTION_BLOCKS_FOR_EACH_MULTIPROCESSOR = 8 };
 
 static cu_result reset_workspace(rille_stream *stream)
 {
@@ -125,92 +121,6 @@ bool cuda_is_idle(rille_stream *stream)
     struct gpu *gpu = gpu_of(stream);
     return !enter(gpu, NULL) ||
            leave(gpu, gpu->driver.stream_query(stream->handle) != CU_NOT_READY);
-}
-
-/* A loop is a row of blocks whose threads each take a group of consecutive iterations. Where there
- * are fewer threads than groups, they go round again. */
-static rille_grid loop_grid(const struct gpu *gpu, const struct launch *launch)
-{
-    const struct plan *plan = launch->plan;
-    int64_t groups = 1;
-    for (int axis = 0; axis < plan->rank; axis++) {
-        int64_t extent = launch->counts[axis];
-        if (axis == plan->rank - 1 && launch->variant->width > 1)
-            extent = (extent + GROUP_WIDTH - 1) / GROUP_WIDTH;
-        groups *= extent;
-        if (axis && launch->variant->key & VARIANT_SMALL)
-            launch->slots[plan->argument_slots + SLOT_COUNTS + axis].u64 |= reciprocal_of(extent)
-                                                                            << 32;
-    }
-    int64_t blocks = (groups + LOOP_BLOCK_THREADS - 1) / LOOP_BLOCK_THREADS;
-    int64_t most = INT32_MAX;
-    if (plan->kind == ENTRY_REDUCTION) {
-        most = (int64_t)gpu->multiprocessors * REDUCTION_BLOCKS_FOR_EACH_MULTIPROCESSOR;
-        most = most < MOST_PARTIALS ? most : MOST_PARTIALS;
-    }
-    return (rille_grid){{blocks < most ? blocks : most, 1, 1}, {LOOP_BLOCK_THREADS, 1, 1}, 0};
-}
-
-static void list_parameters(const struct launch *launch, void **parameters)
-{
-    const struct plan *plan = launch->plan;
-    for (int i = 0; i < (plan->is_assembled ? plan->arguments.count : slot_count(plan)); i++)
-        parameters[i] = &launch->slots[plan->is_assembled ? plan->arguments.items[i].slot : i];
-}
-
-static void describe_launch(const struct launch *launch, const struct cu_launch *setup)
-{
-    rille_cuda_launch *prepared = launch->prepared;
-    prepared->function = launch->variant->function;
-    prepared->shared_bytes = setup->shared_bytes;
-    memcpy(prepared->grid, setup->grid, sizeof setup->grid);
-    memcpy(prepared->block, setup->block, sizeof setup->block);
-    list_parameters(launch, prepared->parameters);
-}
-
-bool cuda_launch(rille_stream *stream, const struct launch *launch, rille_error **error)
-{
-    struct gpu *gpu = gpu_of(stream);
-    const struct plan *plan = launch->plan;
-    rille_grid grid = launch->grid ? *launch->grid : loop_grid(gpu, launch);
-    int threads = (int)(grid.threads[0] * grid.threads[1] * grid.threads[2]);
-    if (threads > launch->variant->most_threads)
-        return fail(error, RILLE_ERROR_ARGUMENT,
-                    "this kernel's registers allow blocks of at most %d threads, not %d; use a "
-                    "smaller block and a larger grid",
-                    launch->variant->most_threads, threads);
-
-    launch->slots[plan->argument_slots + SLOT_WORKSPACE].pointer = stream->workspace;
-    static const struct cu_launch_attribute waits = {CU_LAUNCH_WAITS_IN_KERNEL, .flag = true};
-    const struct shared_layout *shared = &plan->shared;
-    size_t undeclared = shared_dynamic_start(shared) - shared_undeclared_start(shared);
-    struct cu_launch setup = {
-        .shared_bytes =
-            (unsigned)(undeclared + (size_t)(shared->is_dynamic ? grid.shared_bytes : 0)),
-        .stream = stream->handle,
-        .attributes = &waits,
-        .attribute_count = launch->variant->waits_in_kernel};
-    for (int axis = 0; axis < 3; axis++) {
-        setup.grid[axis] = (unsigned)grid.blocks[axis];
-        setup.block[axis] = (unsigned)grid.threads[axis];
-    }
-    if (launch->prepared) {
-        describe_launch(launch, &setup);
-        return true;
-    }
-
-    size_t size = (size_t)slot_count(plan) * SLOT_BYTES;
-    void *extra[] = {(void *)CU_LAUNCH_BUFFER, launch->slots, (void *)CU_LAUNCH_BUFFER_SIZE, &size,
-                     (void *)CU_LAUNCH_END};
-    void *parameters[MOST_SLOTS];
-    if (plan->is_assembled)
-        list_parameters(launch, parameters);
-    if (!enter(gpu, error))
-        return false;
-    cu_result result = gpu->driver.launch(&setup, launch->variant->function,
-                                          plan->is_assembled ? parameters : NULL,
-                                          plan->is_assembled ? NULL : extra);
-    return leave(gpu, succeeded(result, "launch a kernel", error));
 }
 
 bool cuda_wait(rille_stream *stream, struct mailbox *mail, rille_error **error)
