@@ -96,9 +96,13 @@ function commands.export(...)
     if list ~= given.paths or not (given.paths[1] and given["-o"][1]) then
         return usage "export FILE... [--target sm_80,sm_90] [--name NAME] -o OUT [-o OUT]..."
     end
-    local things = things_in(given.paths)
+    local things, name = things_in(given.paths), given["--name"][1]
     for _, path in ipairs(given["-o"]) do
-        rille.export(path, things, { targets = given["--target"], name = given["--name"][1] })
+        local stem = path:match "([^/]*)%.h$"
+        name = name or stem and (stem:gsub("[^%w]", "_"):gsub("^%d", "_%0"))
+    end
+    for _, path in ipairs(given["-o"]) do
+        rille.export(path, things, { targets = given["--target"], name = name })
     end
 end
 

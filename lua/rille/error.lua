@@ -93,7 +93,7 @@ end
 ---@param failure rille.Error
 ---@return string
 function errors.with_source(failure)
-    local text, number = tostring(failure), 0
+    local text, number = tostring(failure):gsub("^%?:0: ", ""), 0
     local has_file = getmetatable(failure) == Error and core.is_file(failure.file)
     local file = has_file and io.open(failure.file)
     for line in file and file:lines() or function() end do

@@ -44,8 +44,20 @@ local function gate_note(about)
     return "; the gate switched GPU code off, because " .. gate.reason
 end
 
+local is_exporting = false
+
+---Runs `f`, during which externs are for the program that will open an export, and not for this one.
+---@param f function
+function externs.while_exporting(f)
+    is_exporting = true
+    local succeeded, result = pcall(f)
+    is_exporting = false
+    return succeeded and result or error(result, 0)
+end
+
 ---@return string message
 ---@return boolean is_optional
+---@return boolean goes_by_name
 function core.hooks.absence(extern)
     local about = state_of(extern)
     local why = about.gpu and about.found == nil and "it is only for the GPU"
@@ -53,10 +65,19 @@ function core.hooks.absence(extern)
         or "there is no such symbol in " .. (about.library or "this process")
     local message = about.optional and "attempt to call the C function '%s', which is missing: %s%s"
         or "the C function '%s' is required, but missing: %s%s"
-    return message:format(about.name, why, gate_note(about)), about.optional
+    return message:format(about.name, why, gate_note(about)), about.optional, is_exporting
 end
 
-core.hooks.resolve = resolve
+function core.hooks.resolve(extern)
+    local about = state_of(extern)
+    local option = about.optional and "optional" or about.gpu and "gpu" or about.library and "library"
+    if is_exporting and option then
+        local message = "the extern '%s' cannot be exported with the option %s, which would be "
+            .. "settled by this process; declare it without, and link or load what defines it"
+        errors.raise("refused", message:format(about.name, option))
+    end
+    resolve(extern)
+end
 
 function Extern.__index(extern, key)
     if key == "present" then

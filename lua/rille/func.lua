@@ -228,7 +228,7 @@ end
 ---@param func rille.Func
 function funcs.for_export(func)
     local f = state_of(func)[1]
-    local code = compile(func, func.type, true, f)
+    local code = externs.while_exporting(function() return compile(func, func.type, true, f) end)
     local address, captures, captured, room = core.func_for_export(func, code.object, nil, f)
     if not address then
         errors.raise("refused", "what the function reads changed while it was being compiled")

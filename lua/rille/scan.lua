@@ -107,12 +107,13 @@ local function look_back(scan, tile, total)
 end
 
 ---Each warp has a run of the tile, and takes it in `rounds` of a few neighbours for each lane.
----`length` is false if every tile is whole.
+---`start` counts those. `length` is false if every tile is whole.
 ---@param scan rille.Scan
 local function scan_tile(scan, rounds, first_tile, start, length)
-    local T, combine, span = scan.type, scan.combine, warp.size * WIDTH
-    local own = rille.block_id() * WARPS + floor(rille.thread_id() / warp.size)
-    local first = start + own * rounds * span + warp.lane() * WIDTH
+    local T, combine = scan.type, scan.combine
+    local own = floor(rille.global_id() / warp.size)
+    local first = (start + own * rounds * warp.size + warp.lane()) * WIDTH
+    local span = warp.size * WIDTH
     local values, befores, total = {}, {}, scan.identity
     for round = 0, rounds - 1 do
         for k = 0, WIDTH - 1 do
@@ -161,12 +162,13 @@ local function scan_in_blocks(scan, length, options)
     local start = large * rounds * SMALL_TILE
     local small = ceil((length - start) / SMALL_TILE)
     set_up_board(scan, ceil((large + small) / GROUP) * THREADS + 1)
+    options.min_blocks = _G.SCAN_BLOCKS
     local kernel = core.kernel(scan_tile, options)
     if large > 0 then
         kernel:launch({ grid = large, block = THREADS }, scan, rounds, 0, 0, false)
     end
     if small > 0 then
-        kernel:launch({ grid = small, block = THREADS }, scan, 1, large, start, length)
+        kernel:launch({ grid = small, block = THREADS }, scan, 1, large, start / WIDTH, length)
     end
 end
 

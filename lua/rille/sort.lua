@@ -62,13 +62,13 @@ end
 ---Gives a tile's keys, a warp's width apart, with the last tile filled up by ones that sort last.
 ---@param pass rille.Pass
 local function load_keys(pass, count)
-    local own = rille.block_id() * WARPS + floor(rille.thread_id() / warp.size)
-    local first, keys, from = own * count * warp.size + warp.lane(), {}, bits_of(pass, 1)
+    local own = floor(rille.global_id() / warp.size)
+    local first, keys = own * count * warp.size + warp.lane(), {}
+    local from, left = bits_of(pass, 1) + first, pass.length - first
     for k = 1, count do
-        local i = first + (k - 1) * warp.size
         keys[k] = pass.Bits(pass.last)
-        if i < pass.length then
-            keys[k] = pass.Bits(from[i])
+        if (k - 1) * warp.size < left then
+            keys[k] = pass.Bits(from[(k - 1) * warp.size])
         end
     end
     return keys
@@ -89,13 +89,25 @@ local count_in_block = core.kernel(function(pass, count)
 end)
 
 ---Counts the digit in the warp's own row, and gives how many of them came before this one.
-local function rank_in_warp(counts, digit)
+local function rank_in_warp(counts, digit, masks)
+    if _G.SORT_WAY == "or" then
+        rille.atomic.bor(masks, digit, lshift(u32(1), warp.lane()))
+        warp.sync()
+        local peers, before = u32(masks[digit]), i32(counts[digit])
+        local earlier = rille.bit.count(band(peers, lshift(u32(1), warp.lane()) - 1))
+        warp.sync()
+        if earlier == 0 then
+            counts[digit], masks[digit] = before + rille.bit.count(peers), 0
+        end
+        warp.sync()
+        return before + earlier
+    end
     local peers = u32(-1)
     for _, mask in ipairs { 1, 2, 4, 8, 16, 32, 64, 128 } do
         local is_set = band(digit, mask) ~= 0
         peers = band(peers, bxor(u32(warp.ballot(is_set)), u32(is_set and 0 or -1)))
     end
-    if _G.SORT_MATCH then peers = u32(warp.match(digit)) end
+    if _G.SORT_WAY == "match" then peers = u32(warp.match(digit)) end
     local earlier = rille.bit.count(band(peers, lshift(u32(1), warp.lane()) - 1))
     local before = i32(counts[digit])
     warp.sync()
@@ -123,8 +135,9 @@ end
 
 -- It sorts the tile in shared memory first, so that each digit's keys go out together.
 ---@param pass rille.Pass
-local move_in_block = core.kernel(function(pass, count, Place)
+local move_body = (function(pass, count, Place)
     local counts, shifts = rille.shared(i32, WARPS, DIGITS), rille.shared(Place, DIGITS)
+    local masks = _G.SORT_WAY == "or" and rille.shared(u32, WARPS, DIGITS)
     local held = rille.shared(pass.Bits, count * DIGITS)
     local sources = pass.values and rille.shared(rille.u16, count * DIGITS)
     local thread, first = rille.thread_id(), rille.block_id() * count * DIGITS
@@ -132,10 +145,11 @@ local move_in_block = core.kernel(function(pass, count, Place)
     local destination = Place(pass.starts[thread * pass.tiles + rille.block_id()])
     for each = 0, WARPS - 1 do
         counts[each][thread] = 0
+        if masks then masks[each][thread] = 0 end
     end
     rille.barrier()
     for k, key in ipairs(keys) do
-        ranks[k] = rank_in_warp(counts[own], digit_of(pass, key))
+        ranks[k] = rank_in_warp(counts[own], digit_of(pass, key), masks and masks[own])
     end
     rille.barrier()
     shifts[thread] = destination - place_digits(counts)
@@ -211,7 +225,7 @@ local function run_pass(pass)
     scans.run(operators.typed("+", Place), DIGITS * pass.tiles, function(i) return starts[i] end,
         function(i, before) starts[i] = before end, {})
     if in_blocks then
-        move_in_block:launch(setup, pass, count, Place)
+        core.kernel(move_body, {min_blocks = _G.SORT_BLOCKS}):launch(setup, pass, count, Place)
     else
         move_in_chunks(pass, size)
     end

@@ -35,7 +35,10 @@ int edits_between(const char *a, const char *b)
 const char *nearest_name(const char *wrong, const char *const *names)
 {
     const char *best = *names;
-    for (; *names; names++)
-        best = edits_between(wrong, *names) < edits_between(wrong, best) ? *names : best;
+    /* Of two that are as near, one that it is the start of wins. */
+    for (; *names; names++) {
+        int begins = strncmp(wrong, *names, strlen(wrong)) == 0;
+        best = edits_between(wrong, *names) - begins < edits_between(wrong, best) ? *names : best;
+    }
     return best;
 }

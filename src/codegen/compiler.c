@@ -270,6 +270,7 @@ static bool keep_image(struct job *job, LLVMMemoryBufferRef buffer)
 
 static bool emit_host_code(struct job *job)
 {
+    if (getenv("DUMP")) LLVMPrintModuleToFile(job->ir.module, getenv("DUMP"), NULL); /* TEMPORARY */
     if (job->is_exported)
         return keep_image(job, LLVMWriteBitcodeToMemoryBuffer(job->ir.module));
     leave_names_open(job->ir.module, job->symbol);

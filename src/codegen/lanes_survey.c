@@ -211,7 +211,7 @@ static struct shape shape_of_instruction(struct widening *w, LLVMValueRef instru
         return varying;
     if (LLVMIsABinaryOperator(instruction) && has_linear_type(instruction))
         return shape_of_binary(w, instruction);
-    if (opcode == LLVMSExt ||
+    if (opcode == LLVMSExt || (opcode == LLVMZExt && LLVMGetNNeg(instruction)) ||
         (opcode == LLVMTrunc && LLVMGetNSW(instruction) && has_linear_type(instruction)))
         return shape_of(w, instruction, 0);
     if (all_are_uniform)

@@ -52,8 +52,6 @@ static bool choose_form(struct order *order)
         return fail(export->error, RILLE_ERROR_ARGUMENT,
                     "the name of an export ends in .rille, .o, .so or .h, and '%s' does not",
                     order->path);
-    if (export->form == FORM_SHARED && strncmp(file, "lib", 3) == 0 && file + 3 < ending)
-        file += 3;
     char *name = arena_format(export->arena, "%s%.*s",
                               isdigit((unsigned char)*file) || file == ending ? "_" : "",
                               (int)(ending - file), file);

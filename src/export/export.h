@@ -30,6 +30,10 @@ struct blob export_object(struct export *export, struct blob stored);
 struct blob export_shared(struct export *export, struct blob object);
 struct blob export_header(struct export *export);
 
+/* The name of a byte that an object defines and its header reads. It has a hash of the types in it,
+ * so that a header does not link with an object whose functions have changed. */
+const char *export_interface_symbol(struct export *export);
+
 /* Copies the bytes to the arena, and frees them. NULL, for want of memory, is a failure. */
 struct blob export_keep(struct export *export, void *bytes, size_t size);
 

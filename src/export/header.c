@@ -2,7 +2,9 @@
  * checked, and those of parameters, cut down to what C allows. */
 #include <ctype.h>
 #include <stdio.h>
+#include <string.h>
 
+#include "base/hash.h"
 #include "base/types.h"
 #include "export/export.h"
 
@@ -102,6 +104,28 @@ static void write_function(FILE *out, const char *prefix, const struct stored_en
     fputs("}\n\n", out);
 }
 
+static struct hash hash_text(struct hash hash, const char *text)
+{
+    return hash_more(hash, text, strlen(text) + 1);
+}
+
+const char *export_interface_symbol(struct export *export)
+{
+    struct hash hash = {0};
+    EACH (entry, export->stored.entries) {
+        const struct plan *plan = entry->plan;
+        const rille_type *result = plan->signature ? plan->signature : plan->result;
+        if (!entry->name)
+            continue;
+        hash = hash_text(hash, arena_format(export->arena, "%s %d %d %d %s", entry->name, plan->kind, plan->rank,
+                                            plan->reduction == RILLE_CUSTOM, result ? result->name : ""));
+        for (int i = 0; !plan->signature && i < plan->arguments.count; i++)
+            hash = hash_text(hash, plan->arguments.items[i].type->name);
+    }
+    return arena_format(export->arena, "rille_mismatch_%s_%08x_has_other_types_than_its_header__export_both_again",
+                        export->stored.name, (unsigned)hash.low);
+}
+
 struct blob export_header(struct export *export)
 {
     const char *name = export->stored.name;
@@ -116,10 +140,10 @@ struct blob export_header(struct export *export)
         "#ifndef RILLE_EXPORTED_%1$s\n#define RILLE_EXPORTED_%1$s\n\n"
         "#include <rille.h>\n\n"
         "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n"
-        "extern const rille_exported %1$s_rille;\n\n"
+        "extern const rille_exported %1$s_rille;\nextern const volatile char %2$s;\n\n"
         "static inline rille_module *%1$s_open(rille_context *context, rille_error **error)\n"
-        "{\n    return rille_module_open(context, &%1$s_rille, error);\n}\n\n",
-        name);
+        "{\n    return rille_module_open(context, %2$s ? &%1$s_rille : NULL, error);\n}\n\n",
+        name, export_interface_symbol(export));
     EACH (entry, export->stored.entries)
         if (entry->name)
             write_function(out, name, entry);

@@ -133,6 +133,7 @@ static void define_root(struct joining *j, LLVMValueRef parts)
     unsigned count = j->export->form == FORM_SHARED ? FOR_ANY_PROGRAM : COUNT_OF(fields);
     for (unsigned i = FIELDS; i < count; i++)
         fields[i] = undefined(j, needs[i - FIELDS]);
+    define(j, export_interface_symbol(j->export), LLVMConstInt(j->ir.i8, 1, false), true);
     define(j, arena_format(j->export->arena, "%s_rille", j->export->stored.name),
            LLVMConstStructInContext(j->ir.context, fields, count, false), true);
 }

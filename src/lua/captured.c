@@ -172,26 +172,34 @@ static struct value value_of_lua_type(struct translation *t, int number)
                                                             : "a userdata"};
 }
 
+static struct value extern_at(struct translation *t, int number, intptr_t address)
+{
+    struct node *node = typed_constant(&t->graph, read_at(t, number)->callable->type, address);
+    push_callable_object(t->L, t->base + number);
+    lua_getfenv(t->L, -1);
+    lua_getfield(t->L, -1, "name");
+    node->text = arena_string(&t->arena, lua_tostring(t->L, -1));
+    lua_pop(t->L, 3);
+    return pointer_value(node);
+}
+
 static struct value value_of_extern(struct translation *t, int number)
 {
     const struct callable_object *callable = read_at(t, number)->callable;
-    if (callable->address) {
-        struct node *address =
-            typed_constant(&t->graph, callable->type, (intptr_t)callable->address);
-        push_callable_object(t->L, t->base + number);
-        lua_getfenv(t->L, -1);
-        lua_getfield(t->L, -1, "name");
-        address->text = arena_string(&t->arena, lua_tostring(t->L, -1));
-        lua_pop(t->L, 3);
-        return pointer_value(address);
-    }
+    if (callable->address)
+        return extern_at(t, number, (intptr_t)callable->address);
     push_hook(t->L, t->binding, "absence");
     lua_pushvalue(t->L, t->base + number);
-    lua_call(t->L, 1, 2);
+    lua_call(t->L, 1, 3);
+    bool goes_by_name = lua_toboolean(t->L, -1);
+    lua_pop(t->L, 1);
     struct value value = nil_value;
     value.text = arena_string(&t->arena, lua_tostring(t->L, -2));
     bool is_optional = lua_toboolean(t->L, -1);
     lua_pop(t->L, 2);
+    /* An export never uses the address, which need only differ from others. */
+    if (goes_by_name)
+        return extern_at(t, number, ~(intptr_t)callable->serial);
     if (is_optional)
         return value;
     fail_at(&t->error, RILLE_ERROR_NULL_CALL, location(t), "%s", value.text);

@@ -237,6 +237,7 @@ struct assumption {
     struct bounds actual; /* empty unless it is whole */
     struct bounds assumed;
     bool relied_on;
+    bool is_structural; /* so the code is for that value alone anyway */
 };
 
 struct graph {

@@ -101,6 +101,23 @@ describe("an exported module", function()
         end)
     end)
 
+    it("leaves its externs to the program that opens it", function()
+        local function calling(name, options)
+            local extern = rille.extern(name, fn(i32, { i32 }), options)
+            return { f = rille.func(function(x) return extern(x) end, fn(i32, { i32 })) }
+        end
+        exported(calling "abs", nil, function(module, path)
+            assert.equal(3, module:func "f"(-3))
+            for option, value in pairs { optional = true, gpu = true, library = "m" } do
+                fails("refused", "the extern 'abs' cannot be exported with the option " .. option, function()
+                    rille.export(path, calling("abs", { [option] = value })) --!
+                end)
+            end
+            rille.export(path, calling "only_the_program_has_this")
+            contains(tostring(select(2, pcall(rille.load, path))), "only_the_program_has_this")
+        end)
+    end)
+
     it("refuses what is only this process's, and leaves the old file", function()
         exported({ greet = library.greet }, nil, function(_, path)
             local x = rille.zeros(f32, 1)
