@@ -32,9 +32,14 @@ local function check(name, result, count, ours, theirs)
         rille.sync()
         run(1)
     end
-    local difference, size = rille.reduce("+", count, function(i)
-        return math.abs(tonumber(rille.ptr(T)(result)[i] - kept[i])), math.abs(tonumber(kept[i]))
-    end)
+    local difference, size = rille.reduce(
+        "+",
+        count,
+        function(i)
+            return math.abs(tonumber(rille.ptr(T)(result)[i] - kept[i])),
+                math.abs(tonumber(kept[i]))
+        end
+    )
     assert(difference < 1e-4 * size, name .. " differs from its peer")
 end
 
@@ -55,21 +60,25 @@ local function race(case, peer)
         rille = function() return peer.time(ours) end,
         peer = function() return peer.time(theirs) end,
     })
-    if peer.after then peer.after(case, counts, body) end -- TEMPORARY
     return times.rille, times.peer, peer.least_time and peer.least_time(bytes, operations)
 end
 
 -- RILLE_BENCH_KERNEL may be a pattern for the loops' names.
 return function(peer)
-    rille.configure { background = false }
     local share = peer.least_time and " | Share of the roofline" or ""
     measure.row("Loop | rille (ms) | %s (ms) | %s / rille%s", peer.name, peer.name, share)
     local logarithms, count = 0, 0
     for position, case in ipairs(cases) do
         if case.name:find(os.getenv "RILLE_BENCH_KERNEL" or "") then
             local ours, theirs, least = race(case, peer)
-            measure.row("%s | %.3f | %.3f | %.2f%s", case.title, ours * 1e3, theirs * 1e3,
-                theirs / ours, least and (" | %.0f%%"):format(100 * least / ours) or "")
+            measure.row(
+                "%s | %.3f | %.3f | %.2f%s",
+                case.title,
+                ours * 1e3,
+                theirs * 1e3,
+                theirs / ours,
+                least and (" | %.0f%%"):format(100 * least / ours) or ""
+            )
             logarithms, count = logarithms + math.log(theirs / ours), count + 1
             collectgarbage()
         end
@@ -78,5 +87,4 @@ return function(peer)
             logarithms, count = 0, 0
         end
     end
-    rille.configure { background = true }
 end

@@ -159,3 +159,33 @@ KERNEL lattice_boltzmann(OUT(float) next, IN(float) cells, int n, float omega)
         }
     }
 }
+
+KERNEL filter(OUT(float) y, IN(float) x, IN(float) taps, int n, int count)
+{
+    FOR1(i, n) {
+        float sum = 0;
+        for (int k = 0; k < count; k++)
+            sum += taps[k] * x[i + k];
+        y[i] = sum;
+    }
+}
+
+KERNEL life(OUT(unsigned char) next, IN(unsigned char) cells, int n)
+{
+    FOR2(i, n, j, n)
+        if (i > 0 && i < n - 1 && j > 0 && j < n - 1) {
+            int count = 0;
+            for (int p = -1; p <= 1; p++)
+                for (int q = -1; q <= 1; q++)
+                    count += cells[(i + p) * n + j + q];
+            next[i * n + j] = count == 3 || (count == 4 && cells[i * n + j] == 1);
+        }
+}
+
+KERNEL distances(OUT(float) result, IN(float) a, IN(float) b, int n, int m)
+{
+    FOR2(i, n, j, m) {
+        float x = a[3 * i] - b[3 * j], y = a[3 * i + 1] - b[3 * j + 1], z = a[3 * i + 2] - b[3 * j + 2];
+        result[i * m + j] = sqrtf(x * x + y * y + z * z);
+    }
+}

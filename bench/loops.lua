@@ -8,7 +8,8 @@ local LAUNCHES = 5
 local blocks = {
     { { 64 }, { 128 }, { 256 }, { 512 }, { 1024 } },
     { { 4, 32 }, { 8, 16 }, { 8, 32 }, { 8, 64 }, { 16, 16 }, { 16, 32 }, { 32, 4 }, { 32, 8 },
-        { 32, 16 }, { 32, 32 }, { 64, 4 }, { 128, 1 }, { 128, 2 }, { 128, 4 }, { 256, 1 }, { 512, 1 } },
+        { 32, 16 }, { 32, 32 }, { 64, 4 }, { 128, 1 }, { 128, 2 }, { 128, 4 },
+        { 256, 1 }, { 512, 1 } },
     { { 32, 4, 1 }, { 32, 4, 2 }, { 32, 4, 4 }, { 32, 8, 1 }, { 64, 2, 2 }, { 64, 4, 1 },
         { 128, 1, 1 }, { 128, 2, 1 }, { 128, 2, 2 }, { 256, 1, 1 }, { 512, 1, 1 } },
 }
@@ -47,8 +48,8 @@ function peer.runner(name, counts, types, values)
     return best
 end
 
--- By the figures that the driver gives: memory at a double rate, and 128 fused operations a cycle on
--- each multiprocessor.
+-- By the figures that the driver gives: memory at a double rate, and 128 fused operations a cycle
+-- on each multiprocessor.
 local CLOCK, MULTIPROCESSORS, MEMORY_CLOCK, BUS_BITS = 13, 16, 36, 37
 local bandwidth = 2e3 * cuda.attribute(MEMORY_CLOCK) * cuda.attribute(BUS_BITS) / 8
 local peak = 2e3 * 128 * cuda.attribute(CLOCK) * cuda.attribute(MULTIPROCESSORS)
@@ -57,6 +58,5 @@ function peer.least_time(bytes, operations)
     return math.max(bytes / bandwidth, operations / peak)
 end
 
-peer.after = _G.AFTER -- TEMPORARY
 require "loop_race"(peer)
 print(("\nThe roofline is %.0f GB/s and %.0f TFLOP/s."):format(bandwidth / 1e9, peak / 1e12))

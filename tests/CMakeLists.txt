@@ -4,7 +4,7 @@ set(programs ${CMAKE_CURRENT_BINARY_DIR}/programs)
 add_library(test_support STATIC c/support.c)
 target_link_libraries(test_support PUBLIC rille_flags rille PkgConfig::CMOCKA)
 
-foreach(topic api embedding threads guest other_llvm units)
+foreach(topic api loops embedding threads guest other_llvm units)
     add_executable(${topic}_test c/${topic}_test.c)
     target_link_libraries(${topic}_test PRIVATE test_support Threads::Threads ${CMAKE_DL_LIBS})
     set_target_properties(${topic}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${programs}
@@ -87,6 +87,7 @@ file(GLOB execution_specs CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} execu
 foreach(device "cpu;off" "cuda;on")
     list(GET device 0 name)
     list(GET device 1 policy)
+    rille_test(${name}/loops_from_c ${policy} loops_test)
     foreach(topic api embedding threads exported)
         rille_test(${name}/${topic} ${policy} ${topic}_test)
     endforeach()

@@ -46,7 +46,7 @@ end
 
 local is_exporting = false
 
----Runs `f`, during which externs are for the program that will open an export, and not for this one.
+---Runs `f`, during which externs are for the program that will open an export.
 ---@param f function
 function externs.while_exporting(f)
     is_exporting = true
@@ -70,7 +70,9 @@ end
 
 function core.hooks.resolve(extern)
     local about = state_of(extern)
-    local option = about.optional and "optional" or about.gpu and "gpu" or about.library and "library"
+    local option = about.optional and "optional"
+        or about.gpu and "gpu"
+        or about.library and "library"
     if is_exporting and option then
         local message = "the extern '%s' cannot be exported with the option %s, which would be "
             .. "settled by this process; declare it without, and link or load what defines it"
@@ -92,9 +94,7 @@ function Extern.__call(extern, ...)
     return about.caller(...)
 end
 
-function Extern.__tostring(extern)
-    return ("extern %s: %s"):format(extern.name, extern.type.name)
-end
+function Extern.__tostring(extern) return ("extern %s: %s"):format(extern.name, extern.type.name) end
 
 local extern_options = { optional = "boolean", gpu = "boolean", library = "string" }
 

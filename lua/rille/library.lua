@@ -4,9 +4,7 @@ local errors = require "rille.error"
 
 local library = {}
 
-function library.refuse(message, ...)
-    errors.raise("argument", message:format(...))
-end
+function library.refuse(message, ...) errors.raise("argument", message:format(...)) end
 
 ---@param what string
 ---@param rank? integer 1 if it is left out
@@ -14,7 +12,12 @@ end
 function library.check_array(array, what, rank)
     local T = core.is_array(array) and core.array_type(array)
     if not T or T.rank ~= (rank or 1) then
-        library.refuse("%s must be an array of rank %d, not %s", what, rank or 1, errors.show(array))
+        library.refuse(
+            "%s must be an array of rank %d, not %s",
+            what,
+            rank or 1,
+            errors.show(array)
+        )
     end
     return T.element
 end

@@ -1,5 +1,5 @@
--- The reductions that are made of simpler ones: by a list of operators, into an array, along an axis,
--- and for the place of an extreme.
+-- The reductions that are made of simpler ones: by a list of operators, into an array, along an
+-- axis, and for the place of an extreme.
 local core = require "rille.core"
 local errors = require "rille.error"
 local library = require "rille.library"
@@ -52,14 +52,15 @@ local function flattened(counts, axis, f, into)
         end
         return f(i, is_middle and k or j, is_middle and j or k)
     end
-    return read, function(p, _, q, value)
-        local i, j = others(p, q)
-        if j then
-            into[i][j] = value
-        else
-            into[i] = value
+    return read,
+        function(p, _, q, value)
+            local i, j = others(p, q)
+            if j then
+                into[i][j] = value
+            else
+                into[i] = value
+            end
         end
-    end
 end
 
 ---Combines the axis into `parts` values. Where it is the last, neighbours take neighbouring values.
@@ -102,9 +103,14 @@ local function along_axis(op, counts, axis, f, into, options)
     while sizes[2] > RUN do
         local parts = ceil(sizes[2] / RUN)
         local partials = library.workspace("axis" .. level % 2, op.type, sizes[1] * parts * inner)
-        shorten(op, sizes, parts, read, function(p, k, q, value)
-            partials[(p * parts + k) * inner + q] = value
-        end, options)
+        shorten(
+            op,
+            sizes,
+            parts,
+            read,
+            function(p, k, q, value) partials[(p * parts + k) * inner + q] = value end,
+            options
+        )
         read = function(p, k, q) return partials[(p * parts + k) * inner + q] end
         sizes[2], level = parts, level + 1
     end

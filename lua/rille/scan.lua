@@ -157,12 +157,11 @@ end
 
 ---@param scan rille.Scan
 local function scan_in_blocks(scan, length, options)
-    local rounds = ceil((_G.SCAN_BYTES or THREAD_BYTES) / WIDTH / math.max(scan.type.size, 4))
+    local rounds = ceil(THREAD_BYTES / WIDTH / math.max(scan.type.size, 4))
     local large = length < LARGE_INPUT and 0 or floor(length / (rounds * SMALL_TILE))
     local start = large * rounds * SMALL_TILE
     local small = ceil((length - start) / SMALL_TILE)
     set_up_board(scan, ceil((large + small) / GROUP) * THREADS + 1)
-    options.min_blocks = _G.SCAN_BLOCKS
     local kernel = core.kernel(scan_tile, options)
     if large > 0 then
         kernel:launch({ grid = large, block = THREADS }, scan, rounds, 0, 0, false)

@@ -1,12 +1,14 @@
--- rille.sort, a radix sort from the lowest byte. For each byte, every tile counts its digits, a scan
--- of the counts says where each tile's share of each digit starts, and the tiles move their keys.
+-- rille.sort, a radix sort from the lowest byte. For each byte, every tile counts its digits, a
+-- scan of the counts says where each tile's share of each digit starts, and the tiles move their
+-- keys.
 local core = require "rille.core"
 local library = require "rille.library"
 local operators = require "rille.operators"
 local rille = require "rille"
 local scans = require "rille.scan"
 
-local band, bor, bxor, bnot, lshift, rshift = bit.band, bit.bor, bit.bxor, bit.bnot, bit.lshift, bit.rshift
+local band, bor, bxor, bnot = bit.band, bit.bor, bit.bxor, bit.bnot
+local lshift, rshift = bit.lshift, bit.rshift
 local ceil, floor, min = math.ceil, math.floor, math.min
 local warp, i32, u32 = rille.warp, rille.i32, rille.u32
 
@@ -89,25 +91,12 @@ local count_in_block = core.kernel(function(pass, count)
 end)
 
 ---Counts the digit in the warp's own row, and gives how many of them came before this one.
-local function rank_in_warp(counts, digit, masks)
-    if _G.SORT_WAY == "or" then
-        rille.atomic.bor(masks, digit, lshift(u32(1), warp.lane()))
-        warp.sync()
-        local peers, before = u32(masks[digit]), i32(counts[digit])
-        local earlier = rille.bit.count(band(peers, lshift(u32(1), warp.lane()) - 1))
-        warp.sync()
-        if earlier == 0 then
-            counts[digit], masks[digit] = before + rille.bit.count(peers), 0
-        end
-        warp.sync()
-        return before + earlier
-    end
+local function rank_in_warp(counts, digit)
     local peers = u32(-1)
     for _, mask in ipairs { 1, 2, 4, 8, 16, 32, 64, 128 } do
         local is_set = band(digit, mask) ~= 0
         peers = band(peers, bxor(u32(warp.ballot(is_set)), u32(is_set and 0 or -1)))
     end
-    if _G.SORT_WAY == "match" then peers = u32(warp.match(digit)) end
     local earlier = rille.bit.count(band(peers, lshift(u32(1), warp.lane()) - 1))
     local before = i32(counts[digit])
     warp.sync()
@@ -135,9 +124,8 @@ end
 
 -- It sorts the tile in shared memory first, so that each digit's keys go out together.
 ---@param pass rille.Pass
-local move_body = (function(pass, count, Place)
+local move_in_block = core.kernel(function(pass, count, Place)
     local counts, shifts = rille.shared(i32, WARPS, DIGITS), rille.shared(Place, DIGITS)
-    local masks = _G.SORT_WAY == "or" and rille.shared(u32, WARPS, DIGITS)
     local held = rille.shared(pass.Bits, count * DIGITS)
     local sources = pass.values and rille.shared(rille.u16, count * DIGITS)
     local thread, first = rille.thread_id(), rille.block_id() * count * DIGITS
@@ -145,11 +133,10 @@ local move_body = (function(pass, count, Place)
     local destination = Place(pass.starts[thread * pass.tiles + rille.block_id()])
     for each = 0, WARPS - 1 do
         counts[each][thread] = 0
-        if masks then masks[each][thread] = 0 end
     end
     rille.barrier()
     for k, key in ipairs(keys) do
-        ranks[k] = rank_in_warp(counts[own], digit_of(pass, key), masks and masks[own])
+        ranks[k] = rank_in_warp(counts[own], digit_of(pass, key))
     end
     rille.barrier()
     shifts[thread] = destination - place_digits(counts)
@@ -210,7 +197,7 @@ end
 ---@param pass rille.Pass
 local function run_pass(pass)
     local in_blocks, length = library.wants_blocks(), pass.length
-    local count = length < LARGE_INPUT and FEW_KEYS or floor((_G.SORT_KEYS or MANY_KEYS) / ceil(pass.Key.size / 4))
+    local count = length < LARGE_INPUT and FEW_KEYS or floor(MANY_KEYS / ceil(pass.Key.size / 4))
     local size = in_blocks and count * DIGITS or math.max(ceil(length / CHUNKS), LEAST_CHUNK)
     local Place = length + size < 2 ^ 31 and i32 or rille.i64
     pass.tiles = ceil(length / size)
@@ -225,7 +212,7 @@ local function run_pass(pass)
     scans.run(operators.typed("+", Place), DIGITS * pass.tiles, function(i) return starts[i] end,
         function(i, before) starts[i] = before end, {})
     if in_blocks then
-        core.kernel(move_body, {min_blocks = _G.SORT_BLOCKS}):launch(setup, pass, count, Place)
+        move_in_block:launch(setup, pass, count, Place)
     else
         move_in_chunks(pass, size)
     end

@@ -41,6 +41,9 @@ struct command {
     enum status status;
 };
 
+/* It is never freed: the end of the process gives a GPU back 10 ms sooner than the driver does. */
+static rille_context *volatile lasting_context;
+
 static void require(lua_State *L, const char *name)
 {
     lua_getglobal(L, "require");
@@ -135,6 +138,7 @@ static int start(lua_State *L)
     lua_setfield(L, -2, "rille");
     require(L, "rille");
     lua_setglobal(L, "rille");
+    lasting_context = rille_context_retain(rille_lua_context(L));
 
     push_function(L, "rille.core", "configure_from_command_line");
     lua_newtable(L);

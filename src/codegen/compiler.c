@@ -200,8 +200,15 @@ static bool optimize(struct job *job)
     const char *pipeline = is_full_for_gpu && job->module->origin
                                ? "default<O2>"
                                : pipelines[job->for_gpu][job->key & VARIANT_FULL];
-    return run_passes(job->ir.module, job->machine, pipeline, job->error) &&
-           (!is_full_for_gpu || hide_latency(&job->ir, job->machine, job->error));
+    if (!run_passes(job->ir.module, job->machine, pipeline, job->error))
+        return false;
+    if (!is_full_for_gpu)
+        return true;
+    /* Another compiler's loads may promise things of their values. */
+    LLVMValueRef workspace =
+        LLVMGetParam(LLVMGetNamedFunction(job->ir.module, job->symbol),
+                     (unsigned)job->module->plan->argument_slots + SLOT_WORKSPACE);
+    return hide_latency(&job->ir, job->machine, job->module->origin ? NULL : workspace, job->error);
 }
 
 static bool split_coroutine(struct job *job)
@@ -270,7 +277,6 @@ static bool keep_image(struct job *job, LLVMMemoryBufferRef buffer)
 
 static bool emit_host_code(struct job *job)
 {
-    if (getenv("DUMP")) LLVMPrintModuleToFile(job->ir.module, getenv("DUMP"), NULL); /* TEMPORARY */
     if (job->is_exported)
         return keep_image(job, LLVMWriteBitcodeToMemoryBuffer(job->ir.module));
     leave_names_open(job->ir.module, job->symbol);

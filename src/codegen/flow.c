@@ -96,6 +96,12 @@ bool *flow_after_effects(const struct flow *flow)
     return flags;
 }
 
+bool has_one_predecessor(LLVMBasicBlockRef block)
+{
+    LLVMUseRef use = LLVMGetFirstUse(LLVMBasicBlockAsValue(block));
+    return use && !LLVMGetNextUse(use);
+}
+
 bool only_faults(LLVMBasicBlockRef block)
 {
     LLVMValueRef end = LLVMGetBasicBlockTerminator(block);

@@ -30,6 +30,7 @@ void flow_mark_later(const struct flow *flow, int block, bool *flags);
 int *flow_loop_depths(const struct flow *flow, const struct dominance *tree);
 bool *flow_after_effects(const struct flow *flow);
 
+bool has_one_predecessor(LLVMBasicBlockRef block);
 /* Whether the block does nothing but fault. */
 bool only_faults(LLVMBasicBlockRef block);
 /* Whether it is a branch that goes on in either of two ways, and so is no check. */

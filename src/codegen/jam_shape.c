@@ -1,14 +1,12 @@
 /* A tile grows while that saves loads, or gives a thread enough of them to wait for at once. It
  * stops short of too few threads, too many registers and too much code. */
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 #include "codegen/arguments.h"
 #include "codegen/jamming.h"
 
 enum {
-    TALLEST_TILE = 8,
+    TALLEST_TILE = 4,
     ROUNDS_IN_LOOP = 16,
     ENOUGH_LOADS = 8,  /* for a thread to have in flight */
     MOST_LOADS = 96,   /* outside loops, all of which it may hold at once */
@@ -19,8 +17,9 @@ enum {
     WARPS_IN_BLOCK = LOOP_BLOCK_THREADS / WARP_SIZE,
 };
 
-/* The share of its loads that a tile must do without, to be worth doubling. */
-static const double least_saving = 0.12;
+/* The share of its loads that a tile must do without, to be worth making twice as wide or as tall.
+ */
+static const double saving_across = 0.12, saving_down = 0.25;
 
 /* A made-up number for the value, far from that of any other. */
 static uint64_t stand_in(struct jam *jam, LLVMValueRef value, struct place place)
@@ -161,7 +160,8 @@ static bool is_bearable(struct jam *jam, int rows, int columns)
 static bool saves_loads(struct jam *jam, struct place from, struct place to)
 {
     return weigh_tile(jam, to.row, to.column).loads <
-           (1 - least_saving) * weigh_tile(jam, from.row, from.column).loads;
+           (1 - (to.row > from.row ? saving_down : saving_across)) *
+               weigh_tile(jam, from.row, from.column).loads;
 }
 
 static int choose_columns(struct jam *jam, struct grain grain)
@@ -218,11 +218,6 @@ bool jam_choose_shape(struct jam *jam)
     jam->step = grain.is_packed ? 1 : WARP_SIZE;
     int columns = choose_columns(jam, grain), rows = choose_rows(jam, grain, columns);
     struct tiling tiling = lay_out(jam, grain, rows, columns);
-    if (getenv("TILE")) { /* TEMPORARY */
-        sscanf(getenv("TILE"), "%d,%d,%d,%d", &rows, &columns, &tiling.across, &tiling.band);
-        tiling.rows = rows;
-        tiling.is_packed = grain.is_packed && columns > 1;
-    }
     if (rows * columns == 1)
         return false;
     jam->rows = rows;

@@ -1,8 +1,9 @@
 #include "codegen/latency.h"
 
+#include "codegen/lookahead.h"
 #include "codegen/passes.h"
 
-enum { TINY_LOOP = 16, SMALL_LOOP = 64, MOST_EARLY_LOADS = 8, DEEPEST_ADDRESS = 6 };
+enum { TINY_LOOP = 40, SMALL_LOOP = 64, MOST_EARLY_LOADS = 8, DEEPEST_ADDRESS = 6 };
 
 /* Asks for a small loop of one block, that loads, to be unrolled. */
 static bool mark_for_unrolling(struct ir *ir, LLVMBasicBlockRef block)
@@ -79,17 +80,22 @@ static void load_early(struct ir *ir, LLVMBasicBlockRef block)
     }
 }
 
-bool hide_latency(struct ir *ir, LLVMTargetMachineRef machine, rille_error **error)
+bool hide_latency(struct ir *ir, LLVMTargetMachineRef machine, LLVMValueRef harmless,
+                  rille_error **error)
 {
     bool unrolls = false;
     EACH_FUNCTION (function, ir->module)
         EACH_BLOCK (block, function)
-            unrolls |= mark_for_unrolling(ir, block);
+            unrolls |= mark_for_unrolling(ir, block) || (harmless && lookahead_mark(ir, block));
     if (unrolls && !run_passes(ir->module, machine,
                                "function(loop-unroll<O2>,simplifycfg,early-cse,instcombine<no-"
                                "verify-fixpoint>,infer-alignment)",
                                error))
         return false;
+    EACH_FUNCTION (function, ir->module)
+        for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function); block && harmless;
+             block = LLVMGetNextBasicBlock(block))
+            lookahead_apply(ir, block, harmless);
     EACH_FUNCTION (function, ir->module)
         EACH_BLOCK (block, function)
             load_early(ir, block);

@@ -6,7 +6,9 @@
 
 #include "codegen/ir.h"
 
-/* For a module that has been optimised. */
-bool hide_latency(struct ir *ir, LLVMTargetMachineRef machine, rille_error **error);
+/* For a module that has been optimised. `harmless` is as in lookahead.h, or NULL to do without
+ * that. */
+bool hide_latency(struct ir *ir, LLVMTargetMachineRef machine, LLVMValueRef harmless,
+                  rille_error **error);
 
 #endif

@@ -28,7 +28,8 @@ static void survey_flow(struct arena *arena, void *data)
             bool may_fault = only_faults(flow.blocks[*next].llvm);
             if (may_fault && has_stored[block])
                 return;
-            stops_vectorizer |= may_fault || depths[block] || flow.blocks[block].successors.count > 1;
+            stops_vectorizer |=
+                may_fault || depths[block] || flow.blocks[block].successors.count > 1;
         }
     }
     survey->wants_strips = stops_vectorizer && !only_faults(flow.blocks[0].llvm);

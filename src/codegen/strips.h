@@ -1,6 +1,6 @@
 /* Runs a strip of a loop's iterations side by side in the CPU's vectors, where LLVM would not: when
- * the body has branches, loops or checks of its own. If any of them would fault, the strip retreats, so that
- * the fault is still that of the lowest iteration. */
+ * the body has branches, loops or checks of its own. If any of them would fault, the strip
+ * retreats, so that the fault is still that of the lowest iteration. */
 #ifndef RILLE_CODEGEN_STRIPS_H
 #define RILLE_CODEGEN_STRIPS_H
 

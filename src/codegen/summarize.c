@@ -99,12 +99,6 @@ static int narrow(struct summarizer *s, int term, LLVMValueRef comparison, unsig
                     below ? -(int64_t)strict : strict);
 }
 
-static bool has_one_predecessor(LLVMBasicBlockRef block)
-{
-    LLVMUseRef use = LLVMGetFirstUse(LLVMBasicBlockAsValue(block));
-    return use && !LLVMGetNextUse(use);
-}
-
 static int narrow_by_branches(struct summarizer *s, int term, LLVMValueRef comparison,
                               unsigned side, LLVMBasicBlockRef block)
 {

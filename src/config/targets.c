@@ -80,8 +80,10 @@ bool target_named(const char *name, struct target *target, rille_error **error)
         size_t used = strlen(known);
         snprintf(known + used, sizeof known - used, "%s%s", i ? ", " : "", target->name);
     }
-    return fail(error, RILLE_ERROR_ARGUMENT, "there is no target '%s'; the targets are %s, and for an export's host x86_64, aarch64 and ppc64le", name,
-                known);
+    return fail(error, RILLE_ERROR_ARGUMENT,
+                "there is no target '%s'; the targets are %s, and for an export's host x86_64, "
+                "aarch64 and ppc64le",
+                name, known);
 }
 
 struct target target_for_gpu(int capability, int driver_version)

@@ -117,12 +117,14 @@ const char *export_interface_symbol(struct export *export)
         const rille_type *result = plan->signature ? plan->signature : plan->result;
         if (!entry->name)
             continue;
-        hash = hash_text(hash, arena_format(export->arena, "%s %d %d %d %s", entry->name, plan->kind, plan->rank,
-                                            plan->reduction == RILLE_CUSTOM, result ? result->name : ""));
+        hash = hash_text(hash, arena_format(export->arena, "%s %d %d %d %s", entry->name,
+                                            plan->kind, plan->rank, plan->reduction == RILLE_CUSTOM,
+                                            result ? result->name : ""));
         for (int i = 0; !plan->signature && i < plan->arguments.count; i++)
             hash = hash_text(hash, plan->arguments.items[i].type->name);
     }
-    return arena_format(export->arena, "rille_mismatch_%s_%08x_has_other_types_than_its_header__export_both_again",
+    return arena_format(export->arena,
+                        "rille_mismatch_%s_%08x_has_other_types_than_its_header__export_both_again",
                         export->stored.name, (unsigned)hash.low);
 }
 

@@ -349,7 +349,9 @@ static void assume(struct assumption *assumption, struct boldness boldness)
     double size = fmax(-actual.low, actual.high);
     double high = size <= boldness.limit ? boldness.limit : next_step(fmax(size, 0x1p30));
     double low = actual.low < 0 ? -high : actual.low >= 1 && boldness.positive;
-    assumption->assumed = actual.low <= actual.high && !assumption->is_structural ? (struct bounds){low, high} : actual;
+    assumption->assumed = actual.low <= actual.high && !assumption->is_structural
+                              ? (struct bounds){low, high}
+                              : actual;
 }
 
 struct cost {

@@ -62,7 +62,9 @@ static void specialize(struct translation *t)
     struct captures *captures = &t->result->captures;
     graph->reads = NEW_ARRAY(&t->arena, struct assumption, captures->reads.count);
     for (int i = 0; i < captures->reads.count; i++)
-        graph->reads[i] = (struct assumption){.actual = actual_bounds(t, i), .is_structural = captures->reads.items[i].expect == EXPECT_EXACTLY};
+        graph->reads[i] =
+            (struct assumption){.actual = actual_bounds(t, i),
+                                .is_structural = captures->reads.items[i].expect == EXPECT_EXACTLY};
     for (int axis = 0; axis < RILLE_MAX_RANK; axis++)
         graph->extents[axis].actual = (struct bounds){0, t->request->extents[axis]};
 

@@ -51,13 +51,13 @@ static struct arrays survey_arrays(const struct plan *plan, const rille_datum *s
 }
 
 /* The search costs far more than a launch, so it is made only for a few new kinds of launch. */
-static bool has_no_conflict(const struct launch *launch, uint64_t overlaps, rille_error **error)
+static bool has_no_conflict(const struct launch *launch, uint64_t overlaps, bool is_stale,
+                            rille_error **error)
 {
     struct plan *plan = launch->plan;
     int *searches = &plan->searches[overlaps != 0];
     if (!plan->look_for_conflict || *searches == MOST_SEARCHES || launch->iterations < 2 ||
-        (*searches && overlaps == plan->last_overlaps &&
-         !summary_is_stale(&plan->summary, (const unsigned char *)launch->slots)))
+        (*searches && overlaps == plan->last_overlaps && !is_stale))
         return true;
     if (!plan->look_for_conflict(plan->kernel, launch->slots, error))
         return false;
@@ -82,7 +82,7 @@ static unsigned key_for(const struct device *device, const struct launch *launch
 {
     struct plan *plan = launch->plan;
     unsigned key = arrays.are_small && launch->iterations < SMALL_LIMIT ? VARIANT_SMALL : 0;
-    if (summary_holds(&plan->summary, (const unsigned char *)launch->slots))
+    if (plan->summary.held)
         key |= VARIANT_SETTLED;
     if (launch->explained ||
         plan_is_hot(plan, launch->slots, (double)launch->iterations, device->launch_work,
@@ -208,8 +208,12 @@ static const struct variant *choose(struct device *device, const struct launch *
     if (plan->is_assembled || plan->stamp)
         return find_or_make(device, launch, plan->stamp ? GENERAL_KEY : 0, false, error);
     struct arrays arrays = survey_arrays(plan, launch->slots);
-    if (!has_no_conflict(launch, arrays.overlaps, error))
+    const unsigned char *parameters = (const unsigned char *)launch->slots;
+    bool is_stale = summary_is_stale(&plan->summary, parameters);
+    if (!has_no_conflict(launch, arrays.overlaps, is_stale, error))
         return NULL;
+    if (is_stale)
+        summary_holds(&plan->summary, parameters);
     unsigned key = key_for(device, launch, arrays);
     if (plan->errand)
         errand_collect(plan, !can_put_off(device, launch));

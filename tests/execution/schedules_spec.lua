@@ -33,14 +33,13 @@ local function try(seed)
         return array
     end
     local a = input()
-    local f = assert(loadstring(source))(a, pick { false, true } and a or input(), 0.75, pick { 0, 5, 33 }, unpack(counts))
+    local f =
+        assert(loadstring(source))(a, pick { false, true } and a or input(), 0.75, pick { 0, 5, 33 }, unpack(counts))
     local quick, hot = new_array(T, counts), new_array(T, counts, pick { false, true })
     local function run(out)
         rille.parallel_for(counts, function(...) store(out, f(...), ...) end)
     end
-    local function sum()
-        return rille.reduce("+", counts, f)
-    end
+    local function sum() return rille.reduce("+", counts, f) end
     local first_sum, last_sum = sum(), nil
     run(quick)
     for _ = 0, HOT / total do
@@ -49,9 +48,11 @@ local function try(seed)
     end
     rille.parallel_for(total, function(i) rille.ptr(T)(hot)[i] = -1 end)
     run(hot)
-    local differences = rille.reduce("+", total, function(i)
-        return rille.ptr(T)(hot)[i] ~= rille.ptr(T)(quick)[i] and 1 or 0
-    end)
+    local differences = rille.reduce(
+        "+",
+        total,
+        function(i) return rille.ptr(T)(hot)[i] ~= rille.ptr(T)(quick)[i] and 1 or 0 end
+    )
     local message = ("seed %d, counts %s:\n%s"):format(seed, table.concat(counts, " by "), source)
     assert.same({ 0, first_sum }, { differences, last_sum }, message)
     collectgarbage()
@@ -74,9 +75,11 @@ describe("hot loops", function()
                 local row = k and visits[i][j] or visits[i]
                 row[k or j] = row[k or j] + 1
             end)
-            local least, most = rille.reduce({ "min", "max" }, rows * columns, function(i)
-                return rille.ptr(u8)(visits)[i], rille.ptr(u8)(visits)[i]
-            end)
+            local least, most = rille.reduce(
+                { "min", "max" },
+                rows * columns,
+                function(i) return rille.ptr(u8)(visits)[i], rille.ptr(u8)(visits)[i] end
+            )
             assert.same({ 1, 1 }, { least, most })
         end
     end)
@@ -100,6 +103,44 @@ describe("hot loops", function()
                 y[i][j] = keys[i][i == 5 and j + 1 or j] --!
             end)
         end)
+    end)
+
+    it("load ahead in a short loop, but never past a check", function()
+        local starts, x, y = rille.zeros(rille.i32, 1001), rille.array(f32, { 1, 10, 100 }), rille.zeros(f32, 1000)
+        local columns = rille.zeros(rille.i32, 4500)
+        for i = 1, 1000 do
+            starts[i] = starts[i - 1] + i % 10
+        end
+        rille.parallel_for(#columns, function(k) columns[k] = k % 3 end)
+        local function product()
+            rille.parallel_for(#y, function(i)
+                local sum = 0
+                for k = starts[i], starts[i + 1] - 1 do
+                    sum = sum + x[columns[k]]
+                end
+                y[i] = sum
+            end)
+        end
+        product()
+        for i = 0, 999 do
+            local sum = 0
+            for k = starts[i], starts[i + 1] - 1 do
+                sum = sum + 10 ^ (k % 3)
+            end
+            assert.equal(sum, y[i])
+        end
+        columns[starts[998] + 6] = 2 ^ 31 - 1
+        product()
+        contains(
+            select(2, pcall(rille.sync)).message,
+            "index 2147483647 is out of bounds for 'x' (length 3), in iteration 998"
+        )
+        columns[starts[998] + 6], starts[1000] = 0, 2 ^ 31 - 1
+        product()
+        contains(
+            select(2, pcall(rille.sync)).message,
+            "index 4500 is out of bounds for 'columns' (length 4500), in iteration 999"
+        )
     end)
 
     it("see a write through one name by another", function()
@@ -204,13 +245,19 @@ describe("iterations that conflict", function()
         local x = rille.array(f32, { 1, 2, 3, 4, 5, 6, 7, 8 })
         for colour = 0, 1 do
             rille.parallel_for(#x, function(i)
-                if i > 0 and i < #x - 1 and i % 2 == colour then x[i] = x[i - 1] + x[i + 1] end
+                if i > 0 and i < #x - 1 and i % 2 == colour then
+                    x[i] = x[i - 1] + x[i + 1]
+                end
             end)
         end
-        rille.parallel_for(4, function(i) x[i], x[7 - i] = x[7 - i], x[i] end)
+        rille.parallel_for(4, function(i)
+            x[i], x[7 - i] = x[7 - i], x[i]
+        end)
         rille.parallel_for(4, function(i) x[i] = x[i] + x[i + 4] end)
         rille.parallel_for({ 50, 50 }, function(i, j)
-            if i < j then a[i][j] = a[j][i] end
+            if i < j then
+                a[i][j] = a[j][i]
+            end
         end)
         assert.same({ 24, 20, 31, 11, 16, 6, 7, 1 }, x:totable())
     end)
@@ -227,8 +274,16 @@ describe("explain", function()
         contains(text, "#x = 1048576")
         contains(text, "1 of 3 remain")
         contains(text, ("schedules_spec.lua:%d: bounds: index _ is out of bounds for 'x'"):format(line))
-        contains(text, ON_GPU and "4 iterations at a time, and wide accesses\nregisters:" or "32 iterations side by side")
+        contains(
+            text,
+            ON_GPU and "4 iterations at a time, and wide accesses\nregisters:" or "32 iterations side by side"
+        )
         assert.same(launches, rille.stats().launches)
+    end)
+
+    it("shows that another compiler's kernel is specialised too", function()
+        local kernel = require("modules").load("blocks.ll"):kernel "block_sums"
+        contains(kernel:explain({ grid = 8, block = 128 }, x, y, 1000), " = 1000, block = 128 by 1 by 1")
     end)
 
     it("takes reductions, and kernels with and without types", function()

@@ -84,6 +84,27 @@ describe("stock luajit", function()
         return support.shell(line:format(module_only, paths or "", quote("rille = require 'rille' " .. code)))
     end
 
+    it("gives the GPU back as it closes", function()
+        local driver = "RILLE_GPU=on SCRIPTED_LOG=/dev/stderr LD_LIBRARY_PATH=%s/tests/programs/driver"
+        local result = luajit("rille.zeros(rille.f32, 1)", driver:format(quote(support.prefix)))
+        support.contains(result.err, "cuDevicePrimaryCtxRelease")
+    end)
+
+    it("can exit, close or fork while hot code is being compiled", function()
+        local start = [[
+            rille.configure { background = true }
+            local x = rille.zeros(rille.f32, 2 ^ 19)
+            local function run() rille.parallel_for(#x, function(i) x[i] = math.exp(x[i]) % 1 + 2 end) end
+            run() run() ]]
+        local fork = [[
+            local ffi = require "ffi"
+            ffi.cdef "int fork(void); int wait(int *);"
+            if ffi.C.fork() == 0 then for _ = 1, 20 do run() end io.write "child " else ffi.C.wait(nil) end ]]
+        for ending, out in pairs { ["os.exit(0)"] = "", [""] = "", [fork] = "child " } do
+            assert.same({ status = 0, out = out, err = "" }, luajit(start .. ending))
+        end
+    end)
+
     it("can require rille", function()
         for _, paths in ipairs { "", with_sources } do
             local result = luajit("print(rille.reduce('+', 5, function(i) return i end))", paths)

@@ -27,7 +27,6 @@ describe("the gate", function()
         local result = with_driver("", work)
         assert.same({ 0, "cuda", "" }, { result.status, result.out, result.err })
         contains(result.calls, "cuLaunchKernel")
-        contains(result.calls, "cuDevicePrimaryCtxRelease")
     end)
 
     it("makes no driver call until a device is needed", function()

@@ -8,9 +8,7 @@ local function random(count)
     return state % count
 end
 
-local function pick(list)
-    return list[random(#list) + 1]
-end
+local function pick(list) return list[random(#list) + 1] end
 
 local names = { "i", "j", "k" }
 
@@ -63,8 +61,11 @@ local function statement(counts, reach)
         ("s = s + %s * %s"):format(x, y),
         ("if %s > s then s = s + 1 end"):format(x),
         ("if %s > 50 then s = s - %s end"):format(x, y),
-        ("for q = 0, %s do s = s * c + %s * %s end"):format(pick { "2", "m", "37" },
-            element(counts, reach, "q"), element(counts, reach, "q")),
+        ("for q = 0, %s do s = s * c + %s * %s end"):format(
+            pick { "2", "m", "37" },
+            element(counts, reach, "q"),
+            element(counts, reach, "q")
+        ),
         ("s = s + %s"):format(element(counts, reach, ("math.floor(%s) %% 40"):format(x))),
         ("s = math.sqrt(math.abs(s + %s))"):format(x),
         ("s = s + %s"):format(names[#counts]),
@@ -94,7 +95,9 @@ function loops.generate(seed, size)
             end
             return s
         end]]
-    return counts, source:format(table.concat(names, ", ", 1, rank), table.concat(tests, " and "), table.concat(lines, "\n")), pick
+    return counts,
+        source:format(table.concat(names, ", ", 1, rank), table.concat(tests, " and "), table.concat(lines, "\n")),
+        pick
 end
 
 return loops

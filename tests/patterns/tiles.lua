@@ -1,0 +1,33 @@
+-- What hot loops become on a GPU.
+-- RUN: %launches %s | FileCheck %s
+local rille = require "rille"
+
+local f32, n = rille.f32, 4096
+local a, b, c = rille.zeros(f32, n, n), rille.zeros(f32, n, n), rille.zeros(f32, n, n)
+
+-- Two rows of a stencil need four rows of wide loads, and no more.
+rille.parallel_for({ n, n }, function(i, j)
+    if i > 0 and i < n - 1 then b[i][j] = a[i - 1][j] + a[i][j] + a[i + 1][j] end
+end)
+-- CHECK-LABEL: .entry
+-- CHECK-COUNT-4: ld.global.{{v4.b32|v2.b64}}
+-- CHECK-NOT: ld.global.v
+-- CHECK: vote.sync.ballot
+
+-- A transposition is wide on both sides.
+rille.parallel_for({ n, n }, function(i, j) b[i][j] = a[j][i] end)
+-- CHECK-LABEL: .entry
+-- CHECK-COUNT-4: ld.global.{{v4.b32|v2.b64}}
+-- CHECK-COUNT-4: st.global.{{v4.b32|v2.b64}}
+
+-- A product keeps a tile of sums.
+print(rille.explain({ n, n }, function(i, j)
+    local sum = 0
+    for k = 0, n - 1 do
+        sum = sum + a[i][k] * b[k][j]
+    end
+    c[i][j] = sum
+end))
+-- CHECK-LABEL: .entry
+-- CHECK-COUNT-8: ld.global.{{v4.b32|v2.b64}}
+-- CHECK: a tile of 4 by 4 iterations, and wide accesses
