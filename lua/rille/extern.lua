@@ -48,6 +48,7 @@ local is_exporting = false
 
 ---Runs `f`, during which externs are for the program that will open an export.
 ---@param f function
+---@return any
 function externs.while_exporting(f)
     is_exporting = true
     local succeeded, result = pcall(f)
@@ -70,8 +71,7 @@ end
 
 function core.hooks.resolve(extern)
     local about = state_of(extern)
-    local option = about.optional and "optional"
-        or about.gpu and "gpu"
+    local option = about.optional and "optional" or about.gpu and "gpu"
         or about.library and "library"
     if is_exporting and option then
         local message = "the extern '%s' cannot be exported with the option %s, which would be "
@@ -94,7 +94,9 @@ function Extern.__call(extern, ...)
     return about.caller(...)
 end
 
-function Extern.__tostring(extern) return ("extern %s: %s"):format(extern.name, extern.type.name) end
+function Extern.__tostring(extern)
+    return ("extern %s: %s"):format(extern.name, extern.type.name)
+end
 
 local extern_options = { optional = "boolean", gpu = "boolean", library = "string" }
 

@@ -53,11 +53,11 @@ function library.split_options(options, ...)
     if options ~= nil and type(options) ~= "table" then
         library.refuse("options are given in a table, not as %s", errors.show(options))
     end
-    local rest, own = {}, { ... }
+    local rest, own = {}, {}
     for name, value in pairs(options or {}) do
         rest[name] = value
     end
-    for position, name in ipairs(own) do
+    for position, name in ipairs { ... } do
         own[position], rest[name] = rest[name] or false, nil
     end
     return rest, unpack(own)

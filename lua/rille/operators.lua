@@ -22,8 +22,8 @@ function operators.parts(op)
     if functions[op] then
         return functions[op], identities[op]
     elseif type(op) ~= "table" or type(op[1]) ~= "function" or op[2] == nil or op[3] ~= nil then
-        local wanted = '"+", "*", "min", "max" or {combine, identity}'
-        errors.raise("argument", ("the operator must be %s, not %s"):format(wanted, errors.show(op)))
+        local message = 'the operator must be "+", "*", "min", "max" or {combine, identity}, not '
+        errors.raise("argument", message .. errors.show(op))
     end
     return op[1], op[2]
 end

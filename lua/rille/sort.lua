@@ -47,7 +47,8 @@ local function describe_keys(T)
         local is_nan = band(bits, bnot(sign)) > infinity
         return is_nan and all or bits < sign and bor(bits, sign) or bnot(bits)
     end
-    return { Key = T, Bits = Bits, in_order = in_order, last = is_signed and bnot(sign + 0ULL) or -1 }
+    local last = is_signed and bnot(sign + 0ULL) or -1
+    return { Key = T, Bits = Bits, in_order = in_order, last = last }
 end
 
 ---Keys move as their bits, so that none changes.
@@ -179,7 +180,8 @@ end
 ---@param pass rille.Pass
 local function move_in_chunks(pass, size)
     core.parallel_for(pass.tiles, function(tile)
-        local places, from, to = rille.scratch(rille.i64, DIGITS), bits_of(pass, 1), bits_of(pass, 2)
+        local places = rille.scratch(rille.i64, DIGITS)
+        local from, to = bits_of(pass, 1), bits_of(pass, 2)
         for digit = 0, DIGITS - 1 do
             places[digit] = pass.starts[digit * pass.tiles + tile]
         end

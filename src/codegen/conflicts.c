@@ -138,7 +138,7 @@ static bool is_within(const struct search *s, const struct argument *array, uint
 
 static void search_around(struct search *s, const int64_t *indices)
 {
-    struct rehearsal own = rehearse(&s->stage, indices), neighbours[RILLE_MAX_RANK];
+    struct rehearsal own = rehearse(&s->stage, indices), neighbours[RILLE_MAX_RANK] = {0};
     own.touches.count = own.touches.count < MOST_TOUCHES ? own.touches.count : MOST_TOUCHES;
     for (int axis = 0; axis < s->stage.plan->rank; axis++) {
         int64_t next[RILLE_MAX_RANK];

@@ -218,5 +218,11 @@ bool jam_body(struct ir *ir, const struct plan *plan, struct variant *variant, r
                       .column_index = LLVMGetLastParam(body),
                       .row_index =
                           plan->rank > 1 ? LLVMGetParam(body, (unsigned)plan->rank - 2) : NULL};
-    return with_arena(build_tile, &jam, error);
+    if (!with_arena(build_tile, &jam, error))
+        return false;
+    /* Long iterations that are neighbours in either direction tend to read the same things. */
+    if (!variant->tiling.rows && plan->kind == ENTRY_LOOP && plan->heavy && plan->rank > 1 &&
+        variant->key & VARIANT_SMALL && variant->key & VARIANT_WIDE)
+        variant->tiling = (struct tiling){1, WARP_SIZE, LOOP_BLOCK_THREADS / WARP_SIZE, false};
+    return true;
 }

@@ -11,7 +11,7 @@
 
 /* Gives the module a function TILE_NAME, and sets the variant's width and tiling, if that pays. Its
  * parameters are the first iteration's indices and, for a reduction, room for the results. A
- * reduction's tile is always a group. */
+ * reduction's tile is always a group. A tiling may also have tiles of one, and no such function. */
 bool jam_body(struct ir *ir, const struct plan *plan, struct variant *variant, rille_error **error);
 
 #endif

@@ -199,7 +199,7 @@ static struct tiling lay_out(const struct jam *jam, struct grain grain, int rows
     int64_t length = divide_up(count_along(jam, 0, INT32_MAX), columns);
     while (4 * (divide_up(length, tiling.across) * tiling.across - length) > length)
         tiling.across /= 2;
-    while (tiling.band > 1 && rows_in_band(&tiling) > count_along(jam, 1, 2 * WARP_SIZE))
+    while (tiling.band > 1 && rows_in_band(&tiling) > count_along(jam, 1, (int64_t)2 * WARP_SIZE))
         tiling.band /= 2;
     return tiling;
 }

@@ -159,7 +159,7 @@ struct module *module_new(void)
 bool module_prepare(struct module *module, bool has_checks, rille_error **error)
 {
     /* Nothing here may reshape a marked check, which the summary has yet to read. */
-    if (!run_passes(module->ir, NULL, "function(mem2reg,early-cse)", error) ||
+    if (!run_passes(module->ir, NULL, "function(mem2reg,early-cse,dce)", error) ||
         !flatten_calls(module, has_checks, error) || !polls_prepare(module, error) ||
         !collectives_prepare(module, error))
         return false;

@@ -75,6 +75,13 @@ static LLVMValueRef is_in_loop(struct entry *entry, const LLVMValueRef *indices)
     return holds;
 }
 
+static void run_if_in_loop(struct entry *entry, const LLVMValueRef *indices)
+{
+    LLVMBasicBlockRef next = ir_if(entry->ir, is_in_loop(entry, indices));
+    entry_call_body(entry, indices);
+    ir_continue_in(entry->ir, next);
+}
+
 static void share_out(const struct warp *w, LLVMValueRef lane, LLVMValueRef is_left)
 {
     struct ir *ir = w->entry->ir;
@@ -84,13 +91,11 @@ static void share_out(const struct warp *w, LLVMValueRef lane, LLVMValueRef is_l
         ir, lane, plus(ir, ir_i32(ir, 0), ir_intrinsic(ir, "llvm.ctpop", VALUES(owners)), size),
         ir_i32(ir, WARP_SIZE));
     LLVMValueRef rank = items.index, number = take_digit(ir, &rank, ir_i32(ir, size)),
-                 indices[RILLE_MAX_RANK];
+                 indices[RILLE_MAX_RANK] = {0};
     LLVMValueRef owner = ir_intrinsic(
         ir, "llvm.nvvm.fns", VALUES(owners, ir_i32(ir, 0), plus(ir, ir_i32(ir, 1), rank, 1)));
     find_iteration(w, owner, number, indices);
-    LLVMBasicBlockRef next = ir_if(ir, is_in_loop(w->entry, indices));
-    entry_call_body(w->entry, indices);
-    ir_continue_in(ir, next);
+    run_if_in_loop(w->entry, indices);
     ir_keep_rolled(ir, ir_loop_end(ir, items));
 }
 
@@ -107,8 +112,13 @@ void schedule_tiles(struct entry *entry)
                plus(ir, thread,
                     LLVMBuildNSWMul(ir->at, read_geometry(ir, RILLE_BLOCK_ID, 0), warps, ""), 1));
 
-    LLVMValueRef first[RILLE_MAX_RANK], last[RILLE_MAX_RANK], is_left = ir_local(ir, ir->i1);
+    LLVMValueRef first[RILLE_MAX_RANK] = {0}, last[RILLE_MAX_RANK] = {0},
+                 is_left = ir_local(ir, ir->i1);
     find_iteration(&w, lane, ir_i32(ir, 0), first);
+    if (!LLVMGetNamedFunction(ir->module, TILE_NAME)) {
+        run_if_in_loop(entry, first);
+        return;
+    }
     find_iteration(&w, lane, ir_i32(ir, tiling->rows * w.columns - 1), last);
     LLVMBuildStore(ir->at, is_in_loop(entry, first), is_left);
     entry->retreat = ir_if(ir, is_in_loop(entry, last));
