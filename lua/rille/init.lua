@@ -185,7 +185,11 @@ end
 
 ---@param keys rille.Array
 ---@param values? rille.Array
-function rille.sort(keys, values)
+---@param options nil
+function rille.sort(keys, values, options)
+    if options ~= nil then
+        errors.raise("argument", "sort takes no options; negate the keys to sort downwards")
+    end
     require "rille.sort"(keys, values)
 end
 

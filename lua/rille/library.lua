@@ -79,6 +79,22 @@ function library.workspace(purpose, T, length)
     return array
 end
 
+---The library's kernels lack a loop's care for shared elements, and write while they read. So a
+---function that stores, or reads `output`, is run first, by a loop of its own.
+---@param T rille.Type of its values
+---@return fun(i: integer): any
+function library.settled(f, T, length, output, options)
+    local values = library.workspace("settled", T, 1)
+    local function keep(i) values[i] = T(f(i)) end
+    local stores, overlaps = core.survey(output, keep, length, options)
+    if stores <= 1 and overlaps == 0 then
+        return f
+    end
+    values = library.workspace("settled", T, length)
+    core.parallel_for(length, keep, options)
+    return function(i) return values[i] end
+end
+
 ---Whether to use the kernels that are shaped for a GPU. The CPU can run them too, only more slowly.
 ---@type fun(): boolean
 library.wants_blocks = core.is_on_gpu

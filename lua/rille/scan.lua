@@ -223,6 +223,9 @@ function scans.scan(op, input, output, options)
     if type(is_exclusive) ~= "boolean" then
         library.refuse("`exclusive` must be true or false, not %s", errors.show(is_exclusive))
     end
+    if read == input then
+        read = library.settled(read, typed.type, #output, output, rest)
+    end
     scans.run(typed, #output, read, function(i, before, after)
         if is_exclusive then
             output[i] = before
@@ -242,7 +245,9 @@ function scans.compact(input, output, keep, options)
     end
     local Count = length < 2 ^ 31 and rille.i32 or rille.i64
     local kept = library.workspace("kept", Count, 1)
-    local function flag(i) return keep(read(i), i) and 1 or 0 end
+    local rest = library.split_options(options)
+    local function flag_at(i) return keep(read(i), i) and 1 or 0 end
+    local flag = library.settled(flag_at, rille.u8, length, output, rest)
     scans.run(operators.typed("+", Count), length, flag, function(i, before, after)
         if after ~= before then
             output[before] = read(i)
@@ -250,7 +255,7 @@ function scans.compact(input, output, keep, options)
         if i == length - 1 then
             kept[0] = after
         end
-    end, (library.split_options(options)))
+    end, rest)
     return length > 0 and tonumber(kept[0]) or 0
 end
 

@@ -102,15 +102,16 @@ static int64_t stride_to(const struct rehearsal *neighbour, const struct touch *
     return 0;
 }
 
-/* The iteration whose store would be at this address, taking the longest stride first. */
+/* The iteration whose store would be at this address, taking the longest stride first. It keeps
+ * its place along the axis `held`, unless that is -1. */
 static void solve(const struct search *s, const struct rehearsal *own, const struct touch *store,
-                  const struct rehearsal *neighbours, uint64_t address, int64_t *indices)
+                  const struct rehearsal *neighbours, uint64_t address, int held, int64_t *indices)
 {
     int rank = s->stage.plan->rank;
     int64_t strides[RILLE_MAX_RANK];
     uint64_t offset = address - store->address;
     for (int axis = 0; axis < rank; axis++) {
-        strides[axis] = stride_to(&neighbours[axis], store);
+        strides[axis] = axis == held ? 0 : stride_to(&neighbours[axis], store);
         indices[axis] = !strides[axis]      ? own->indices[axis]
                         : strides[axis] > 0 ? 0
                                             : s->counts[axis].i64 - 1;
@@ -136,6 +137,20 @@ static bool is_within(const struct search *s, const struct argument *array, uint
     return address - parts[0].u64 < size;
 }
 
+/* For an element that is read and written: a next row may reach it too, as with i * hop + j. */
+static void try_next_rows(struct search *s, const struct rehearsal *own, const struct touch *store,
+                          const struct rehearsal *neighbours)
+{
+    for (int axis = 0; axis < s->stage.plan->rank && s->stage.plan->rank > 1; axis++) {
+        for (int step = -1; step <= 1; step += 2) {
+            int64_t guess[RILLE_MAX_RANK], shift = step * stride_to(&neighbours[axis], store);
+            solve(s, own, store, neighbours, store->address - (uint64_t)shift, axis, guess);
+            guess[axis] += step;
+            try_against(s, own, guess);
+        }
+    }
+}
+
 static void search_around(struct search *s, const int64_t *indices)
 {
     struct rehearsal own = rehearse(&s->stage, indices), neighbours[RILLE_MAX_RANK] = {0};
@@ -147,17 +162,24 @@ static void search_around(struct search *s, const int64_t *indices)
         neighbours[axis] = try_against(s, &own, next);
     }
     s->guesses = 0;
+    const struct touch *updated = NULL;
     EACH (store, own.touches) {
         EACH (load, own.touches) {
-            if (s->guesses == MOST_GUESSES || !LLVMIsAStoreInst(store->instruction) ||
-                !LLVMIsALoadInst(load->instruction) || load->address == store->address ||
+            if (s->guesses >= MOST_GUESSES || !LLVMIsAStoreInst(store->instruction) ||
+                !LLVMIsALoadInst(load->instruction) ||
                 !is_within(s, array_of(s, store), load->address))
                 continue;
             int64_t guess[RILLE_MAX_RANK];
-            solve(s, &own, store, neighbours, load->address, guess);
+            if (load->address == store->address) {
+                updated = store;
+                continue;
+            }
+            solve(s, &own, store, neighbours, load->address, -1, guess);
             s->guesses += try_against(s, &own, guess).touches.count > 0;
         }
     }
+    if (updated)
+        try_next_rows(s, &own, updated, neighbours);
 }
 
 /* Edges often have rules of their own, and the diagonal of a transposition meets nothing. */

@@ -116,13 +116,24 @@ static int is_array(lua_State *L)
     return 1;
 }
 
-/* Of two arrays of rank 1: "wholly", "partly" or nothing. */
+static size_t end_of(const rille_array *array)
+{
+    size_t size = array->type->element->size;
+    for (int axis = 0; axis < array->type->rank; axis++)
+        size *= (size_t)array->shape[axis];
+    return array->offset + size;
+}
+
+bool arrays_overlap(const rille_array *a, const rille_array *b)
+{
+    return a->buffer == b->buffer && end_of(a) > b->offset && end_of(b) > a->offset;
+}
+
+/* Gives "wholly", "partly" or nothing. */
 static int overlap(lua_State *L)
 {
     const rille_array *a = check_array(L, binding_of(L)), *b = to_array(L, 2);
-    size_t a_end = a->offset + (size_t)a->shape[0] * a->type->element->size;
-    size_t b_end = b ? b->offset + (size_t)b->shape[0] * b->type->element->size : 0;
-    if (!b || a->buffer != b->buffer || a_end <= b->offset || b_end <= a->offset)
+    if (!b || !arrays_overlap(a, b))
         return 0;
     lua_pushstring(L, a->offset == b->offset && a->type == b->type ? "wholly" : "partly");
     return 1;

@@ -219,6 +219,7 @@ _Noreturn void raise_new(lua_State *L, const struct binding *binding, rille_erro
 
 /* Each adds its part of the module to the table on top of the stack. */
 void open_types(lua_State *L);
+bool arrays_overlap(const rille_array *a, const rille_array *b);
 void open_arrays(lua_State *L);
 void open_launches(lua_State *L);
 void open_funcs(lua_State *L);

@@ -58,6 +58,8 @@ static int interpret(lua_State *L)
     double x[3] = {0};
     for (int i = 0; i < builtin->detail; i++)
         x[i] = check_number(L, builtin, i + 1);
+    if (isnan(x[1]))
+        x[1] = NAN; /* copysign takes it as positive */
     lua_pushnumber(L, strcmp(c_name(builtin), "rsqrt") == 0 ? 1 / sqrt(x[0])
                       : builtin->detail == 1                ? ((double (*)(double))function)(x[0])
                       : builtin->detail == 2 ? ((double (*)(double, double))function)(x[0], x[1])

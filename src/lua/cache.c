@@ -53,8 +53,8 @@ struct specialization *cache_find(lua_State *L, struct binding *binding, struct 
         if (memcmp(&known->signature, signature, sizeof *signature) != 0)
             continue;
         siblings++;
-        if (covers(known, request) &&
-            captures_gather(L, binding, &known->captures, base, arguments, NULL)) {
+        if (covers(known, request) && captures_gather(L, binding, &known->captures, base,
+                                                      request->extents, arguments, NULL)) {
             *link = known->next;
             found = known;
             break;
@@ -63,7 +63,8 @@ struct specialization *cache_find(lua_State *L, struct binding *binding, struct 
     if (!found) {
         request->again = siblings > 0;
         found = translate(L, binding, request, base);
-        if (!captures_gather(L, binding, &found->captures, base, arguments, NULL)) {
+        if (!captures_gather(L, binding, &found->captures, base, request->extents, arguments,
+                             NULL)) {
             specialization_free(L, found);
             raise_new(L, binding, RILLE_ERROR_REFUSED,
                       "a finalizer changed what the kernel reads while it was being compiled");

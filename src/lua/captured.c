@@ -276,14 +276,26 @@ static struct value value_of_read(struct translation *t, int number)
     }
 }
 
+const rille_datum *captured_values(struct translation *t)
+{
+    rille_datum *values = NEW_ARRAY(&t->arena, rille_datum, t->result->captures.reads.count);
+    for (int i = 0; i < t->result->captures.reads.count; i++)
+        if (lua_type(t->L, t->base + i) == LUA_TNUMBER)
+            values[i].f64 = lua_tonumber(t->L, t->base + i);
+        else
+            values[i].array = to_array(t->L, t->base + i);
+    return values;
+}
+
 static int add_read(struct translation *t, struct read read)
 {
     struct captures *captures = &t->result->captures;
     if (captures->reads.count == MOST_READS || !lua_checkstack(t->L, LUA_MINSTACK))
         refuse(t, "a kernel can read at most %d values from outside; put the numbers in an array",
                MOST_READS);
+    const rille_datum *values = read.formula ? captured_values(t) : NULL;
     *APPEND(&t->result->arena, captures->reads) = read;
-    read_perform(t->L, t->binding, t->base, &read);
+    read_perform(t->L, t->binding, t->base, &read, values);
     expect_what_is_there(t, captures->reads.count - 1);
     return captures->reads.count - 1;
 }
@@ -347,6 +359,16 @@ struct value capture_field(struct translation *t, enum read_op op, int table, st
         struct read read = {.op = op, .source = table, .key = anchor(t)};
         remember(slot, add_read(t, read));
     }
+    return named(t, remembered(slot), name);
+}
+
+struct value capture_keyed(struct translation *t, int table, const struct formula *key,
+                           const char *name)
+{
+    void **slot = path_slot(t, READ_KEYED, table, (intptr_t)key);
+    if (!*slot)
+        remember(slot,
+                 add_read(t, (struct read){.op = READ_KEYED, .source = table, .formula = key}));
     return named(t, remembered(slot), name);
 }
 

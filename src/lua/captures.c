@@ -30,7 +30,8 @@ static void copy_list(lua_State *L, struct binding *binding, int list, bool is_f
         lua_error(L);
 }
 
-static inline void perform(lua_State *L, struct binding *binding, int base, const struct read *read)
+static inline void perform(lua_State *L, struct binding *binding, int base, const struct read *read,
+                           const rille_datum *values)
 {
     int source = base + read->source;
     switch (read->op) {
@@ -71,6 +72,10 @@ static inline void perform(lua_State *L, struct binding *binding, int base, cons
     case READ_LOOKUP:
         copy_list(L, binding, source, read->key);
         break;
+    case READ_KEYED:
+        lua_pushnumber(L, formula_spread(read->formula, values, NULL).low);
+        lua_rawget(L, source);
+        break;
     case READ_NEXT_KEY:
         if (read->key < 0)
             lua_pushnil(L);
@@ -91,9 +96,10 @@ static inline void perform(lua_State *L, struct binding *binding, int base, cons
     }
 }
 
-void read_perform(lua_State *L, struct binding *binding, int base, const struct read *read)
+void read_perform(lua_State *L, struct binding *binding, int base, const struct read *read,
+                  const rille_datum *values)
 {
-    perform(L, binding, base, read);
+    perform(L, binding, base, read, values);
 }
 
 static inline bool within(double number, struct bounds bounds)
@@ -212,7 +218,7 @@ void captures_seal(struct captures *captures)
 }
 
 bool captures_gather(lua_State *L, struct binding *binding, const struct captures *captures,
-                     int base, rille_datum *arguments, rille_array *views)
+                     int base, const double *extents, rille_datum *arguments, rille_array *views)
 {
     int top = lua_gettop(L), count = captures->reads.count, done = 0;
     rille_datum values[MOST_READS];
@@ -222,7 +228,7 @@ bool captures_gather(lua_State *L, struct binding *binding, const struct capture
     for (int closure_place = -1; done < count; done++) {
         const struct read *read = &captures->reads.items[done];
         if (read->place >= 0) {
-            perform(L, binding, base, read);
+            perform(L, binding, base, read, values);
             if (!is_expected(L, binding, base, base + read->place, read, &values[done]))
                 break;
             continue;
@@ -232,7 +238,10 @@ bool captures_gather(lua_State *L, struct binding *binding, const struct capture
         if (!peek(luajit_upvalue(closure, read->key), read, &values[done]))
             break;
     }
-    if (done < count) {
+    bool fits = done == count;
+    EACH (index, captures->own_indices)
+        fits = fits && formula_spread(*index, values, extents).gap >= 1;
+    if (!fits) {
         lua_settop(L, top);
         return false;
     }

@@ -10,6 +10,7 @@
 #include <math.h>
 
 #include "lua/binding.h"
+#include "lua/formulas.h"
 
 enum { MOST_READS = 4096, MOST_ARGUMENTS = 512 };
 
@@ -25,6 +26,7 @@ enum read_op {
     READ_BODY,      /* the Lua function of a kernel or host function */
     READ_ADDRESS,   /* a C pointer to a function, of the type that `key` is a reference to */
     READ_LOOKUP,    /* a list of numbers as an array; with `key`, one for host code */
+    READ_KEYED,     /* the source at the key that `formula` gives */
     READ_NEXT_KEY,  /* the one after the value of read `key`, or the first if that is -1 */
     READ_NEXT_ITEM, /* the source at the key that read `key` gave */
     READ_EQUAL,     /* whether the source is the value of read `key` */
@@ -68,6 +70,7 @@ struct cdata_form {
 struct read {
     enum read_op op;
     int source, key;
+    const struct formula *formula;
     int place; /* once sealed: where on the stack its value goes, or -1 if nowhere */
     enum expectation expect;
     union {
@@ -90,6 +93,7 @@ struct passed {
 struct captures {
     VECTOR(struct read) reads;
     VECTOR(struct passed) arguments;
+    VECTOR(const struct formula *) own_indices; /* at which no two iterations may meet */
     VECTOR(int)
     references; /* in the registry, to the keys, strings and prototypes that reads name */
 };
@@ -101,8 +105,9 @@ static inline bool is_exact_integer(double number)
            (number != 0 || !signbit(number));
 }
 
-/* Pushes the value of a read that is not given. */
-void read_perform(lua_State *L, struct binding *binding, int base, const struct read *read);
+/* Pushes the value of a read that is not given. One with a formula needs the earlier `values`. */
+void read_perform(lua_State *L, struct binding *binding, int base, const struct read *read,
+                  const rille_datum *values);
 
 /* Ends the list. Upvalues that are numbers or arrays then skip the stack, so from here on reads
  * refer to each other by place and not by number. */
@@ -110,9 +115,10 @@ void captures_seal(struct captures *captures);
 
 /* Runs the reads, on a stack that ends with the given values. If each finds what it expects, fills
  * in the arguments and leaves the values on the stack; otherwise leaves the stack as it was.
- * `views` has room for one array for each argument, and may be NULL for a kernel. */
+ * `views` has room for one array for each argument, and may be NULL for a kernel. `extents` are a
+ * loop's counts. */
 bool captures_gather(lua_State *L, struct binding *binding, const struct captures *captures,
-                     int base, rille_datum *arguments, rille_array *views);
+                     int base, const double *extents, rille_datum *arguments, rille_array *views);
 
 void captures_release(lua_State *L, const struct captures *captures);
 

@@ -152,7 +152,8 @@ static bool gather(lua_State *L, struct binding *binding, struct call *call)
     call->func = code->func;
     call->error = NULL;
     return memcmp(&signature, &code->signature, sizeof signature) == 0 &&
-           captures_gather(L, binding, &code->captures, FIRST_GIVEN, call->captures, call->views);
+           captures_gather(L, binding, &code->captures, FIRST_GIVEN, NULL, call->captures,
+                           call->views);
 }
 
 /* A list of all that `gather` has read. */

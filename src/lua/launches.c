@@ -26,6 +26,29 @@ static struct request loop_request(lua_State *L, const struct binding *binding, 
 
 enum purpose { TO_RUN, TO_EXPLAIN, TO_REDUCE_INTO };
 
+/* (array, f, count, options) runs nothing. It gives how many stores `f` has as the body of a loop,
+ * and how many of the arrays that it reaches overlap that one. */
+static int survey(lua_State *L)
+{
+    enum { ARRAY = 1, FUNCTION };
+    struct binding *binding = binding_of(L);
+    struct request request = {
+        .signature = {.form = FORM_LOOP, .rank = 1, .given = 1, .options = binding->options},
+        .extents = {lua_tonumber(L, FUNCTION + 1)}};
+    override_options(L, binding, FUNCTION + 2, &request.signature.options);
+    lua_settop(L, FUNCTION);
+    rille_datum arguments[MOST_ARGUMENTS];
+    const struct specialization *found = cache_find(L, binding, &request, FUNCTION, arguments);
+    int overlaps = 0;
+    for (int i = 0; i < found->captures.arguments.count; i++)
+        overlaps += found->captures.reads.items[found->captures.arguments.items[i].read].expect ==
+                        EXPECT_ARRAY &&
+                    arrays_overlap(arguments[i].array, to_array(L, ARRAY));
+    lua_pushinteger(L, found->stores);
+    lua_pushinteger(L, overlaps);
+    return 2;
+}
+
 static int run_loop(lua_State *L, enum purpose purpose)
 {
     enum { COUNTS = 1, FUNCTION, OPTIONS };
@@ -99,13 +122,19 @@ static bool is_list_of_operators(lua_State *L, int index)
     return is_list;
 }
 
-/* lua/rille/reductions.lua has the rarer kinds. */
+/* lua/rille/reductions.lua has these rarer kinds of reduction. */
+static bool is_made_of_others(lua_State *L)
+{
+    enum { OPERATOR = 1, OPTIONS = 4 };
+    return (lua_istable(L, OPERATOR) && is_list_of_operators(L, OPERATOR)) ||
+           (lua_istable(L, OPTIONS) &&
+            (has_field(L, OPTIONS, "into") || has_field(L, OPTIONS, "axis")));
+}
+
 static int reduce(lua_State *L)
 {
-    enum { OPERATOR = 1, FUNCTION = 3, OPTIONS };
-    if (!(lua_istable(L, OPERATOR) && is_list_of_operators(L, OPERATOR)) &&
-        !(lua_istable(L, OPTIONS) &&
-          (has_field(L, OPTIONS, "into") || has_field(L, OPTIONS, "axis"))))
+    enum { FUNCTION = 3 };
+    if (!is_made_of_others(L))
         return run_reduction(L, TO_RUN);
     check_function(L, binding_of(L), FUNCTION, "reduce");
     push_hook(L, binding_of(L), "reduce");
@@ -122,6 +151,9 @@ static int reduce_into(lua_State *L)
 
 static int explain(lua_State *L)
 {
+    if (lua_isfunction(L, 3) && is_made_of_others(L))
+        raise_new(L, binding_of(L), RILLE_ERROR_ARGUMENT,
+                  "explain describes one launch, and takes no list of operators, into or axis");
     return lua_isfunction(L, 3) ? run_reduction(L, TO_EXPLAIN) : run_loop(L, TO_EXPLAIN);
 }
 
@@ -281,6 +313,7 @@ void open_launches(lua_State *L)
         {"reduce", reduce},
         {"reduce_into", reduce_into},
         {"explain", explain},
+        {"survey", survey},
         {"check_counts", push_counts},
         {"is_on_gpu", is_on_gpu},
         {"kernel_explain", kernel_explain},

@@ -1,7 +1,6 @@
 /* Finds where iterations of a loop read and write one element. An update that an atomic operation
  * can do is marked for that. Any other is refused, unless the element may well be the iteration's
  * own. It goes by the form of the indices, so it finds the usual races and not all. */
-#include "lua/ranges.h"
 #include "lua/translation.h"
 
 enum { DEEPEST_EXPRESSION = 12 };
@@ -33,24 +32,6 @@ static double stride_of(const struct node *node)
     return 0;
 }
 
-/* Whether `offset` may span a whole step of `scaled`. A step that is not constant is trusted. */
-static bool may_overlap(const struct search *s, const struct node *scaled,
-                        const struct node *offset)
-{
-    double stride = stride_of(scaled);
-    if (!stride || offset->dependence & IS_SCALED)
-        return false;
-    struct translation *t = s->t;
-    if (offset->op == OP_ITERATION && t->request->signature.form != FORM_HOST &&
-        t->request->extents[offset->index] <= stride) {
-        double *most = &t->result->most_extents[offset->index];
-        *most = fmin(*most, stride);
-        return false;
-    }
-    struct range range = range_at(offset, scaled->block);
-    return !is_number(offset) || range.high - range.low >= stride;
-}
-
 static bool is_whole(const struct node *node)
 {
     return is_number(node) ? !node->range.fractional : is_integer(node->type);
@@ -61,7 +42,7 @@ static bool is_vector(const struct node *node, enum device_op op)
     return node->op == OP_DEVICE && node->detail == (int)op;
 }
 
-static unsigned dependence_of(const struct search *s, const struct node *node)
+static unsigned dependence_of(const struct node *node)
 {
     if (node->op == OP_ITERATION || node->op == OP_PASSED)
         return node->op == OP_ITERATION ? 1U << node->index : 0;
@@ -85,9 +66,7 @@ static unsigned dependence_of(const struct search *s, const struct node *node)
     switch (node->op) {
     case OP_ADD:
     case OP_SUB:
-        repeats =
-            varying > 1 && (!(all & IS_SCALED) || may_overlap(s, input(node, 0), input(node, 1)) ||
-                            may_overlap(s, input(node, 1), input(node, 0)));
+        repeats = varying > 1 && !(all & IS_SCALED);
         break;
     case OP_MUL:
         all |= IS_SCALED;
@@ -114,7 +93,7 @@ static void find_dependences(const struct search *s)
             struct node *node = *each;
             if (!node->block || node->block->function->unit != s->body->unit)
                 continue;
-            unsigned found = node->dependence | dependence_of(s, node);
+            unsigned found = node->dependence | dependence_of(node);
             changed |= found != node->dependence;
             node->dependence = found;
         }
@@ -151,20 +130,27 @@ static bool is_same_element(const struct node *a, const struct node *b)
            is_same(input(a, 0), input(b, 0), DEEPEST_EXPRESSION);
 }
 
-/* The axes along which a test such as `i == 0` lets one iteration alone into the block. */
-static unsigned pinned_axes(const struct search *s, const struct block *block)
+/* The axes along which a test such as `i == 0` or `j == i` lets one iteration alone to the store.
+ */
+static unsigned pinned_axes(const struct search *s, const struct node *store)
 {
-    unsigned axes = 0;
+    const struct block *block = store->block;
+    unsigned axes = 0, used = 0;
+    for (const struct node *step = store; step == store || is_step(step); step = input(step, 0))
+        if (step->inputs.count > 1 && input(step, 1)->op == OP_ITERATION)
+            used |= input(step, 1)->dependence;
     EACH (above, s->body->blocks) {
         const struct node *end = (*above)->nodes.items[(*above)->nodes.count - 1];
         const struct node *test = end->op == OP_BRANCH ? input(end, 0) : end;
         if (test->op != OP_EQ ||
             !dominates(s->body->tree, (*above)->successors[0]->number, block->number))
             continue;
-        for (int side = 0; side < 2; side++)
-            if (input(test, side)->op == OP_ITERATION &&
-                !(input(test, !side)->dependence & ~(axes | IS_SCALED)))
-                axes |= input(test, side)->dependence;
+        for (int side = 0; side < 2; side++) {
+            unsigned own = input(test, side)->dependence;
+            unsigned known = axes | IS_SCALED | (own & used ? 0 : used);
+            if (input(test, side)->op == OP_ITERATION && !(input(test, !side)->dependence & ~known))
+                axes |= own;
+        }
     }
     return axes;
 }
@@ -324,10 +310,30 @@ static const struct node *plain_load_for(const struct search *s, const struct no
     return NULL;
 }
 
+/* Whether an index such as i * width + j is spaced widely enough in this launch. The code is then
+ * for such launches alone. A step that only the running code knows is trusted. */
+static bool is_spaced(const struct search *s, const struct node *store)
+{
+    struct translation *t = s->t;
+    for (const struct node *step = store; step == store || is_step(step); step = input(step, 0)) {
+        unsigned found = step->inputs.count > 1 ? input(step, 1)->dependence : 0;
+        const struct formula *index =
+            found & IS_SCALED && found & AXES && !(found & (ON_DATA | MAY_REPEAT))
+                ? formula_of_index(t, input(step, 1))
+                : NULL;
+        if (!index)
+            continue;
+        if (!(formula_spread(index, captured_values(t), t->request->extents).gap >= 1))
+            return false;
+        *APPEND(&t->result->arena, t->result->captures.own_indices) = index;
+    }
+    return true;
+}
+
 /* An axis with one iteration excuses a store, and the code is then for such loops alone. */
 static enum sharing settled_sharing(const struct search *s, const struct node *store)
 {
-    unsigned pinned = pinned_axes(s, store->block);
+    unsigned pinned = pinned_axes(s, store);
     enum sharing sharing = sharing_of(s, store, pinned);
     enum sharing excused = sharing_of(s, store, pinned | s->single_axes);
     if (excused == sharing || !plain_load_for(s, store, false))
@@ -356,7 +362,8 @@ static void search_body(struct search *s)
     VECTOR(struct node *) shared = {0};
     EACH (store, s->stores) {
         enum sharing sharing = settled_sharing(s, *store);
-        if ((*store)->op == OP_STORE && (sharing != OWN || meets_another_store(s, *store)))
+        if ((*store)->op == OP_STORE && plain_load_for(s, *store, false) &&
+            (sharing != OWN || meets_another_store(s, *store) || !is_spaced(s, *store)))
             mark_update(s, *store);
         if (sharing == SHARED)
             *APPEND(&s->t->arena, shared) = *store;
@@ -374,6 +381,10 @@ static void search_body(struct search *s)
 
 void find_races(struct translation *t)
 {
+    EACH (node, t->graph.order)
+        t->result->stores += ((*node)->op == OP_STORE || is_vector(*node, DEVICE_VECTOR_STORE) ||
+                              (*node)->op == OP_ATOMIC) &&
+                             !is_scratch(array_of(*node), 3);
     EACH (function, t->graph.functions) {
         const struct unit *unit = (*function)->unit;
         if (*function == unit->combine || (*function)->is_link || !unit->rank ||

@@ -80,7 +80,8 @@ bool set_code_option(struct code_options *options, rille_setting setting, rille_
     if (strcmp(setting.name, "unique") != 0)
         return fail(error, RILLE_ERROR_ARGUMENT,
                     "a kernel has no option '%s'; its options are checks, fp, racecheck, unique, "
-                    "depth, max_threads and min_blocks",
+                    "depth, max_threads and min_blocks; reduce also has into and axis, and scan "
+                    "has exclusive",
                     setting.name);
     options->has_unique_indices = strcmp(setting.value, "true") == 0;
     return options->has_unique_indices || strcmp(setting.value, "false") == 0 ||

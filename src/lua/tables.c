@@ -71,6 +71,16 @@ static bool look_up(struct translation *t, struct value table, struct value key,
 
 struct value raw_get(struct translation *t, struct value table, struct value key)
 {
+    /* Each launch then reads the item, as for u[t % 2 + 1], and the code does for any key. */
+    const struct formula *formula =
+        table.kind == VALUE_TABLE && key.may == MAY_NUMBER && !is_number_constant(key.node)
+            ? formula_of_number(t, key.node)
+            : NULL;
+    if (formula)
+        return capture_keyed(
+            t, table.index, formula,
+            arena_format(&t->arena, "%s[%s]", table.label.name ? table.label.name : "?",
+                         key.label.name && !key.label.depth ? key.label.name : "..."));
     struct value item;
     if (look_up(t, table, key, &item))
         return item;

@@ -45,6 +45,7 @@ struct specialization {
     rille_kernel *kernel;
     const rille_type *result;         /* of a reduction */
     int result_count;                 /* if that is above 1, they are its fields */
+    int stores;                       /* and atomic operations, in all but scratch arrays */
     bool launches;                    /* host code does */
     rille_func *func;                 /* instead of a kernel */
     struct forwarder *forwarder;      /* that C calls it through */

@@ -126,7 +126,7 @@ struct translation {
 
     struct arena arena;
     struct map *strings, *string_numbers, *prototypes, *reads_by_path, *reads_by_identity,
-        *unrolled_loops;
+        *unrolled_loops, *formulas;
     struct map *recursive, *shapes; /* what earlier tries have learnt of recursion */
     struct map *instances;          /* the graph function for each shape of call */
     struct map *built;              /* by recipe and unit */
@@ -348,6 +348,10 @@ struct value capture(struct translation *t, enum read_op op, int source, int key
 struct value capture_given(struct translation *t, int position);
 /* `op` is READ_FIELD or READ_GLOBAL. */
 struct value capture_field(struct translation *t, enum read_op op, int table, struct value key);
+struct value capture_keyed(struct translation *t, int table, const struct formula *key,
+                           const char *name);
+/* The numbers and arrays among the reads so far, for a formula. */
+const rille_datum *captured_values(struct translation *t);
 /* Moves `key` on as `next` does, and gives its value. */
 struct value capture_next(struct translation *t, int table, struct value *key);
 /* A C pointer of this type to the Lua function or host function of a read. */

@@ -68,6 +68,16 @@ describe("what a kernel reaches", function()
         assert.equal(3, a[3])
     end)
 
+    it("costs none for a table's key that each launch works out", function()
+        local u, steps = { rille.zeros(f64, 4), rille.zeros(f64, 4) }, { 1, 2, 3, 4, 5, 6, 7, 8 }
+        local before = rille.stats().compiles
+        for t = 1, 9 do
+            rille.parallel_for(4, function(i) u[t % 2 + 1][i] = u[(t + 1) % 2 + 1][i] + (steps[t] or 100) end)
+        end
+        assert.same({ 36, 136 }, { u[1][3], u[2][3] })
+        assert.is_true(rille.stats().compiles - before <= 2)
+    end)
+
     it("stages code: a branch that cannot run is not looked at", function()
         local verbose, mode, missing = false, "double", nil
         local function f(i)

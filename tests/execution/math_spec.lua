@@ -58,6 +58,12 @@ describe("the math functions", function()
         assert.same({ -2, -1, 1, 2 }, support.results(4, function(i) return rille.math.round(i - 1.5) end))
     end)
 
+    it("take the sign of a NaN as positive", function()
+        local x = rille.array(rille.f64, { -2 })
+        local function sign() return rille.math.copysign(1, math.log(x[0])) + rille.math.copysign(1, -math.log(x[0])) end
+        assert.same({ 2, 2 }, { sign(), support.result(sign) })
+    end)
+
     it("name a bad argument", function()
         support.fails("argument", "argument 2 of rille.math.hypot must be a number, not nil", function()
             rille.math.hypot(1) --!

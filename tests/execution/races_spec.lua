@@ -87,6 +87,38 @@ describe("an update of an element that iterations share", function()
         assert.same({ 3999, 3000 }, a:totable())
     end)
 
+    it("is atomic in those launches where the rows of a flat index overlap", function()
+        local frames, size = 256, 2048
+        for _, hop in ipairs { size, 16, size + 1, 0 } do
+            local flat, looped = rille.zeros(i32, frames * hop + size), rille.zeros(i32, frames * hop + size)
+            rille.parallel_for({ frames, size }, function(f, j) flat[f * hop + j] = flat[f * hop + j] + 1 end)
+            rille.parallel_for(frames, function(f)
+                for j = 0, size - 1 do
+                    looped[f * hop + j] = looped[f * hop + j] + 1
+                end
+            end)
+            local sums = { rille.reduce("+", #flat, function(i) return flat[i], looped[i] end) }
+            assert.same({ frames * size, frames * size }, sums)
+        end
+    end)
+
+    it("is refused in another form where those rows overlap", function()
+        local a, hop = rille.zeros(f64, 64), 4
+        fails("refused", "writes an element of 'a' that iteration", function()
+            rille.parallel_for({ 4, 8 }, function(f, j) a[f * hop + j] = a[f * hop + j] * 2 + 1 end) --!
+        end)
+    end)
+
+    it("is no such thing on a diagonal that a test picks out", function()
+        local a = rille.array(f64, { { 1, 2 }, { 3, 4 } })
+        rille.parallel_for({ 2, 2 }, function(i, j)
+            if i == j then
+                a[i][i] = a[i][i] * 2
+            end
+        end)
+        assert.same({ { 2, 2 }, { 3, 8 } }, a:totable())
+    end)
+
     it("converts as a store does", function()
         local whole, single, half = rille.array(i32, { 2 * N }), rille.zeros(f32, 1), rille.array(f64, { 0.5 })
         rille.parallel_for(4000, function()

@@ -88,6 +88,29 @@ for _, in_blocks in ipairs(support.device == "cpu" and { false, true } or { true
             end)
         end)
 
+        it("a function may read the output, and update shared elements", function()
+            local n, seen = 1000000, rille.zeros(i32, 8)
+            local a = filled(rille.f64, n, function(i) return i end)
+            scan("+", function(i) return a[n - 1 - i] end, a)
+            assert.same({ n - 1, n * (n - 1) / 2 }, { a[0], a[n - 1] })
+            local function keep(i)
+                seen[i % 8] = seen[i % 8] + 1
+                return i % 2 == 0
+            end
+            assert.same({ n / 2, n / 8 }, { rille.compact(n, a, keep), seen[3] })
+        end)
+
+        it("histogram needs no code of its own for each number of bins", function()
+            local compiles
+            for bins = 10, 30 do
+                local counts = rille.zeros(i32, bins)
+                rille.histogram(1000, counts, function(i) return i % 10 end)
+                assert.equal(100, counts[9])
+                compiles = compiles or rille.stats().compiles
+            end
+            assert.is_true(rille.stats().compiles - compiles <= 6)
+        end)
+
         it("compact keeps elements in order", function()
             local x, kept = filled(f32, 100000, function(i) return i / 2 end), rille.zeros(f32, 20000)
             assert.equal(16667, rille.compact(x, kept, function(value) return value % 3 == 0 end))
@@ -138,6 +161,17 @@ describe("histogram", function()
         fails("bounds", "is out of bounds for 'counts' (length 3)", function()
             rille.histogram(x, few) --!
         end)
+    end)
+
+    it("keeps the updates that its function makes, and counts on in floats", function()
+        local counts, outliers = rille.zeros(f32, 9000), rille.zeros(i32, 1)
+        rille.histogram(2e7, counts, function() return 0 end)
+        assert.equal(2e7, counts[0])
+        rille.histogram(1e6, rille.zeros(i32, 4), function(i)
+            outliers[0] = outliers[0] + 1
+            return i % 4
+        end)
+        assert.equal(1e6, outliers[0])
     end)
 end)
 
