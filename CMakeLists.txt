@@ -62,7 +62,7 @@ target_link_options(rille PRIVATE LINKER:--wrap=${select_matcher},--wrap=__cxa_a
 
 # The Lua module leaves lua_* undefined: it must use the copy of LuaJIT that loads it.
 file(GLOB module_sources CONFIGURE_DEPENDS src/lua/*.c)
-add_library(rille_lua SHARED ${module_sources})
+add_library(rille_lua SHARED ${module_sources} src/base/files.c)
 set_source_files_properties(src/lua/built.c PROPERTIES
     OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/include/rille.h
     COMPILE_OPTIONS -Wa,-I${PROJECT_SOURCE_DIR}/include)

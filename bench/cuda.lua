@@ -1,5 +1,6 @@
 -- The CUDA driver and NVRTC through the FFI, for the peers. It shares rille's context.
 local ffi = require "ffi"
+local measure = require "measure"
 
 ffi.cdef [[
 int cuDevicePrimaryCtxRetain(void **context, int device);
@@ -14,6 +15,12 @@ int cuMemsetD32_v2(uint64_t address, unsigned value, size_t count);
 int cuMemcpyDtoDAsync_v2(uint64_t to, uint64_t from, size_t size, void *stream);
 int cuMemcpyHtoDAsync_v2(uint64_t to, const void *from, size_t size, void *stream);
 int cuMemcpyDtoHAsync_v2(void *to, uint64_t from, size_t size, void *stream);
+int cuMemAllocHost_v2(void **memory, size_t size);
+int cuMemFreeHost(void *memory);
+int cuStreamBeginCapture_v2(void *stream, int mode);
+int cuStreamEndCapture(void *stream, void **captured);
+int cuGraphInstantiateWithFlags(void **graph, void *captured, unsigned long long flags);
+int cuGraphLaunch(void *graph, void *stream);
 int cuModuleLoadData(void **module, const void *image);
 int cuModuleGetFunction(void **function, void *module, const char *name);
 int cuLaunchKernel(void *function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
@@ -58,6 +65,8 @@ local function output(c_type, call, ...)
     call(cell, ...)
     return cell[0]
 end
+
+cuda.output = output
 
 local context = output("void *", driver.cuDevicePrimaryCtxRetain, 0)
 
@@ -106,9 +115,8 @@ end
 
 -- The cubin that `nvcc -O3` makes of a file in this folder.
 function cuda.nvcc(file)
-    local folder = debug.getinfo(1, "S").source:match "^@(.*)/"
-    local command = "'%s/bin/nvcc' -O3 -arch=%s -cubin -o /dev/stdout '%s/%s'"
-    local compiler = assert(io.popen(command:format(toolkit, gpu.target, folder, file)))
+    local command = "'%s/bin/nvcc' -O3 -arch=%s -cubin -o /dev/stdout '%s'"
+    local compiler = assert(io.popen(command:format(toolkit, gpu.target, measure.path(file))))
     local image = compiler:read "*a"
     compiler:close()
     return image

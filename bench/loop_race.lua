@@ -11,8 +11,7 @@ local function translate(arguments)
     local types, values = {}, {}
     for position, argument in ipairs(arguments) do
         if core.is_array(argument) then
-            local element = core.array_type(argument).element
-            types[position], values[position] = "uint64_t", measure.address(argument, element)
+            types[position], values[position] = "uint64_t", measure.address(argument)
         else
             types[position] = type(argument) == "number" and "int" or "float"
             values[position] = tonumber(argument)

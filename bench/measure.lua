@@ -60,11 +60,13 @@ function measure.process(...)
 end
 
 -- Where a rille array's elements are on its device, so that a peer can use them too.
-function measure.address(array, T)
-    local rille = require "rille"
-    local cell = rille.zeros(rille.u64, 1)
-    rille.parallel_for(1, function() cell[0] = rille.u64(rille.ptr(T)(array)) end)
-    return cell[0]
+function measure.address(array)
+    return ffi.cast("uint64_t", array:pointer())
+end
+
+-- A file in this folder.
+function measure.path(name)
+    return debug.getinfo(1, "S").source:match "^@(.*/)" .. name
 end
 
 function measure.row(format, ...)

@@ -18,7 +18,7 @@ local x, y, total = rille.zeros(f32, N), rille.zeros(f32, N), rille.zeros(f32, 1
 rille.parallel_for(N, function(i)
     x[i], y[i] = rille.random(1, i), rille.random(2, i)
 end)
-local at_x, at_y = measure.address(x, f32), measure.address(y, f32)
+local at_x, at_y = measure.address(x), measure.address(y)
 
 local function row(title, peer_name, times, ours, theirs)
     local medians = measure.race(ROUNDS, { ours = ours, theirs = cuda.in_context(theirs) })
@@ -46,7 +46,7 @@ local function check(value, expected)
 end
 
 measure.row " | rille (ms) | Peer | Its time (ms) | Peer / rille"
-local at_total = measure.address(total, f32)
+local at_total = measure.address(total)
 row(
     "Sum of 2^28 floats",
     "CUB",
@@ -79,7 +79,7 @@ rille.scan("+", x, y)
 check(y[N - 1], N / 2)
 
 local keys, spare = rille.zeros(u32, KEYS), rille.zeros(u32, KEYS)
-local at_keys, at_spare = measure.address(keys, u32), measure.address(spare, u32)
+local at_keys, at_spare = measure.address(keys), measure.address(spare)
 
 local function on_new_keys(sort)
     return function(round)
@@ -102,8 +102,7 @@ row(
     on_new_keys(function() peers.peer_sort(at_keys, at_spare, KEYS) end)
 )
 
-local python =
-    io.popen(("python3 '%s'"):format((debug.getinfo(1, "S").source:sub(2):gsub("lua$", "py"))))
+local python = io.popen(("python3 '%s'"):format(measure.path "primitives.py"))
 local dot, residual = python:read("*n", "*n")
 python:close()
 if dot then

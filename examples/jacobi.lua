@@ -5,7 +5,7 @@
 local ffi = require "ffi"
 local rille = require "rille"
 
-local size, picture = tonumber(arg[1] or 257), arg[2] or "jacobi.ppm"
+local size, picture = tonumber(arg[1] or 257), arg[2] or "jacobi.png"
 assert(size and size >= 3 and size % 2 == 1, "SIZE must be odd and at least 3, to have a centre")
 
 local HOT, STEPS_BETWEEN_CHECKS = 100, 250
@@ -16,19 +16,29 @@ ffi.cdef "int isatty(int descriptor);"
 local shows_progress = ffi.C.isatty(1) == 1
 
 local u, next_u = rille.zeros(rille.f64, size, size), rille.zeros(rille.f64, size, size)
-rille.parallel_for(size, function(j) u[0][j], next_u[0][j] = HOT, HOT end)
+u[0]:fill(HOT)
+next_u[0]:fill(HOT)
 local info = rille.info()
 print("device: " .. info.device .. (info.gpu.name and " (" .. info.gpu.name .. ")" or ""))
 
+local function relax(from, to)
+    rille.parallel_for({ size - 2, size - 2 }, function(row, column)
+        local i, j = row + 1, column + 1
+        to[i][j] = 0.25 * (from[i - 1][j] + from[i + 1][j] + from[i][j - 1] + from[i][j + 1])
+    end)
+end
+
+-- A small step takes less time than its launch, so the launches are recorded once and replayed.
+local relax_for_a_while = rille.graph(function()
+    for _ = 1, STEPS_BETWEEN_CHECKS, 2 do
+        relax(u, next_u)
+        relax(next_u, u)
+    end
+end)
+
 local steps, change = 0, math.huge
 while change > tolerance do
-    for _ = 1, STEPS_BETWEEN_CHECKS do
-        rille.parallel_for({ size - 2, size - 2 }, function(row, column)
-            local i, j = row + 1, column + 1
-            next_u[i][j] = 0.25 * (u[i - 1][j] + u[i + 1][j] + u[i][j - 1] + u[i][j + 1])
-        end)
-        u, next_u = next_u, u
-    end
+    relax_for_a_while()
     steps = steps + STEPS_BETWEEN_CHECKS
     change = rille.reduce("max", { size, size }, function(i, j)
         return math.abs(u[i][j] - next_u[i][j])
@@ -41,19 +51,7 @@ while change > tolerance do
 end
 io.write(shows_progress and "\r\27[K" or "")
 
--- From black through red and yellow to white.
-local pixels = rille.zeros(rille.u8, size, size, 3)
-rille.parallel_for({ size, size, 3 }, function(i, j, channel)
-    pixels[i][j][channel] = 255 * math.min(math.max(3 * u[i][j] / HOT - channel, 0), 1)
-end)
-local file = assert(io.open(picture, "wb"))
-assert(file:write(("P6\n%d %d\n255\n"):format(size, size)))
-for _, row in ipairs(pixels:totable()) do
-    for _, pixel in ipairs(row) do
-        assert(file:write(string.char(unpack(pixel))))
-    end
-end
-assert(file:close())
+u:save_png(picture, { colormap = "heat" })
 
 -- The four rotations of this problem add up to a plate that is hot all over.
 local centre = u[(size - 1) / 2][(size - 1) / 2]

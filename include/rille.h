@@ -172,7 +172,7 @@ typedef struct rille_setting {
  *   checks  true, false          fp      default, strict, fast
  *   perf    false, true          racecheck  false, true
  *   trace   false, true          cache   true, false
- *   background  true, false
+ *   background  true, false      profile false, true
  *   cache_dir, a path            cache_size, in megabytes
  * `gpu` and `memory` cannot change while arrays or streams live. */
 bool rille_configure(rille_context *context, rille_origin origin, const rille_setting *settings,
@@ -212,6 +212,12 @@ typedef struct rille_gate {
  * but in the first call that needs a device, such as rille_default_stream. */
 rille_gate rille_gate_ask(rille_context *context);
 
+/* Makes the GPU with this number, from 0, the one that the gate chooses. Arrays and streams on
+ * others live on. If it `wraps`, as for a local rank, numbers past the last start again, and it
+ * does not matter if the gate says no. Called first, it starts no other GPU. It counts as
+ * configuring. */
+bool rille_choose_gpu(rille_context *context, int number, bool wraps, rille_error **error);
+
 typedef struct rille_stats {
     uint64_t compiles;   /* pieces of machine code or PTX generated */
     uint64_t cache_hits; /* launches and calls that found their code in memory or on disk */
@@ -244,6 +250,9 @@ rille_stream *rille_default_stream(rille_context *context, rille_error **error);
 /* RILLE_DEVICE_CUDA fails, with the gate's reason, unless the gate says yes. */
 rille_stream *rille_stream_new(rille_context *context, rille_device device, rille_error **error);
 
+/* The same on the GPU with this number. */
+rille_stream *rille_stream_on_gpu(rille_context *context, int number, rille_error **error);
+
 /* Queues on the caller's CUstream or cudaStream_t, which may be NULL for the legacy one. rille
  * never destroys it, and waits for it only in calls that say they wait. Free this before destroying
  * it. */
@@ -253,6 +262,8 @@ rille_stream *rille_stream_borrow(rille_context *context, void *cuda_stream, ril
 void rille_stream_free(rille_stream *stream);
 
 rille_device rille_stream_device(const rille_stream *stream);
+/* The number of its GPU; -1 on the CPU. */
+int rille_stream_gpu(const rille_stream *stream);
 /* Its CUstream; NULL on the CPU. */
 void *rille_stream_handle(const rille_stream *stream);
 
@@ -261,8 +272,56 @@ bool rille_stream_wait(rille_stream *stream, rille_error **error);
 /* The same if that would not block, which `*is_done` says; otherwise it does nothing. */
 bool rille_stream_poll(rille_stream *stream, bool *is_done, rille_error **error);
 
-/* Waits for the default stream. */
+/* On this thread, makes the stream its context's default, or with NULL ends that. It gives the one
+ * that it replaces, to be put back before the stream is freed. */
+rille_stream *rille_use_stream(rille_stream *stream);
+
+/* Waits for the stream that is in use or, if none is, for the context's own on every device. */
 bool rille_sync(rille_context *context, rille_error **error);
+
+/* The moment at which a stream finishes what has been queued on it so far. */
+typedef struct rille_event rille_event;
+rille_event *rille_event_new(rille_stream *stream, rille_error **error);
+void rille_event_free(rille_event *event);
+/* These two raise no fault; that is left to the stream. */
+bool rille_event_wait(rille_event *event, rille_error **error);
+bool rille_event_is_done(rille_event *event);
+/* Waits for both, which are of one device, and gives the time between them. */
+bool rille_event_seconds(rille_event *from, rille_event *to, double *seconds, rille_error **error);
+/* What is queued on the stream from now on comes after the event, which may be of any device. */
+bool rille_stream_follow(rille_stream *stream, rille_event *event, rille_error **error);
+
+/* Between these two, a stream's launches, copies and clearings are recorded and not run, and one
+ * thread alone may use it. Waiting for it fails. A graph keeps its kernels' code and its arrays
+ * alive, and has their other arguments as they were. It may take over what the driver made of
+ * `replaced`, which is quicker; that is freed whatever happens, and may be NULL. */
+typedef struct rille_graph rille_graph;
+bool rille_graph_begin(rille_stream *stream, rille_error **error);
+rille_graph *rille_graph_end(rille_stream *stream, rille_graph *replaced, rille_error **error);
+/* Queues it all, on the stream that recorded it. */
+bool rille_graph_launch(rille_graph *graph, rille_stream *stream, rille_error **error);
+void rille_graph_free(rille_graph *graph);
+
+/* What the option `profile` has gathered in the whole process, for streams that have been waited
+ * for. A row is a kernel, or a line that copies. Times are in seconds. */
+typedef struct rille_profile_row {
+    const char *name; /* NULL for copies */
+    const char *file;
+    int line;
+    uint64_t calls, bytes;
+    double compile_time, run_time;
+} rille_profile_row;
+
+typedef struct rille_profile_span {
+    const rille_profile_row *row;
+    const char *track; /* the stream, or the compiler */
+    double start, duration;
+} rille_profile_span;
+
+/* Each in turn, from 0, and then NULL. They last as long as the process. Only the first 2^20 spans
+ * are kept. */
+const rille_profile_row *rille_profile_row_at(int position);
+const rille_profile_span *rille_profile_span_at(int position);
 
 /* ---- Types ----------------------------------------------------------------------------------- */
 
@@ -298,7 +357,7 @@ typedef struct rille_field {
 } rille_field;
 
 /* Equal types are the same pointer. All are laid out as C lays them out; an array is a struct of
- * its address and an int64_t for each extent. */
+ * its address, an int64_t for each extent and, if it is strided, one for each stride. */
 typedef struct rille_type {
     rille_kind kind;
     int rank; /* of an array */
@@ -310,11 +369,15 @@ typedef struct rille_type {
     const rille_field *fields; /* of a struct, or a function's parameters */
     int field_count;
     bool is_variadic;
+    bool is_strided; /* an array's elements need not lie in a row-major run */
 } rille_type;
 
 /* NULL if `kind` is that of arrays, pointers, functions or structs. */
 const rille_type *rille_scalar_type(rille_kind kind);
 const rille_type *rille_array_type(const rille_type *element, int rank, rille_error **error);
+/* A launch takes a plain array for one of these too. It does not convert to a pointer, and has no
+ * vectors or tiles. */
+const rille_type *rille_strided_type(const rille_type *element, int rank, rille_error **error);
 const rille_type *rille_pointer_type(const rille_type *element, rille_error **error);
 const rille_type *rille_function_type(const rille_type *result, const rille_type *const *parameters,
                                       int count, bool is_variadic, rille_error **error);
@@ -325,7 +388,7 @@ const rille_type *rille_self_pointer(void);
 
 /* ---- Arrays ---------------------------------------------------------------------------------- */
 
-/* Row-major elements on a device. The fields are read-only. */
+/* Elements on a device, in row-major order unless its type is strided. The fields are read-only. */
 typedef struct rille_array {
     const rille_type *type;
     int64_t shape[RILLE_MAX_RANK];
@@ -333,6 +396,7 @@ typedef struct rille_array {
     /* A caller may fill in an array of its own to pass host memory to a host function. Its buffer
      * is then NULL, and its offset is the address. */
     struct rille_buffer *buffer;
+    int64_t strides[RILLE_MAX_RANK]; /* in elements; only if its type is strided */
 } rille_array;
 
 /* An array of zeros on the device that the gate chooses. */
@@ -344,20 +408,84 @@ rille_array *rille_array_new(rille_context *context, const rille_type *element, 
 rille_array *rille_array_new_on(rille_stream *stream, const rille_type *element, int rank,
                                 const int64_t *shape, rille_error **error);
 
+typedef enum rille_memory {
+    RILLE_ZEROED,
+    RILLE_UNCLEARED,
+    RILLE_PINNED /* zeros in the host's memory, which a GPU copies fastest and can also use */
+} rille_memory;
+
+/* The same with a choice. What a GPU's array frees is kept for the stream's next of that size. */
+rille_array *rille_array_allocate(rille_stream *stream, const rille_type *element, int rank,
+                                  const int64_t *shape, rille_memory memory, rille_error **error);
+
 /* An array over the caller's memory on the stream's device. rille never frees it, and leaves it to
  * the caller to order the streams that use it. */
 rille_array *rille_array_wrap(rille_stream *stream, const rille_type *element, int rank,
                               const int64_t *shape, void *address, rille_error **error);
 
+typedef struct rille_foreign_array {
+    const rille_type *element;
+    int rank;
+    const int64_t *shape, *strides; /* NULL strides are row-major */
+    void *address;                  /* of the element whose indices are 0 */
+    void (*release)(void *owner);   /* or NULL; called once the array and its work are gone */
+    void *owner;
+} rille_foreign_array;
+
+/* Like rille_array_wrap, but rille orders its own streams. For a GPU it also takes the host's
+ * memory; each launch then copies that there and back, and waits. A failure does not call
+ * `release`. */
+rille_array *rille_array_adopt(rille_stream *stream, const rille_foreign_array *foreign,
+                               rille_error **error);
+
+/* DLPack, with no copy. The first takes over the tensor unless it fails; its producer has finished,
+ * or has ordered its work before the stream's. The second gives a tensor that is ready for work on
+ * `consumer`, or if that is NULL waits. */
+struct DLManagedTensor;
+rille_array *rille_array_from_dlpack(rille_stream *stream, struct DLManagedTensor *tensor,
+                                     rille_error **error);
+struct DLManagedTensor *rille_array_to_dlpack(const rille_array *array, rille_stream *consumer,
+                                              rille_error **error);
+
 /* The address of its elements on the device, ready for work that is queued next on `stream`. */
 void *rille_array_address(const rille_array *array, rille_stream *stream, rille_error **error);
+
+/* Whether it is the host's ordinary memory, which a GPU has only during a launch. */
+bool rille_array_is_staged(const rille_array *array);
 
 /* Another view of all of it, to be freed by itself. */
 rille_array *rille_array_view(const rille_array *array, rille_error **error);
 
 /* A view of one row of an array of rank 2 or more. The memory lives while any view does. */
 rille_array *rille_array_row(const rille_array *array, int64_t index, rille_error **error);
+/* More views, whose type is strided only if it has to be. A slice has `count` indices along the
+ * axis, and `step` may be negative. Axis n of a transposition is the array's `axes[n]`. Only a
+ * plain array can be reshaped. */
+rille_array *rille_array_slice(const rille_array *array, int axis, int64_t first, int64_t count,
+                               int64_t step, rille_error **error);
+rille_array *rille_array_transpose(const rille_array *array, const int *axes, rille_error **error);
+rille_array *rille_array_reshape(const rille_array *array, int rank, const int64_t *shape,
+                                 rille_error **error);
+/* In elements, for any array. */
+int64_t rille_array_stride(const rille_array *array, int axis);
+/* Whether their memory, from the lowest element to the highest, overlaps. */
+bool rille_arrays_overlap(const rille_array *a, const rille_array *b);
+
 void rille_array_free(rille_array *array);
+/* Gives up the memory of the array and all its views now, after the work that is queued. Using one
+ * is then an error, but each is still to be freed. */
+void rille_array_discard(rille_array *array);
+
+/* The context's default stream if the array is on its device, or else its own on the array's. */
+rille_stream *rille_stream_for(rille_context *context, const rille_array *array,
+                               rille_error **error);
+
+/* These take plain arrays, and a stream on the device of `to` or `from`. The two of a copy have one
+ * type and shape and do not overlap, and may be on any devices. It waits if either is ordinary
+ * memory of the host. */
+bool rille_array_copy(rille_stream *stream, rille_array *to, const rille_array *from,
+                      rille_error **error);
+bool rille_array_clear(rille_stream *stream, rille_array *to, rille_error **error);
 
 typedef enum rille_access {
     RILLE_READ = 1,
@@ -366,9 +494,13 @@ typedef enum rille_access {
 } rille_access;
 
 /* Waits for the array's stream, then gives host memory holding `count` elements from the `first` in
- * row-major order. It is valid until the next launch, which sees what was written to it. */
+ * row-major order. It is valid until the next launch, which sees what was written to it. A strided
+ * array gives one at a time. */
 void *rille_array_access(rille_array *array, int64_t first, int64_t count, rille_access access,
                          rille_error **error);
+
+/* Makes what was written there visible to others who share the array's memory, and waits. */
+bool rille_array_flush(rille_array *array, rille_error **error);
 
 /* Lets a scripting language reach an element without a call. The byte at offset `n` of the buffer
  * is `bytes[n]`, and may be used if `*busy` is 0 and `pages[n >> RILLE_PAGE_BITS]` is at least
@@ -378,6 +510,7 @@ typedef struct rille_window {
     unsigned char *bytes;
     unsigned char *pages;
     const int *busy;
+    bool is_shared; /* so a store needs rille_array_flush */
 } rille_window;
 
 const rille_window *rille_array_window(const rille_array *array);

@@ -10,15 +10,62 @@ local types = require "rille.types"
 ---@class rille.Array
 ---@field [integer] any
 ---@operator len: integer
-local methods = {}
+---@field shape fun(self: rille.Array): integer, integer?, integer?
+---@field convert fun(self: rille.Array, T?: rille.Type): rille.Array
+---@field copy fun(self: rille.Array, from: rille.Array|table|string): rille.Array
+---@field reshape fun(self: rille.Array, ...: integer): rille.Array
+---@field transposed fun(self: rille.Array, ...: integer): rille.Array
+local methods = {
+    type = core.array_type,
+    shape = core.array_shape,
+    strides = core.array_strides,
+    device = core.array_device,
+    transposed = core.array_transposed,
+    reshape = core.array_reshape,
+    free = core.array_free,
+}
+
+-- The modules of the other methods are loaded when one is first used.
+local homes = {
+    slice = "rille.contents",
+    fill = "rille.contents",
+    copy = "rille.contents",
+    convert = "rille.contents",
+    bytes = "rille.contents",
+    pointer = "rille.sharing",
+    to_dlpack = "rille.sharing",
+    save_npy = "rille.npy",
+    save_png = "rille.png",
+}
+setmetatable(methods, {
+    __index = function(_, name) return homes[name] and require(homes[name])[name] end,
+})
 
 local arrays = {}
+
+local is_recording = false
+
+function arrays.is_recording()
+    return is_recording
+end
+
+---@param is_on boolean
+function arrays.set_recording(is_on)
+    is_recording = is_on
+end
+
+---A replay would not do it again.
+function arrays.check_not_recording()
+    if is_recording then
+        errors.raise("refused", "a graph cannot record the host's use of an array's elements")
+    end
+end
 
 ---@type fun(ctype: ffi.ctype*, value: any): any
 local cast = ffi.cast
 local floor, type = math.floor, type
 local Object = ffi.typeof(core.array_object_declaration)
-local PAGES_PER_BYTE = 1 / core.page_bytes
+local PAGE_BITS, rshift = core.page_bits, bit.rshift
 local READ, WRITE, OVERWRITE = unpack(core.accesses)
 
 ---@param element rille.Type
@@ -58,9 +105,16 @@ local function storing_test(element)
         or is_small_count
 end
 
+---After a store: lets any other library that shares the memory see it.
+function arrays.publish(array)
+    if cast(Object, array).window.is_shared then
+        core.array_flush(array)
+    end
+end
+
 ---@param element rille.Type
 local function element_accessors(element)
-    local Pointer, size, load = pointer_type(element), element.size, loaders[element]
+    local Pointer, load = pointer_type(element), loaders[element]
     local stores_as_it_is = storing_test(element)
     local is_address = element.is_pointer or element.parameters ~= nil
 
@@ -68,8 +122,10 @@ local function element_accessors(element)
         local object = cast(Object, array)
         local is_usual = type(key) == "number" and key >= 0 and key < object.shape[0]
         local index = is_usual and floor(key) or checked_index(array, key)
-        local window, offset = object.window, object.offset + index * size
-        if window.busy[0] ~= 0 or window.pages[offset * PAGES_PER_BYTE] < access then
+        local window, offset = object.window, object.offset + index * object.stride
+        local is_busy = is_recording or window.busy[0] ~= 0
+        if is_busy or window.pages[rshift(offset, PAGE_BITS)] < access then
+            arrays.check_not_recording()
             core.array_access(array, index, 1, access)
         end
         return cast(Pointer, window.bytes + offset)
@@ -87,9 +143,8 @@ local function element_accessors(element)
             return methods[key]
         end
         local index = checked_index(array, key)
-        return require "rille.element"(element, function(writes)
-            return address(array, index, writes and WRITE or READ)[0]
-        end)
+        local function find(writes) return address(array, index, writes and WRITE or READ)[0] end
+        return require "rille.element"(element, find, function() arrays.publish(array) end)
     end
 
     local function set(array, key, value)
@@ -97,11 +152,13 @@ local function element_accessors(element)
             value = types.storable(element, value)
         end
         address(array, key, WRITE)[0] = value
+        arrays.publish(array)
     end
 
     local function set_composite(array, key, value)
         local stored = element(value)
         address(array, key, WRITE)[0] = stored
+        arrays.publish(array)
     end
 
     if element.fields or is_address then
@@ -139,46 +196,65 @@ end
 
 ---@return table shape
 ---@return integer count
-local function shape_of(array)
-    local shape, count = {}, 1
-    for axis = 1, core.array_type(array).rank do
-        shape[axis] = cast(Object, array).shape[axis - 1]
-        count = count * shape[axis]
+function arrays.shape_of(array)
+    local shape, count = { core.array_shape(array) }, 1
+    for _, extent in ipairs(shape) do
+        count = count * extent
     end
     return shape, count
 end
+
+local shape_of = arrays.shape_of
 
 local function show(array)
     local element = core.array_type(array).element
     return ("array of %s %s"):format(table.concat((shape_of(array)), " x "), element.name)
 end
 
-local metatables = {}
-
 ---@param T rille.Type
 function core.hooks.array_metatable(T)
-    if not metatables[T] then
-        local get, set = get_row, set_row
-        if T.rank == 1 then
-            get, set = element_accessors(T.element)
-        end
-        metatables[T] = {
-            __index = get,
-            __newindex = set,
-            __len = length,
-            __tostring = show,
-            __gc = core.array_finalize,
-        }
+    local get, set = get_row, set_row
+    if T.rank == 1 then
+        get, set = element_accessors(T.element)
     end
-    return metatables[T]
+    return {
+        __index = get,
+        __newindex = set,
+        __len = length,
+        __tostring = show,
+        __gc = core.array_finalize,
+    }
 end
 
----A pointer to all of the elements, which is good while the array lives and nothing is launched.
+---A pointer to all of its bytes, which is good while the array lives and nothing is launched.
 local function all_elements(array, access)
     local _, count = shape_of(array)
     core.array_access(array, 0, count, access)
     local object = cast(Object, array)
-    return cast(pointer_type(core.array_type(array).element), object.window.bytes + object.offset)
+    return object.window.bytes + object.offset
+end
+
+local function after_reading(plain, array, ...)
+    if plain ~= array then
+        core.array_free(plain)
+    end
+    return ...
+end
+
+---Calls `f` with a pointer to the bytes in row-major order, and then the other arguments.
+---@param f function
+function arrays.read(array, f, ...)
+    arrays.check_not_recording()
+    local plain = core.array_type(array).is_strided and array:convert() or array
+    return after_reading(plain, array, f(all_elements(plain, READ), ...))
+end
+
+---Gives an array whose elements the caller is to store, and a pointer to their bytes.
+---@param element rille.Type
+---@return rille.Array, any
+function arrays.blank(element, ...)
+    local array = core.empty(element, ...)
+    return array, all_elements(array, OVERWRITE)
 end
 
 local new_table = require "table.new"
@@ -204,7 +280,9 @@ end
 function methods:totable()
     local shape, element = shape_of(self), core.array_type(self).element
     shape.load = loaders[element]
-    local list = gather(all_elements(self, READ), shape, 1, 0)
+    local list = arrays.read(self, function(bytes)
+        return gather(cast(pointer_type(element), bytes), shape, 1, 0)
+    end)
     return list
 end
 
@@ -270,8 +348,8 @@ function arrays.from_table(element, list)
     while type(row) == "table" and not core.state_of(row) and #shape <= most do
         shape[#shape + 1], row = #row, row[1]
     end
-    local array = core.zeros(element, unpack(shape))
-    scatter(list, all_elements(array, OVERWRITE), element, shape, {}, 0)
+    local array, bytes = arrays.blank(element, unpack(shape))
+    scatter(list, cast(pointer_type(element), bytes), element, shape, {}, 0)
     return array
 end
 

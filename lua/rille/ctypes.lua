@@ -12,6 +12,7 @@ local halves = require "rille.half"
 ---@field c_name string by which the FFI knows it
 ---@field element rille.Type? of an array or a pointer
 ---@field rank integer? of an array
+---@field is_strided boolean? of an array
 ---@field is_pointer boolean
 ---@field fields {name: string, type: rille.Type, offset: integer}[]? of a struct
 ---@field parameters rille.Type[]? of a function
@@ -87,8 +88,9 @@ local function declare(T)
     if halves[T.name] then
         ffi.cdef(("typedef struct { uint16_t bits; } %s;"):format(name))
     elseif T.rank then
-        local text = "typedef struct { %s *data; int64_t shape[%d]; } %s;"
-        ffi.cdef(text:format(T.element.c_name, T.rank, name))
+        local text = "typedef struct { %s *data; int64_t shape[%d]%s; } %s;"
+        local strides = T.is_strided and (", strides[%d]"):format(T.rank) or ""
+        ffi.cdef(text:format(T.element.c_name, T.rank, strides, name))
     else
         (T.fields and declare_struct or declare_function)(T, name)
     end

@@ -21,8 +21,9 @@ end
 
 ---@param T rille.Type
 ---@param find fun(writes: boolean): any gives an FFI reference to the struct
+---@param publish function to call after a store
 ---@return table
-local function element(T, find)
+local function element(T, find, publish)
     local metatable = {}
 
     function metatable.__index(_, name)
@@ -32,7 +33,7 @@ local function element(T, find)
             inner, offset = field_type(T, name)
         end
         if inner and inner.fields then
-            return element(inner, function(writes) return find(writes)[name] end)
+            return element(inner, function(writes) return find(writes)[name] end, publish)
         elseif inner then
             local place = ffi.cast("char *", find(false)) + offset
             return loaders[inner](ffi.cast(core.ptr(inner).ctype, place), 0)
@@ -42,6 +43,7 @@ local function element(T, find)
     function metatable.__newindex(_, name, value)
         local stored = types.storable((field_type(T, name)), value)
         find(true)[name] = stored
+        publish()
     end
 
     function metatable.__tostring()

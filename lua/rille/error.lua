@@ -17,7 +17,9 @@ local core = require "rille.core"
 ---@field omitted_calls integer that a very long chain leaves out
 local Error = {}
 
-local errors = {}
+local errors = {
+    suffix = "", -- of every message; rille.mpi names the rank in it
+}
 
 local LONGEST_CHAIN_SHOWN, LONGEST_LINE_SHOWN = 20, 200
 
@@ -47,6 +49,11 @@ function Error.__concat(left, right)
 end
 
 local own_folder = debug.getinfo(1, "S").source:match "^(.*)error%.lua$"
+
+---@param f function
+function errors.is_own(f)
+    return debug.getinfo(f, "S").source:sub(1, #own_folder) == own_folder
+end
 
 ---Adds the running lines that are not rille's own, innermost first, up to `most` in all.
 ---@param chain rille.Frame[]
@@ -84,6 +91,7 @@ function errors.raise(kind, message, chain, continues, omitted_calls)
     end
     add_lua_callers(chain, continues and #chain + LONGEST_CHAIN_SHOWN or 1)
     chain[1] = chain[1] or { file = "?", line = 0 }
+    message = message .. errors.suffix
     local value = { kind = kind, message = message, file = chain[1].file, line = chain[1].line }
     value.column, value.chain, value.omitted_calls = chain[1].column, chain, omitted_calls or 0
     error(setmetatable(value, Error))

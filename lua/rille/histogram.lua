@@ -1,4 +1,5 @@
 -- rille.histogram. Each block, or chunk on the CPU, counts on its own if the bins are few.
+local arrays = require "rille.array"
 local core = require "rille.core"
 local errors = require "rille.error"
 local library = require "rille.library"
@@ -35,7 +36,8 @@ end
 
 local function count_in_blocks(totals, length, bin_at, options)
     local chunk = min(ceil(length / BLOCKS / LEAST_CHUNK + 0.5) * LEAST_CHUNK, MOST_CHUNK)
-    local setup = { grid = ceil(length / chunk), block = THREADS, shared = #totals * rille.u32.size }
+    local bytes = #totals * rille.u32.size
+    local setup = { grid = ceil(length / chunk), block = THREADS, shared = bytes }
     core.kernel(count_chunk, options):launch(setup, totals, length, chunk, bin_at)
 end
 
@@ -87,5 +89,7 @@ return function(input, result, bin_of, options)
         core.parallel_for(#counts, function(bin) result[bin] = counts[bin] end)
     end
     -- A bin that is out of bounds is then blamed on the line that asked for the histogram.
-    core.sync()
+    if not arrays.is_recording() then
+        core.stream_sync()
+    end
 end

@@ -6,6 +6,7 @@ local arrays = require "rille.array"
 local externs = require "rille.extern"
 local funcs = require "rille.func"
 require "rille.module"
+require "rille.stream"
 
 ---@alias rille.Counts number|number[]
 
@@ -16,12 +17,14 @@ require "rille.module"
 ---@field depth? integer of recursion
 ---@field max_threads? integer in a block
 ---@field min_blocks? integer on a multiprocessor
+---@field stream? rille.Stream for a loop
 ---@field unique? boolean for a loop: no two iterations share an element
 
 ---@class rille.Options: rille.KernelOptions
 ---@field gpu? "auto"|"on"|"off"
 ---@field perf? boolean
 ---@field trace? boolean
+---@field profile? boolean
 ---@field background? boolean
 ---@field cache? boolean
 ---@field cache_dir? string
@@ -55,6 +58,7 @@ require "rille.module"
 ---@field reason string
 ---@field steps {name: string, answer: "yes"|"no"|"not asked"}[]
 ---@field devices string[]
+---@field number integer?
 ---@field driver string?
 ---@field name string?
 ---@field target string?
@@ -64,7 +68,11 @@ require "rille.module"
 ---@field cache_hits integer
 ---@field launches {cuda: integer, cpu: integer}
 
----@alias rille.Setup {grid: rille.Counts, block: rille.Counts, shared: integer?}
+---@class rille.Setup
+---@field grid rille.Counts
+---@field block rille.Counts
+---@field shared? integer
+---@field stream? rille.Stream
 
 ---@class rille.Kernel
 ---@field launch fun(self: rille.Kernel, setup: rille.Setup, ...: any)
@@ -102,7 +110,14 @@ require "rille.module"
 ---@field dynamic_shared fun(element: rille.Type, offset?: integer, ...: integer): rille.Array
 ---@field scratch fun(element: rille.Type, ...: integer): rille.Array
 local rille = {
-    array = arrays.from_table,
+    ---@type fun(element: rille.Type, ...: number): rille.Array
+    empty = core.empty,
+    ---@type fun(element: rille.Type, ...: number): rille.Array
+    pinned = core.pinned,
+    ---@type fun(element: rille.Type, rank?: integer): rille.Type
+    view_of = core.view_of,
+    ---@type fun(device?: integer|"cpu"): rille.Stream
+    stream = core.stream_new,
     ---@type fun(element: rille.Type, ...: number): rille.Array
     zeros = core.zeros,
     ---@type fun(element: rille.Type, rank?: integer): rille.Type
@@ -138,6 +153,70 @@ local rille = {
     stats = core.stats,
 }
 
+---@param element rille.Type
+---@param list table
+---@return rille.Array
+function rille.array(element, list)
+    arrays.check_not_recording()
+    return (arrays.from_table(element, list))
+end
+
+---@param element rille.Type
+---@param memory ffi.cdata*|lightuserdata
+---@param options? rille.WrapOptions
+---@return rille.Array
+function rille.wrap(element, memory, options)
+    return (require("rille.sharing").wrap(element, memory, options))
+end
+
+---@param tensor ffi.cdata*|lightuserdata
+---@return rille.Array
+function rille.from_dlpack(tensor)
+    return (require("rille.sharing").from_dlpack(tensor))
+end
+
+---@param path string
+---@return rille.Array
+function rille.load_npy(path)
+    return (require("rille.npy").load(path))
+end
+
+---@param f function
+---@return function
+function rille.graph(f)
+    return (require "rille.graph"(f))
+end
+
+---@return rille.Event
+function rille.event()
+    return (core.stream_event())
+end
+
+---@return lightuserdata
+function rille.stream_handle()
+    return (core.stream_handle())
+end
+
+---@param number integer
+function rille.use_gpu(number)
+    core.use_gpu(number)
+end
+
+---@param path? string
+---@return rille.ProfileRow[]
+function rille.profile(path)
+    return (require("rille.profile").rows(path))
+end
+
+---Calls a function of the library, on the stream that the options name.
+local function on_stream(options, f, ...)
+    local stream = type(options) == "table" and options.stream
+    if stream then
+        return core.stream_run(stream, f, ...)
+    end
+    return f(...)
+end
+
 ---@param path string
 ---@param things table<string, rille.Compiled|rille.Func|function>
 ---@param options? rille.ExportOptions
@@ -163,7 +242,7 @@ end
 ---@param output rille.Array
 ---@param options? {exclusive: boolean?}
 function rille.scan(op, input, output, options)
-    require("rille.scan").scan(op, input, output, options)
+    on_stream(options, require("rille.scan").scan, op, input, output, options)
 end
 
 ---@param input rille.Array|integer
@@ -172,7 +251,7 @@ end
 ---@param options? rille.KernelOptions
 ---@return integer kept
 function rille.compact(input, output, keep, options)
-    return (require("rille.scan").compact(input, output, keep, options))
+    return (on_stream(options, require("rille.scan").compact, input, output, keep, options))
 end
 
 ---@param input rille.Array|integer
@@ -180,17 +259,20 @@ end
 ---@param bin_of? fun(value: any, i: integer): integer?
 ---@param options? rille.KernelOptions
 function rille.histogram(input, counts, bin_of, options)
-    require "rille.histogram"(input, counts, bin_of, options)
+    on_stream(options, require "rille.histogram", input, counts, bin_of, options)
 end
 
 ---@param keys rille.Array
 ---@param values? rille.Array
----@param options nil
+---@param options? {stream: rille.Stream?}
 function rille.sort(keys, values, options)
-    if options ~= nil then
-        errors.raise("argument", "sort takes no options; negate the keys to sort downwards")
+    for name in pairs(type(options) == "table" and options or { options }) do
+        if name ~= "stream" then
+            local way_out = "to sort downwards, give it a reversed slice"
+            errors.raise("argument", "sort's one option is stream; " .. way_out)
+        end
     end
-    require "rille.sort"(keys, values)
+    on_stream(options, require "rille.sort", keys, values)
 end
 
 ---@param options rille.Options

@@ -70,7 +70,7 @@ local workspaces = setmetatable({}, { __mode = "v" })
 ---@param T rille.Type
 ---@return rille.Array
 function library.workspace(purpose, T, length)
-    local key = purpose .. T.name
+    local key = purpose .. core.current_device() .. tostring(T.ctype)
     local array = workspaces[key]
     if not array or #array < length then
         array = core.zeros(T, length)
@@ -96,7 +96,6 @@ function library.settled(f, T, length, output, options)
 end
 
 ---Whether to use the kernels that are shaped for a GPU. The CPU can run them too, only more slowly.
----@type fun(): boolean
-library.wants_blocks = core.is_on_gpu
+function library.wants_blocks() return core.current_device() ~= "cpu" end
 
 return library

@@ -57,7 +57,8 @@ end
 ---@return rille.Array|ffi.cdata*|nil # nil unless it has numbers at the keys from 0 or 1 to n
 return function(list, is_for_host)
     local copy = copies[is_for_host][list]
-    if copy and is_unchanged(list, copy.numbers) then
+    local device = not is_for_host and core.current_device()
+    if copy and copy.device == device and is_unchanged(list, copy.numbers) then
         return copy.array
     end
     local numbers = numbers_in(list)
@@ -65,7 +66,7 @@ return function(list, is_for_host)
         local element = element_for(numbers)
         local array = is_for_host and ffi.new(element.c_name .. "[?]", #numbers, numbers)
             or arrays.from_table(element, numbers)
-        copies[is_for_host][list] = { numbers = numbers, array = array }
+        copies[is_for_host][list] = { numbers = numbers, array = array, device = device }
         return array
     end
 end

@@ -24,10 +24,10 @@ local function json(value, indent)
     return "{\n" .. table.concat(fields, ",\n") .. "\n" .. indent .. "}"
 end
 
----@param info rille.Info
+---@param value any
 ---@return string
-function report.json(info)
-    return json(info, "")
+function report.json(value)
+    return json(value, "")
 end
 
 ---@param info rille.Info

@@ -1,5 +1,6 @@
 -- Prefix scans, in one pass. Each tile posts its total on a board, and waits there for those before
 -- it. Who combines what with what is fixed by the length, so the bits are the same every time.
+local arrays = require "rille.array"
 local core = require "rille.core"
 local errors = require "rille.error"
 local library = require "rille.library"
@@ -153,6 +154,9 @@ local function set_up_board(scan, places)
     scans_made = scans_made % (2 ^ 32 - 1) + 1
     scan.words, scan.tag = ceil(scan.type.size / 4), bit.lshift(0ULL + scans_made, 32)
     scan.board = library.workspace("board", u64, places * scan.words)
+    if arrays.is_recording() then -- each replay has the same tag
+        core.array_copy(core.array_slice(scan.board, 0, 0, places * scan.words, 1))
+    end
 end
 
 ---@param scan rille.Scan

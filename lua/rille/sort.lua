@@ -225,7 +225,7 @@ local function copy_back(sides, length)
     core.parallel_for(length, function(i) to[i] = from[i] end)
 end
 
-return function(keys, values)
+local function sort(keys, values)
     local Key = library.check_array(keys, "the keys of sort")
     local Value = values ~= nil and library.check_array(values, "the values of sort")
     local pass = describe_keys(Key) --[[@as rille.Pass]]
@@ -234,6 +234,12 @@ return function(keys, values)
     elseif Value and core.overlap(keys, values) then
         library.refuse "the keys and the values of sort must not overlap"
     elseif #keys < 2 then
+        return
+    end
+    if core.array_type(keys).is_strided then
+        local plain = keys:convert()
+        sort(plain, values)
+        keys:copy(plain)
         return
     end
     pass.length, pass.keys = #keys, { keys, library.workspace("keys", Key, #keys) }
@@ -249,3 +255,5 @@ return function(keys, values)
         copy_back(sides, #keys)
     end
 end
+
+return sort

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -27,20 +28,25 @@ char *file_read(int file, size_t *size)
     return NULL;
 }
 
-static bool write_and_close(int file, const char *bytes, size_t size)
+static bool write_and_close(int file, const struct iovec *pieces, int count)
 {
-    for (ssize_t count; file >= 0 && size && (count = write(file, bytes, size)) > 0;) {
-        bytes += count;
-        size -= (size_t)count;
+    size_t left = 0;
+    for (const struct iovec *piece = pieces; file >= 0 && !left && piece < pieces + count;
+         piece++) {
+        const char *end = (char *)piece->iov_base + (left = piece->iov_len);
+        for (ssize_t written; left && (written = write(file, end - left, left)) > 0;)
+            left -= (size_t)written;
     }
-    return file >= 0 && close(file) == 0 && !size;
+    return file >= 0 && close(file) == 0 && !left;
 }
 
-bool file_replace(int folder, const char *path, mode_t mode, const void *bytes, size_t size)
+static bool replace(int folder, const char *path, mode_t mode, const struct iovec *pieces,
+                    int count)
 {
     struct stat old;
-    if (fstatat(folder, path, &old, 0) == 0 && !S_ISREG(old.st_mode))
-        return write_and_close(openat(folder, path, O_WRONLY | O_CLOEXEC), bytes, size);
+    bool exists = fstatat(folder, path, &old, 0) == 0;
+    if (exists && !S_ISREG(old.st_mode))
+        return write_and_close(openat(folder, path, O_WRONLY | O_CLOEXEC), pieces, count);
     /* Machines that share a disk may have the same numbers for their threads. */
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
@@ -48,12 +54,27 @@ bool file_replace(int folder, const char *path, mode_t mode, const void *bytes, 
     if (asprintf(&draft, "%s.%x-%lx.new", path, gettid(), now.tv_nsec) < 0)
         return false;
     int file = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (exists && file >= 0)
+        fchmod(file, old.st_mode);
     bool is_written =
-        write_and_close(file, bytes, size) && renameat(folder, draft, folder, path) == 0;
+        write_and_close(file, pieces, count) && renameat(folder, draft, folder, path) == 0;
     int cause = errno;
     if (file >= 0 && !is_written)
         unlinkat(folder, draft, 0);
     free(draft);
     errno = cause;
     return is_written;
+}
+
+bool file_replace(int folder, const char *path, mode_t mode, const void *bytes, size_t size)
+{
+    return replace(folder, path, mode, &(struct iovec){(void *)bytes, size}, 1);
+}
+
+bool file_save(const char *path, mode_t mode, const struct iovec *pieces, int count)
+{
+    char target[PATH_MAX];
+    bool exists = realpath(path, target);
+    return (!exists || access(target, W_OK) == 0) &&
+           replace(AT_FDCWD, exists ? target : path, mode, pieces, count);
 }

@@ -131,8 +131,10 @@ static const rille_type *made_of(const rille_type *parts)
     if (parts->kind == RILLE_STRUCT)
         return rille_struct_type(parts->fields, parts->field_count, NULL);
     if (parts->kind != RILLE_FUNCTION)
-        return parts->kind == RILLE_POINTER ? rille_pointer_type(parts->element, NULL)
-                                            : rille_array_type(parts->element, parts->rank, NULL);
+        return parts->kind == RILLE_POINTER
+                   ? rille_pointer_type(parts->element, NULL)
+                   : (parts->is_variadic ? rille_strided_type
+                                         : rille_array_type)(parts->element, parts->rank, NULL);
     for (int i = 0; i < parts->field_count && i < MOST_PARAMETERS; i++)
         parameters[i] = parts->fields[i].type;
     return rille_function_type(parts->element, parameters, parts->field_count, parts->is_variadic,
@@ -146,6 +148,7 @@ static const void *pack_parts(struct packing *p, const void *thing)
     if (rille_scalar_type(parts.kind))
         return rille_scalar_type(parts.kind);
     PACK_NUMBER(p, parts.rank);
+    parts.is_variadic |= parts.is_strided; /* one flag does for both */
     PACK_NUMBER(p, parts.is_variadic);
     parts.element = pack_type(p, parts.element);
     parts.field_count = pack_count(p, parts.field_count, INT32_MAX);

@@ -86,8 +86,9 @@ static const char *name_of(struct arena *arena, const rille_type *type)
         return arena_format(arena, "fn(%s, {%s})", element, list_fields(arena, type));
     if (type->kind == RILLE_STRUCT)
         return arena_format(arena, "struct{%s}", list_fields(arena, type));
-    return type->rank == 1 ? arena_format(arena, "array_of(%s)", element)
-                           : arena_format(arena, "array_of(%s, %d)", element, type->rank);
+    const char *kind = type->is_strided ? "view_of" : "array_of";
+    return type->rank == 1 ? arena_format(arena, "%s(%s)", kind, element)
+                           : arena_format(arena, "%s(%s, %d)", kind, element, type->rank);
 }
 
 static const rille_type *intern(const rille_type *wanted);
@@ -127,7 +128,7 @@ static const rille_type *intern(const rille_type *wanted)
 {
     struct arena *arena = &composites.memory.arena;
     uintptr_t header[] = {wanted->kind, (uintptr_t)wanted->element, (uintptr_t)wanted->rank,
-                          wanted->is_variadic};
+                          wanted->is_variadic || wanted->is_strided};
     composites.key.count = 0;
     for (int i = 0; i < COUNT_OF(header); i++)
         *APPEND(arena, composites.key) = header[i];
@@ -170,7 +171,8 @@ static bool can_be_stored(const rille_type *type, const char *place, rille_error
                 type && type->kind == RILLE_ARRAY ? "; use a higher rank, or a pointer" : "");
 }
 
-const rille_type *rille_array_type(const rille_type *element, int rank, rille_error **error)
+static const rille_type *array_type(const rille_type *element, int rank, bool is_strided,
+                                    rille_error **error)
 {
     if (!can_be_stored(element, "the element of an array", error))
         return NULL;
@@ -179,12 +181,24 @@ const rille_type *rille_array_type(const rille_type *element, int rank, rille_er
              rank);
         return NULL;
     }
-    return find_or_make(&(rille_type){.kind = RILLE_ARRAY,
-                                      .rank = rank,
-                                      .size = sizeof(void *) + (size_t)rank * sizeof(int64_t),
-                                      .alignment = sizeof(void *),
-                                      .element = element},
-                        error);
+    return find_or_make(
+        &(rille_type){.kind = RILLE_ARRAY,
+                      .rank = rank,
+                      .size = sizeof(void *) + (size_t)(rank << is_strided) * sizeof(int64_t),
+                      .is_strided = is_strided,
+                      .alignment = sizeof(void *),
+                      .element = element},
+        error);
+}
+
+const rille_type *rille_array_type(const rille_type *element, int rank, rille_error **error)
+{
+    return array_type(element, rank, false, error);
+}
+
+const rille_type *rille_strided_type(const rille_type *element, int rank, rille_error **error)
+{
+    return array_type(element, rank, true, error);
 }
 
 const rille_type *rille_pointer_type(const rille_type *element, rille_error **error)

@@ -6,7 +6,7 @@
 
 #define TYPE(kind) rille_scalar_type(RILLE_##kind)
 
-enum { MOST_PARAMETERS = 128 };
+enum { MOST_PARAMETERS = 128, MOST_PARTS = 1 + 2 * RILLE_MAX_RANK };
 
 static inline bool is_integer(const rille_type *type)
 {
@@ -83,6 +83,41 @@ static inline bool passes_aggregates(const rille_type *function)
         if (is_aggregate(function->fields[i].type))
             return true;
     return function->element && is_aggregate(function->element);
+}
+
+/* An array's parts are its address, its extents and any strides. Anything else is one part. */
+static inline int part_count(const rille_type *type)
+{
+    return 1 + (type->rank << type->is_strided);
+}
+
+static inline const rille_type *row_type_of(const rille_type *array, rille_error **error)
+{
+    return (array->is_strided ? rille_strided_type : rille_array_type)(array->element,
+                                                                       array->rank - 1, error);
+}
+
+/* The addresses from an array's lowest element to past its highest. */
+struct span {
+    uint64_t start, end;
+};
+
+static inline struct span span_of(const rille_type *type, const rille_datum *parts)
+{
+    int64_t count = 1, low = 0, high = 0, size = (int64_t)type->element->size;
+    for (int axis = 1; axis <= type->rank; axis++) {
+        count *= parts[axis].i64;
+        int64_t reach = type->is_strided ? (parts[axis].i64 - 1) * parts[type->rank + axis].i64 : 0;
+        *(reach < 0 ? &low : &high) += reach;
+    }
+    bool is_run = !type->is_strided || !count;
+    return (struct span){parts->u64 + (uint64_t)(is_run ? 0 : low * size),
+                         parts->u64 + (uint64_t)((is_run ? count : high + 1) * size)};
+}
+
+static inline bool spans_overlap(struct span a, struct span b)
+{
+    return a.start < b.end && b.start < a.end && a.start < a.end && b.start < b.end;
 }
 
 static inline unsigned bits_of(const rille_type *type)

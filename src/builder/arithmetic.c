@@ -273,7 +273,7 @@ rille_value *rille_math(rille_builder *b, const char *name, rille_value *x, rill
         return reject(b, "%s: '%s' takes a float and %s", __func__, name,
                       second ? second->name : "nothing else");
     /* The sign of a NaN depends on what the optimiser did, so it must not show. */
-    if (strcmp(name, "copysign") == 0)
+    if (y && strcmp(name, "copysign") == 0)
         y = rille_select(b, rille_binary(b, RILLE_EQ, y, y), y, rille_float(b, y->type, 0));
     /* The C library lacks this one. */
     rille_value *on_cpu = strcmp(name, "rsqrt")

@@ -74,7 +74,7 @@ rille_value *rille_dynamic_shared(rille_builder *b, const rille_type *array, ril
 {
     if (!in_explicit_kernel(b, __func__, array && own(b, offset)))
         return NULL;
-    if (array->kind != RILLE_ARRAY || (!shape && array->rank > 1))
+    if (array->kind != RILLE_ARRAY || array->is_strided || (!shape && array->rank > 1))
         return reject(b, "%s: it takes an array's type, and a shape if that has rows", __func__);
     struct ir *ir = &b->ir;
     b->module->plan->shared.is_dynamic = true;

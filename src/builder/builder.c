@@ -117,11 +117,6 @@ rille_value *scalar_value(rille_builder *b, const rille_type *type, LLVMValueRef
     return keep_value(b, (rille_value){.type = type, .parts = {llvm}});
 }
 
-int part_count(const rille_type *type)
-{
-    return 1 + type->rank;
-}
-
 LLVMTypeRef part_type(const rille_builder *b, const rille_type *type, int part)
 {
     return type->kind != RILLE_ARRAY ? ir_type(&b->ir, type) : part ? b->ir.i64 : b->ir.pointer;

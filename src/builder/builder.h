@@ -12,7 +12,6 @@
 #include "config/options.h"
 
 /* An array is its address and then each extent. Anything else is one LLVM value. */
-enum { MOST_PARTS = 1 + RILLE_MAX_RANK };
 
 #define STACK_MESSAGE "stack overflow: the calls nest too deeply for this thread's stack"
 
@@ -114,7 +113,8 @@ bool own_part(rille_builder *b, const rille_function *function, const char *misf
 /* A copy of `value` that belongs to the current function. */
 rille_value *keep_value(rille_builder *b, rille_value value);
 rille_value *scalar_value(rille_builder *b, const rille_type *type, LLVMValueRef llvm);
-int part_count(const rille_type *type);
+/* Rejects a strided array. */
+bool is_plain(rille_builder *b, const char *user, const rille_type *type);
 LLVMTypeRef part_type(const rille_builder *b, const rille_type *type, int part);
 
 /* Returns `type`, having recorded the error if it is NULL. */

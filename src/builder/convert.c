@@ -123,7 +123,7 @@ static rille_value *convert(rille_builder *b, const char *call, const rille_type
     if (is_complex(type) && (is_scalar(x->type) || is_complex(x->type)))
         return complex_convert(b, type, x);
     if (is_address(type) && (is_address(x->type) || x->type->kind == RILLE_ARRAY))
-        return scalar_value(b, type, x->parts[0]);
+        return is_plain(b, "a pointer", x->type) ? scalar_value(b, type, x->parts[0]) : NULL;
     if (is_address(type) && is_integer(x->type))
         return scalar_value(
             b, type, LLVMBuildIntToPtr(b->ir.at, cast(b, TYPE(I64), x, proven), b->ir.pointer, ""));

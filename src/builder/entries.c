@@ -40,8 +40,8 @@ static void add_foldables(rille_builder *b, const rille_type *type, int slot)
                      UINT64_MAX >> (64 - bits_of(type)));
     if (type->rank || type->kind == RILLE_POINTER)
         add_foldable(b, FOLD_ALIGNED, slot, WIDEST_ACCESS - 1);
-    for (int axis = 1; axis <= type->rank; axis++)
-        add_foldable(b, FOLD_INTEGER, slot + axis, UINT64_MAX);
+    for (int part = 1; part < part_count(type); part++)
+        add_foldable(b, FOLD_INTEGER, slot + part, UINT64_MAX);
     if (type->rank > 1)
         add_foldable(b, FOLD_MULTIPLE, slot + type->rank, GROUP_WIDTH - 1);
 }

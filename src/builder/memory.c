@@ -12,6 +12,14 @@ static bool is_array(rille_builder *b, const char *call, const rille_value *valu
     return !b->error;
 }
 
+bool is_plain(rille_builder *b, const char *user, const rille_type *type)
+{
+    if (type->is_strided)
+        reject(b, "%s needs a plain array, not a %s, which has strides; copy it with a:convert()",
+               user, type->name);
+    return !b->error;
+}
+
 rille_value *rille_length(rille_builder *b, rille_value *array)
 {
     if (!can_build(b, __func__, own(b, array)) || !is_array(b, __func__, array))
@@ -85,7 +93,9 @@ static LLVMValueRef address_of(rille_builder *b, const char *call, rille_value *
                      : NULL;
     }
     LLVMValueRef offset = checked_index(b, array, index, label);
-    for (int axis = 1; axis < array->type->rank; axis++)
+    if (array->type->is_strided)
+        offset = LLVMBuildNSWMul(b->ir.at, offset, array->parts[1 + array->type->rank], "");
+    for (int axis = 1; axis < array->type->rank && !array->type->is_strided; axis++)
         offset = LLVMBuildNSWMul(b->ir.at, offset, array->parts[1 + axis], "");
     return ir_element(&b->ir, ir_memory_type(&b->ir, array->type->element), array->parts[0],
                       offset);
@@ -116,10 +126,10 @@ rille_value *rille_index(rille_builder *b, rille_value *array, rille_value *inde
         note_read(b, address, type->element, label);
         return scalar_value(b, type->element, ir_load(&b->ir, type->element, address));
     }
-    const rille_type *row_type = rille_array_type(type->element, type->rank - 1, &b->error);
+    const rille_type *row_type = row_type_of(type, &b->error);
     rille_value *row = row_type ? scalar_value(b, row_type, address) : NULL;
-    for (int axis = 1; row && axis < type->rank; axis++)
-        row->parts[axis] = array->parts[1 + axis];
+    for (int part = 1; row && part < part_count(row_type); part++)
+        row->parts[part] = array->parts[part + (part < type->rank ? 1 : 2)];
     return row;
 }
 
@@ -145,6 +155,8 @@ static LLVMValueRef vector_address(rille_builder *b, const char *call, rille_val
                                    rille_label label)
 {
     const rille_type *element = array->type->element;
+    if (!is_plain(b, "a vector", array->type))
+        return NULL;
     if (array->type->rank > 1 || !element || !is_real(element))
         return reject(b, "%s: the elements of %s are not real numbers", call, array->type->name);
     size_t bytes = (size_t)count * element->size;
@@ -290,7 +302,8 @@ double shape_array(rille_builder *b, const char *call, const rille_type *array,
                    const int64_t *shape, rille_value *value)
 {
     *value = (rille_value){.type = array};
-    double bytes = is_array(b, call, value) ? (double)array->element->size : -1;
+    double bytes =
+        is_array(b, call, value) && is_plain(b, call, array) ? (double)array->element->size : -1;
     for (int axis = 0; axis < array->rank; axis++) {
         if (shape[axis] < 0)
             reject(b, "an array cannot have a negative size");

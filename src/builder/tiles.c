@@ -61,6 +61,7 @@ static struct place find(rille_builder *b, const char *call, rille_tile_place at
     if (type->rank != 2 || (holds_halves ? !is_half(type->element) : type->element != TYPE(F32)))
         reject(b, "%s: it needs a matrix of %s, not %s", call, holds_halves ? "f16 or bf16" : "f32",
                type->name);
+    is_plain(b, "a tile", type);
     rille_value *first = corner(b, at, 0);
     if (!corner(b, at, SIDE - 1) || !first)
         return (struct place){0};

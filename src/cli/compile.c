@@ -78,7 +78,7 @@ enum status compile_files(rille_context *context, int count, char **words)
     if (!text)
         return report(error);
     bool has_file = output && strcmp(output, "-") != 0;
-    bool is_written = has_file ? file_replace(AT_FDCWD, output, 0666, text, strlen(text))
+    bool is_written = has_file ? file_save(output, 0666, &(struct iovec){text, strlen(text)}, 1)
                                : fputs(text, stdout) >= 0 && fflush(stdout) == 0;
     if (!is_written)
         fprintf(stderr, "rille: cannot write %s: %s\n", has_file ? output : "the output",

@@ -23,6 +23,7 @@ static const char usage[] =
     "  --gpu=auto|on|off          use a GPU if there is one, insist on one, or never use one\n"
     "  --memory=device|unified    where a GPU's arrays live\n"
     "  --trace                    log each compile, load, copy and launch\n"
+    "  --profile[=FILE]           at the end, show where the time went, and save a trace\n"
     "  -e CODE                    run CODE; may be repeated\n"
     "  -h, --help                 show this\n"
     "  -v, --version              show the version\n"
@@ -34,7 +35,7 @@ struct command {
     int count;
     char **words;
     int script; /* the position of the first word that is no option */
-    const char *gpu, *memory, *trace;
+    const char *gpu, *memory, *trace, *profile, *profile_path;
     const char **snippets;
     int snippet_count;
     enum status failure; /* what an error means at this stage */
@@ -107,16 +108,22 @@ static enum status run(lua_State *L, struct command *command, int arguments)
     return status;
 }
 
-static enum status wait_for_device(lua_State *L, struct command *command)
+static enum status finish(lua_State *L, struct command *command)
 {
     push_function(L, "rille.core", "sync");
-    return run(L, command, 0);
+    enum status status = run(L, command, 0);
+    if (strcmp(rille_option(lasting_context, "profile"), "true") != 0)
+        return status;
+    push_function(L, "rille.profile", "show");
+    lua_pushstring(L, command->profile_path);
+    enum status shown = run(L, command, 1);
+    return status != SUCCEEDED ? status : shown;
 }
 
 /* os.exit, after a wait whose fault overrides success. */
 static int exit_after_waiting(lua_State *L)
 {
-    enum status status = wait_for_device(L, lua_touserdata(L, lua_upvalueindex(1)));
+    enum status status = finish(L, lua_touserdata(L, lua_upvalueindex(1)));
     bool means_success = lua_isboolean(L, 1) ? lua_toboolean(L, 1) : lua_tointeger(L, 1) == 0;
     lua_settop(L, 2);
     if (status != SUCCEEDED && means_success) {
@@ -148,6 +155,8 @@ static int start(lua_State *L)
     lua_setfield(L, -2, "memory");
     lua_pushstring(L, command->trace);
     lua_setfield(L, -2, "trace");
+    lua_pushstring(L, command->profile);
+    lua_setfield(L, -2, "profile");
     lua_call(L, 1, 0);
 
     lua_getglobal(L, "os");
@@ -236,7 +245,7 @@ static int run_command(lua_State *L)
                                         command->words + command->script);
         return 0;
     }
-    enum status status = run_program(L, command), waited = wait_for_device(L, command);
+    enum status status = run_program(L, command), waited = finish(L, command);
     command->status = status != SUCCEEDED ? status : waited;
     return 0;
 }
@@ -245,18 +254,25 @@ static int run_command(lua_State *L)
 static bool read_options(struct command *command)
 {
     static const struct option options[] = {
-        {"gpu", required_argument, NULL, 'g'}, {"memory", required_argument, NULL, 'm'},
-        {"trace", no_argument, NULL, 't'},     {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'v'},   {0},
+        {"gpu", required_argument, NULL, 'g'},
+        {"memory", required_argument, NULL, 'm'},
+        {"trace", no_argument, NULL, 't'},
+        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'v'},
+        {"profile", optional_argument, NULL, 'p'},
+        {0},
     };
-    static const char *const names[] = {"--gpu",  "--memory",  "--trace",
-                                        "--help", "--version", NULL};
+    static const char *const names[] = {"--gpu",     "--memory",  "--trace", "--help",
+                                        "--version", "--profile", NULL};
     for (int option;
          (option = getopt_long(command->count, command->words, "+e:hv", options, NULL)) != -1;) {
         if (option == 'g' || option == 'm') {
             *(option == 'g' ? &command->gpu : &command->memory) = optarg;
         } else if (option == 't') {
             command->trace = "true";
+        } else if (option == 'p') {
+            command->profile = "true";
+            command->profile_path = optarg;
         } else if (option == 'e') {
             command->snippets[command->snippet_count++] = optarg;
         } else if (option == 'v') {

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/types.h"
 #include "codegen/arguments.h"
 #include "codegen/debug.h"
 #include "codegen/rehearsal.h"
@@ -130,11 +131,8 @@ static void solve(const struct search *s, const struct rehearsal *own, const str
 
 static bool is_within(const struct search *s, const struct argument *array, uint64_t address)
 {
-    const rille_datum *parts = &s->stage.slots[array->slot];
-    uint64_t size = array->type->element->size;
-    for (int axis = 1; axis <= array->type->rank; axis++)
-        size *= parts[axis].u64;
-    return address - parts[0].u64 < size;
+    struct span span = span_of(array->type, &s->stage.slots[array->slot]);
+    return address >= span.start && address < span.end;
 }
 
 /* For an element that is read and written: a next row may reach it too, as with i * hop + j. */

@@ -45,7 +45,7 @@ void find_uses_of_arrays(struct arena *arena, LLVMModuleRef module, struct plan 
         if (parameter->type->rank)
             follow_address(arena, LLVMGetParam(LLVMGetNamedFunction(module, BODY_NAME), part),
                            parameter);
-        part += 1 + (unsigned)parameter->type->rank;
+        part += (unsigned)part_count(parameter->type);
     }
     LLVMValueRef reader = LLVMGetNamedFunction(module, ADDRESS_SLOT_NAME);
     if (!reader)
@@ -138,7 +138,7 @@ static LLVMValueRef parameter_address(struct ir *ir, int position)
 static LLVMValueRef call_body(struct ir *ir, const rille_type *signature, LLVMValueRef activation)
 {
     LLVMValueRef entry = ir_function(ir),
-                 arguments[1 + MOST_PARAMETERS * (1 + RILLE_MAX_RANK)] = {activation};
+                 arguments[1 + MOST_PARAMETERS * MOST_PARTS] = {activation};
     unsigned count = 1;
     for (int i = 0; i < signature->field_count; i++) {
         const rille_type *type = signature->fields[i].type;
@@ -149,9 +149,9 @@ static LLVMValueRef call_body(struct ir *ir, const rille_type *signature, LLVMVa
         LLVMValueRef address = parameter_address(ir, i);
         arguments[count++] = type->rank ? LLVMBuildLoad2(ir->at, ir->pointer, address, "")
                                         : ir_load(ir, type, address);
-        for (int axis = 1; axis <= type->rank; axis++)
+        for (int part = 1; part < part_count(type); part++)
             arguments[count++] =
-                ir_load(ir, TYPE(I64), ir_offset(ir, address, (size_t)axis * SLOT_BYTES));
+                ir_load(ir, TYPE(I64), ir_offset(ir, address, (size_t)part * SLOT_BYTES));
     }
     return ir_call(ir, LLVMGetNamedFunction(ir->module, BODY_NAME), arguments, count);
 }

@@ -21,6 +21,7 @@ static const struct {
     [OPTION_PERF] = {"perf", "RILLE_PERF", {"false", "true"}, "true or false"},
     [OPTION_RACECHECK] = {"racecheck", "RILLE_RACECHECK", {"false", "true"}, "true or false"},
     [OPTION_TRACE] = {"trace", "RILLE_TRACE", {"false", "true"}, "true or false"},
+    [OPTION_PROFILE] = {"profile", "RILLE_PROFILE", {"false", "true"}, "true or false"},
     [OPTION_BACKGROUND] = {"background", "RILLE_BACKGROUND", {"true", "false"}, "true or false"},
     [OPTION_CACHE] = {"cache", "RILLE_CACHE", {"true", "false"}, "true or false"},
     [OPTION_CACHE_SIZE] = {"cache_size",

@@ -3,7 +3,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -261,8 +260,8 @@ static void fill_order(struct arena *arena, void *data)
             return;
     struct blob file = make_file(export);
     order->succeeded =
-        file.size && (file_replace(AT_FDCWD, order->path, export->form == FORM_SHARED ? 0777 : 0666,
-                                   file.bytes, file.size) ||
+        file.size && (file_save(order->path, export->form == FORM_SHARED ? 0777 : 0666,
+                                &(struct iovec){(void *)file.bytes, file.size}, 1) ||
                       fail(export->error, RILLE_ERROR_ARGUMENT, "cannot write %s: %s", order->path,
                            strerror(errno)));
 }

@@ -132,7 +132,7 @@ static bool stands_for(const rille_type *declared, const rille_type *own)
     if (own->kind == RILLE_STRUCT)
         return size == own->size;
     return size == own->size && is_float(declared) == is_float(own) && !has_fields(declared) &&
-           (!is_address(own) || is_address(declared) || declared->rank);
+           (!is_address(own) || is_address(declared) || declared->rank) && !declared->is_strided;
 }
 
 const rille_type *symbols_type(const struct symbols *symbols, int symbol,

@@ -12,7 +12,7 @@ enum { STACK_FOR_A_LAUNCH = 192 << 10 }; /* which may have to compile */
 void bindings_release(struct bindings *bindings)
 {
     while (bindings->count)
-        buffer_release(bindings->buffers[--bindings->count]);
+        buffer_unpin(bindings->buffers[--bindings->count]);
 }
 
 static bool collect_buffers(const struct plan *plan, const rille_datum *captures,
@@ -27,15 +27,18 @@ static bool collect_buffers(const struct plan *plan, const rille_datum *captures
         captures++;
         if (!array || !array->buffer)
             continue;
-        const struct device *device = array->buffer->device;
-        if (argument->is_read_by_host && !device->host_addressable && !device->unified)
+        struct rille_buffer *buffer = array->buffer;
+        if (!buffer_is_live(buffer, argument->name, error))
+            return false;
+        if (argument->is_read_by_host &&
+            (!buffer->is_direct || (buffer->kind == BUFFER_STAGED && argument->is_launched)))
             return fail(
                 error, RILLE_ERROR_MISMATCH,
                 "argument '%s' is on the GPU, but host code indexes it on the CPU; use it in a "
                 "parallel_for, pass an FFI array, or configure memory = \"unified\"",
                 argument->name);
         bindings->must_wait |= argument->is_read_by_host;
-        (bindings->buffers[bindings->count++] = array->buffer)->references++;
+        buffer_pin(bindings->buffers[bindings->count++] = buffer);
     }
     return true;
 }
@@ -48,7 +51,7 @@ bool bindings_make(struct bindings *bindings, const struct plan *plan, bool laun
     if (bindings->must_wait && !rille_sync(bindings->context, error))
         return false;
     for (int i = 0; bindings->must_wait && i < bindings->count; i++)
-        if (bindings->buffers[i]->stream != bindings->context->current &&
+        if (bindings->buffers[i]->stream != context_current(bindings->context) &&
             !buffer_wait(bindings->buffers[i], RILLE_READ, error))
             return false;
     if (!launches)
@@ -69,8 +72,11 @@ static bool launch_for_host(const struct bindings *bindings, rille_kernel *kerne
         return false;
     /* An array may have been touched since it was bound. */
     for (int i = 0; i < bindings->count; i++)
-        if (bindings->buffers[i]->device == stream->device &&
-            !buffer_hand_to(bindings->buffers[i], stream, error))
+        if (bindings->buffers[i]->device == stream->device
+                ? !buffer_hand_to(bindings->buffers[i], stream, error)
+                : !bindings->buffers[i]->is_direct &&
+                      !array_is_for(&(rille_array){.buffer = bindings->buffers[i]}, NULL, stream,
+                                    error))
             return false;
     return kernel_run(kernel, stream, sizes, slots, result, error) &&
            (!bindings->must_wait || rille_sync(bindings->context, error));

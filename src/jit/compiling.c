@@ -193,7 +193,7 @@ char *rille_kernel_quick_ptx(rille_kernel *kernel, const char *target, rille_err
 void *rille_kernel_cubin(rille_kernel *kernel, size_t *size, rille_error **error)
 {
     char *ptx = rille_kernel_ptx(kernel, NULL, error);
-    void *cubin = ptx ? cuda_link(kernel->context->devices[RILLE_DEVICE_CUDA],
+    void *cubin = ptx ? cuda_link(kernel->context->gpu,
                                   &(struct image){kernel->plan->name, ptx, strlen(ptx) + 1, false},
                                   1, size, error)
                       : NULL;

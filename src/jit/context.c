@@ -2,13 +2,11 @@
 
 #include <dlfcn.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/error.h"
-#include "config/targets.h"
 #include "runtime/errands.h"
+#include "runtime/pool.h"
 
 rille_context *rille_context_new(const char *runtime_name, rille_runtime_cuda cuda,
                                  rille_error **error)
@@ -40,8 +38,8 @@ void rille_context_free(rille_context *context)
         return;
     /* Launches hold plans, whose code the compiler has loaded. Arrays may keep a device longer. */
     context_close_streams(context);
-    for (int kind = 0; kind < DEVICE_KINDS; kind++)
-        device_release(context->devices[kind]);
+    for (int index = 0; index < MOST_DEVICES; index++)
+        device_release(context->devices[index]);
     compiler_free(context->compiler);
     free(context);
 }
@@ -70,145 +68,12 @@ void *rille_resolve(const rille_context *context, const char *name)
     return address ? address : dlsym(RTLD_DEFAULT, name);
 }
 
-static rille_stream *own_stream(rille_context *context, struct device *device, rille_error **error)
-{
-    rille_stream **own = &context->own_streams[device->target.device];
-    if (!*own && (*own = stream_new(device, NULL, false, error)))
-        (*own)->context = context;
-    return *own;
-}
-
-/* A GPU does not really work unless it can have a stream. */
-static void start_gpu(rille_context *context)
-{
-    rille_error *error = NULL;
-    struct device *device =
-        cuda_device_new(&context->embedder, context_warm_up, context, context->probe_reason);
-    if (device && own_stream(context, device, &error)) {
-        context->devices[RILLE_DEVICE_CUDA] = device;
-    } else if (error) {
-        snprintf(context->probe_reason, REASON_SIZE, "%s", error->message);
-        rille_error_free(error);
-        device_release(device);
-    }
-}
-
-static bool probe_driver(void *data, char reason[REASON_SIZE])
-{
-    rille_context *context = data;
-    if (!context->probed)
-        start_gpu(context);
-    context->probed = true;
-    memcpy(reason, context->probe_reason, REASON_SIZE);
-    return context->devices[RILLE_DEVICE_CUDA];
-}
-
-static bool gate_says_yes(rille_context *context)
-{
-    char reason[REASON_SIZE];
-    bool is_enabled =
-        gate_allows_gpu(&context->runtime, &context->options, probe_driver, context, reason);
-    /* Another thread may be reading the same words. */
-    if (strcmp(reason, context->reason) != 0)
-        memcpy(context->reason, reason, REASON_SIZE);
-    return is_enabled;
-}
-
-rille_gate rille_gate_ask(rille_context *context)
-{
-    pthread_mutex_lock(&context->lock);
-    rille_gate gate = {
-        .enabled = gate_says_yes(context),
-        .reason = context->reason,
-        .runtime = context->runtime.name,
-        .runtime_cuda = context->runtime.cuda != RILLE_RUNTIME_WITHOUT_CUDA,
-        .step = gate_step_reached(&context->runtime, &context->options),
-    };
-    pthread_mutex_unlock(&context->lock);
-    if (gate.enabled) {
-        const struct device *gpu = context->devices[RILLE_DEVICE_CUDA];
-        gate.target = gpu->target.name;
-        gate.device_name = gpu->name;
-        gate.driver_version = gpu->driver_version;
-        gate.devices = gpu->all_names;
-    }
-    return gate;
-}
-
-/* It writes only what has changed, since other threads may be reading. */
-static void configure_device(const rille_context *context, struct device *device)
-{
-    bool is_unified = context->options.values[OPTION_MEMORY] == MEMORY_UNIFIED,
-         traces = context->options.values[OPTION_TRACE] == TRACE_ON,
-         in_background = context->options.values[OPTION_BACKGROUND] == BACKGROUND_ON &&
-                         context->embedder.cpu_threads != 1;
-    if (device && (device->unified != is_unified || device->traces != traces ||
-                   device->compiles_in_background != in_background)) {
-        device->compiles_in_background = in_background;
-        device->unified = is_unified;
-        device->traces = traces;
-    }
-}
-
-struct device *context_device(rille_context *context, rille_device kind, rille_error **error)
-{
-    if (kind == RILLE_DEVICE_CUDA && !gate_says_yes(context)) {
-        fail(error, RILLE_ERROR_NO_GPU, "a GPU is needed, but %s", context->reason);
-        return NULL;
-    }
-    if (!context->devices[kind])
-        context->devices[kind] = cpu_device_new(&context->embedder, error);
-    configure_device(context, context->devices[kind]);
-    return context->devices[kind];
-}
-
-static rille_stream *choose_default(rille_context *context, rille_error **error)
-{
-    const struct options *options = &context->options;
-    rille_device kind = gate_says_yes(context) ? RILLE_DEVICE_CUDA : RILLE_DEVICE_CPU;
-    if (kind == RILLE_DEVICE_CPU && options->values[OPTION_GPU] == GPU_ON) {
-        char setting[SETTING_TEXT_SIZE];
-        fail(error, RILLE_ERROR_NO_GPU, "a GPU is required by %s, but %s",
-             describe_gpu_setting(GPU_ON, options->origins[OPTION_GPU], setting), context->reason);
-        return NULL;
-    }
-    struct device *device = context_device(context, kind, error);
-    return device ? own_stream(context, device, error) : NULL;
-}
-
-rille_stream *rille_default_stream(rille_context *context, rille_error **error)
-{
-    rille_stream *stream = context->current;
-    if (stream)
-        return stream;
-    pthread_mutex_lock(&context->lock);
-    stream = context->current = choose_default(context, error);
-    pthread_mutex_unlock(&context->lock);
-    return stream;
-}
-
-bool context_gpu_target(rille_context *context, const char *name, struct target *target,
-                        rille_error **error)
-{
-    char reason[REASON_SIZE];
-    if (!gate_allows_code(&context->runtime, reason))
-        return fail(error, RILLE_ERROR_NO_GPU, "cannot make PTX: %s", reason);
-    if (name)
-        return target_named(name, target, error);
-    rille_gate gate = rille_gate_ask(context);
-    if (!gate.enabled)
-        return fail(error, RILLE_ERROR_NO_GPU,
-                    "name a target for the PTX, such as sm_90, because %s", gate.reason);
-    *target = context->devices[RILLE_DEVICE_CUDA]->target;
-    return true;
-}
-
 /* Lets the next piece of work choose afresh. A fault on the device that is left is raised here. */
 static bool leave_device(rille_context *context, const char *change, rille_error **error)
 {
     int64_t arrays = 0;
-    for (int kind = 0; kind < DEVICE_KINDS; kind++)
-        arrays += context->devices[kind] ? context->devices[kind]->live_buffers : 0;
+    for (int index = 0; index < MOST_DEVICES; index++)
+        arrays += context->devices[index] ? context->devices[index]->live_buffers : 0;
     if (arrays || context->user_streams) {
         int64_t count = arrays ? arrays : context->user_streams;
         return fail(error, RILLE_ERROR_MISMATCH,
@@ -219,6 +84,9 @@ static bool leave_device(rille_context *context, const char *change, rille_error
     if (!rille_sync(context, error))
         return false;
     context->current = NULL;
+    for (int index = 0; index < MOST_DEVICES; index++)
+        if (context->devices[index])
+            pool_release(context->devices[index], NULL);
     return true;
 }
 
@@ -230,9 +98,8 @@ bool rille_state_runtime(rille_context *context, const char *name, rille_runtime
     if (!runtime_flag_state(&stated, name, cuda, error))
         return false;
     bool loses_gpu =
-        cuda == RILLE_RUNTIME_WITHOUT_CUDA && context->devices[RILLE_DEVICE_CUDA] &&
-        (context->user_streams ||
-         (context->current && context->current == context->own_streams[RILLE_DEVICE_CUDA]));
+        cuda == RILLE_RUNTIME_WITHOUT_CUDA && context->gpu &&
+        (context->user_streams || (context->current && context->current->device == context->gpu));
     if (loses_gpu && !leave_device(context, "the runtime", error))
         return false;
     context->runtime = stated;
@@ -258,8 +125,7 @@ bool rille_configure(rille_context *context, rille_origin origin, const rille_se
     if (change && !leave_device(context, change, error))
         return false;
     context->options = changed;
-    for (int kind = 0; kind < DEVICE_KINDS; kind++)
-        configure_device(context, context->devices[kind]);
+    context_configure_devices(context);
     return true;
 }
 
@@ -280,29 +146,12 @@ const char *rille_option_at(const rille_context *context, int position, rille_or
 rille_stats rille_context_stats(const rille_context *context)
 {
     rille_stats stats = {.compiles = context->compiles, .cache_hits = context->disk_hits};
-    for (int kind = 0; kind < DEVICE_KINDS; kind++) {
-        const struct device *device = context->devices[kind];
+    for (int index = 0; index < MOST_DEVICES; index++) {
+        const struct device *device = context->devices[index];
         if (!device)
             continue;
         stats.cache_hits += device->ready_launches;
-        *(kind == RILLE_DEVICE_CUDA ? &stats.cuda_launches : &stats.cpu_launches) =
-            device->launches;
+        *(index ? &stats.cuda_launches : &stats.cpu_launches) += device->launches;
     }
     return stats;
-}
-
-bool rille_sync(rille_context *context, rille_error **error)
-{
-    rille_stream *stream = context->current;
-    if (!stream)
-        return true;
-    stream_lock(stream);
-    return stream_unlock(stream, stream_wait(stream, error));
-}
-
-rille_array *rille_array_new(rille_context *context, const rille_type *element, int rank,
-                             const int64_t *shape, rille_error **error)
-{
-    rille_stream *stream = rille_default_stream(context, error);
-    return stream ? rille_array_new_on(stream, element, rank, shape, error) : NULL;
 }

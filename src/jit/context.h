@@ -14,8 +14,10 @@ struct rille_context {
     _Atomic uint64_t compiles, disk_hits;
 
     pthread_mutex_t lock;                         /* around the rest */
-    struct device *_Atomic devices[DEVICE_KINDS]; /* those that have been started */
-    rille_stream *own_streams[DEVICE_KINDS];
+    struct device *_Atomic devices[MOST_DEVICES]; /* that have been started, by device_index */
+    struct device *_Atomic gpu;                   /* the chosen one of those */
+    int first_gpu;                                /* the number of the one to start first */
+    rille_stream *_Atomic own_streams[MOST_DEVICES];
     rille_stream *_Atomic current; /* one of those, or NULL until a device is needed */
     int user_streams;
     rille_stream *freed_streams; /* which may still be running, and are used again once idle */
@@ -25,6 +27,13 @@ struct rille_context {
 
 /* Starts the device if need be. The caller has the lock. */
 struct device *context_device(rille_context *context, rille_device kind, rille_error **error);
+
+/* The same for the GPU with this number. */
+struct device *context_gpu(rille_context *context, int number, rille_error **error);
+/* Hands each device the options. */
+void context_configure_devices(rille_context *context);
+/* The default stream, or NULL if none has been needed yet. */
+rille_stream *context_current(const rille_context *context);
 
 /* The target of this name, or the current GPU's if that is NULL, as far as the gate allows. */
 bool context_gpu_target(rille_context *context, const char *name, struct target *target,

@@ -117,7 +117,7 @@ static bool fits_here(rille_module *module, rille_error **error)
     EACH (entry, stored->entries)
         has_kernels |= entry->plan->kind != ENTRY_FUNCTION;
     return !has_kernels || !rille_gate_ask(context).enabled ||
-           choose_target(module, context->devices[RILLE_DEVICE_CUDA], error) >= 0;
+           choose_target(module, context->gpu, error) >= 0;
 }
 
 static bool add_symbol(rille_module *module, const struct stored_entry *entry, rille_error **error)

@@ -97,12 +97,13 @@ rille_module *rille_module_link(rille_module *const *modules, int count, rille_e
 
 void foreign_free(rille_module *module)
 {
-    for (int kind = 0; kind < DEVICE_KINDS; kind++)
-        rille_array_free(module->variables[kind]);
+    for (int index = 0; index < MOST_DEVICES; index++) {
+        struct device *gpu = module->context->devices[index];
+        rille_array_free(module->variables[index]);
+        if (module->loaded[index])
+            gpu->operations->unload(gpu, module->loaded[index]);
+    }
     host_image_free(&module->host);
-    struct device *gpu = module->context->devices[RILLE_DEVICE_CUDA];
-    if (module->loaded)
-        gpu->operations->unload(gpu, module->loaded);
 }
 
 bool module_is_ir(const rille_module *module, const char *doing, rille_error **error)
@@ -148,7 +149,7 @@ static const rille_array *variables_for(rille_module *module, rille_stream *stre
                                         rille_error **error)
 {
     pthread_mutex_lock(&module->lock);
-    rille_array **block = &module->variables[rille_stream_device(stream)];
+    rille_array **block = &module->variables[device_index(stream->device)];
     const rille_array *found =
         *block ? *block : (*block = make_variables(&module->library, stream, error));
     pthread_mutex_unlock(&module->lock);
@@ -185,7 +186,7 @@ rille_array *rille_module_variable(rille_module *module, const char *name,
         return block ? rille_array_view(&(rille_array){type,
                                                        {(int64_t)(variable->size / element->size)},
                                                        variable->offset,
-                                                       block->buffer},
+                                                       .buffer = block->buffer},
                                         error)
                      : NULL;
     }

@@ -173,10 +173,9 @@ static bool load_for_runtime(void *data, const struct target *target, struct var
                     "'%s' is PTX or a cubin, which the CPU cannot run; load its LLVM IR instead",
                     plan->name);
     pthread_mutex_lock(&module->lock);
-    if (!module->loaded)
-        module->loaded = load_images(module, variant->device, error);
-    variant->module = module->loaded;
-    if (module->loaded && variant->device->traces)
+    void **loaded = &module->loaded[device_index(variant->device)];
+    variant->module = *loaded = *loaded ? *loaded : load_images(module, variant->device, error);
+    if (variant->module && variant->device->traces)
         trace(plan->embedder, "load", target->device, plan, "as it came in %s",
               module->symbols.where.file);
     pthread_mutex_unlock(&module->lock);

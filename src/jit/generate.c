@@ -2,12 +2,12 @@
 
 #include <link.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/packing.h"
 #include "codegen/compiler.h"
 #include "config/stamp.h"
 #include "jit/cache.h"
+#include "runtime/profile.h"
 #include "runtime/trace.h"
 
 /* The linker's name for this library's own ELF header. */
@@ -84,18 +84,17 @@ bool generate_image(rille_kernel *kernel, const struct target *target, struct va
                     rille_error **error)
 {
     rille_context *context = kernel->context;
-    struct timespec start, end;
-    clock_gettime(CLOCK_MONOTONIC, &start);
+    double start = seconds_now();
     context->compiles++;
     bool is_made = compile_variant(context->compiler, kernel->module, target, variant, error) &&
                    (target->device == RILLE_DEVICE_CPU || !variant->device ||
                     cuda_assemble(kernel->plan, variant, error));
-    clock_gettime(CLOCK_MONOTONIC, &end);
+    double duration = seconds_now() - start;
+    if (is_made && context->options.values[OPTION_PROFILE] == PROFILE_ON)
+        profile_compile(kernel->plan, start, duration);
     if (is_made && context->options.values[OPTION_TRACE] == TRACE_ON)
         trace(&context->embedder, "compile", target->device, kernel->plan, "%s for %s, in %.1f ms",
-              variant->key & VARIANT_FULL ? "in full" : "quickly", target->name,
-              1e3 * (double)(end.tv_sec - start.tv_sec) +
-                  1e-6 * (double)(end.tv_nsec - start.tv_nsec));
+              variant->key & VARIANT_FULL ? "in full" : "quickly", target->name, 1e3 * duration);
     return is_made;
 }
 
@@ -105,7 +104,9 @@ bool generate_for_launch(void *data, const struct target *target, struct variant
     rille_kernel *kernel = data;
     rille_context *context = kernel->context;
     const struct options *options = &context->options;
-    variant->has_lines = options->values[OPTION_PERF] == PERF_ON;
+    variant->has_lines =
+        options->values[OPTION_PERF] == PERF_ON ||
+        (options->values[OPTION_PROFILE] == PROFILE_ON && target->device == RILLE_DEVICE_CUDA);
     struct hash key;
     pthread_mutex_lock(&kernel->plan->ir_lock);
     bool is_cached = find_key((struct request){kernel, target, variant}, &key);

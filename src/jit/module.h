@@ -16,9 +16,9 @@ struct rille_module {
     VECTOR(struct image) images; /* if it is not */
 
     pthread_mutex_t lock; /* around the rest, which is made when first needed */
-    rille_array *variables[DEVICE_KINDS];
+    rille_array *variables[MOST_DEVICES];
     struct host_image host;
-    void *loaded; /* the images, on the GPU */
+    void *loaded[MOST_DEVICES]; /* the images, on each GPU */
 };
 
 rille_module *module_begin(rille_context *context, const char *name, rille_error **error);

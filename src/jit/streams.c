@@ -17,11 +17,13 @@ static rille_stream *take_freed(rille_context *context, struct device *device)
     return NULL;
 }
 
-static rille_stream *make_stream(rille_context *context, rille_device kind, void *handle,
-                                 bool is_borrowed, rille_error **error)
+/* `gpu` is NULL for the chosen one. */
+static rille_stream *make_stream(rille_context *context, rille_device kind, const int *gpu,
+                                 void *handle, bool is_borrowed, rille_error **error)
 {
     pthread_mutex_lock(&context->lock);
-    struct device *device = context_device(context, kind, error);
+    struct device *device =
+        gpu ? context_gpu(context, *gpu, error) : context_device(context, kind, error);
     rille_stream *stream = device ? take_freed(context, device) : NULL;
     if (stream && is_borrowed && !device->operations->borrow(stream, handle, error)) {
         stream->next = context->freed_streams;
@@ -41,19 +43,24 @@ static rille_stream *make_stream(rille_context *context, rille_device kind, void
 rille_stream *rille_stream_new(rille_context *context, rille_device device, rille_error **error)
 {
     if ((unsigned)device < DEVICE_KINDS)
-        return make_stream(context, device, NULL, false, error);
+        return make_stream(context, device, NULL, NULL, false, error);
     fail(error, RILLE_ERROR_ARGUMENT, "%s: there is no device %d", __func__, device);
     return NULL;
 }
 
+rille_stream *rille_stream_on_gpu(rille_context *context, int number, rille_error **error)
+{
+    return make_stream(context, RILLE_DEVICE_CUDA, &number, NULL, false, error);
+}
+
 rille_stream *rille_stream_borrow(rille_context *context, void *cuda_stream, rille_error **error)
 {
-    return make_stream(context, RILLE_DEVICE_CUDA, cuda_stream, true, error);
+    return make_stream(context, RILLE_DEVICE_CUDA, NULL, cuda_stream, true, error);
 }
 
 void rille_stream_free(rille_stream *stream)
 {
-    if (!stream || stream == stream->context->own_streams[rille_stream_device(stream)])
+    if (!stream || stream == stream->context->own_streams[device_index(stream->device)])
         return;
     rille_context *context = stream->context;
     rille_error *error = NULL;
@@ -76,9 +83,9 @@ void rille_stream_free(rille_stream *stream)
 
 void context_close_streams(rille_context *context)
 {
-    for (int kind = 0; kind < DEVICE_KINDS; kind++)
-        if (context->own_streams[kind])
-            stream_close(context->own_streams[kind]);
+    for (int index = 0; index < MOST_DEVICES; index++)
+        if (context->own_streams[index])
+            stream_close(context->own_streams[index]);
     for (rille_stream *stream; (stream = context->freed_streams);) {
         context->freed_streams = stream->next;
         stream_close(stream);

@@ -46,6 +46,12 @@ struct binding {
     pthread_t caller_thread;
     uint32_t externs;
 
+    struct user_stream *streams; /* see streams.c */
+    rille_stream *running;       /* that s:run has put in use, or NULL */
+    bool is_recording;
+    rille_error *stray_fault; /* of a stream that has been collected */
+    double unseen_bytes;      /* of arrays, of which the collector has not yet been told */
+
     pid_t process;
     struct binding *next; /* of those whose faults are reported at exit */
 };
@@ -71,7 +77,7 @@ struct binding *binding_in(lua_State *L);
 void binding_register(lua_State *L, const luaL_Reg *functions);
 void push_hook(lua_State *L, const struct binding *binding, const char *name);
 
-/* Runs the collector until every array that is garbage has been freed. */
+/* Runs the collector until every array and graph that is garbage has been freed. */
 void collect_everything(lua_State *L);
 
 /* Says, the first time that work falls to the CPU unasked, that it has and why. */
@@ -87,8 +93,10 @@ extern const char array_mark, type_mark, callable_mark;
     const struct {                                                                                 \
         unsigned char *bytes, *pages;                                                              \
         const int *busy;                                                                           \
+        bool is_shared;                                                                            \
     } *window;                                                                                     \
-    double offset, shape[3];
+    int64_t offset, stride;                                                                        \
+    double shape[3];
 
 struct array_object {
     ARRAY_OBJECT_FIELDS
@@ -179,10 +187,10 @@ static inline rille_array *to_array(lua_State *L, int index)
 
 /* The userdata is made first, so that no Lua error can leak the array. Adopting raises the error if
  * there is no array, and otherwise returns 1. */
-struct array_object *push_empty_array(lua_State *L, const struct binding *binding,
-                                      const rille_type *element, int rank);
+struct array_object *push_empty_array(lua_State *L);
 int adopt_array(lua_State *L, const struct binding *binding, struct array_object *object,
                 rille_array *array, rille_error *error);
+rille_array *check_array(lua_State *L, const struct binding *binding, int index);
 void push_array_view(lua_State *L, const struct binding *binding, const rille_array *array);
 
 static inline const rille_type *to_type(lua_State *L, int index)
@@ -219,8 +227,10 @@ _Noreturn void raise_new(lua_State *L, const struct binding *binding, rille_erro
 
 /* Each adds its part of the module to the table on top of the stack. */
 void open_types(lua_State *L);
-bool arrays_overlap(const rille_array *a, const rille_array *b);
 void open_arrays(lua_State *L);
+void open_sharing(lua_State *L);
+void open_streams(lua_State *L);
+void open_process(lua_State *L);
 void open_launches(lua_State *L);
 void open_funcs(lua_State *L);
 void open_compiled(lua_State *L);

@@ -155,6 +155,8 @@ static void launch_kernel(struct translation *t, const struct invocation *call)
     if (kernel.kind != VALUE_KERNEL || !is_table(t, setup) ||
         field(t, setup, "grid").may == MAY_NIL || field(t, setup, "block").may == MAY_NIL)
         refuse(t, "write k:launch({grid = g, block = b}, ...), with a colon and a table first");
+    if (field(t, setup, "stream").may != MAY_NIL)
+        refuse(t, "a host function launches on the stream that is in use; call it through s:run");
     struct node *sizes[7];
     for (int i = 0; i < COUNT_OF(sizes); i++)
         sizes[i] = number_constant(&t->graph, 1);

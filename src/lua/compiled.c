@@ -5,6 +5,7 @@
 #include "lua/objects.h"
 #include "lua/reductions.h"
 #include "lua/setup.h"
+#include "lua/streams.h"
 #include "rille_lua.h"
 
 struct call {
@@ -25,8 +26,12 @@ static void begin_call(lua_State *L, struct call *call)
 static void *address_of(lua_State *L, const struct call *call, const rille_array *array)
 {
     rille_error *error = NULL;
-    rille_stream *stream = rille_default_stream(call->binding->context, &error);
-    void *address = stream ? rille_array_address(array, stream, &error) : NULL;
+    if (array->type->is_strided)
+        raise_new(
+            L, call->binding, RILLE_ERROR_ARGUMENT,
+            "a pointer needs a plain array, not a %s, which has strides; copy it with a:convert()",
+            array->type->name);
+    void *address = rille_array_address(array, current_stream(L, call->binding), &error);
     if (!address)
         raise_error(L, call->binding, error);
     return address;
@@ -126,7 +131,10 @@ static int launch(lua_State *L)
 {
     struct call call;
     begin_call(L, &call);
-    rille_grid grid = check_grid(L, call.binding, 2);
+    rille_stream *other = NULL;
+    rille_grid grid = check_grid(L, call.binding, 2, &other);
+    if (other)
+        return rerun_on(L, call.binding, other);
     take_arguments(L, &call, 3);
     rille_error *error = NULL;
     bool succeeded = rille_launch(call.kernel, &grid, call.arguments, &error);
@@ -181,7 +189,7 @@ static int explain(lua_State *L)
     if (call.info->rank)
         take_counts(L, &call, counts);
     else
-        grid = check_grid(L, call.binding, 2);
+        grid = check_grid(L, call.binding, 2, &(rille_stream *){NULL});
     take_arguments(L, &call, 3);
     return give_explanation(L, call.binding, call.kernel, call.info->rank ? NULL : &grid,
                             call.info->rank ? counts : NULL, call.arguments);

@@ -95,41 +95,43 @@ static const struct formula *length_of(struct translation *t, const struct node 
     return size_at_launch(t, length, false, &(double){0}) ? interned(t, formula) : NULL;
 }
 
+/* `use` is the block of an index, and NULL for a number that may not vary. */
 static const struct formula *formula_of(struct translation *t, const struct node *node,
-                                        bool may_vary, int depth);
+                                        const struct block *use, int depth);
 
 static const struct formula *operation(struct translation *t, enum op op, const struct node *a,
-                                       const struct node *b, bool may_vary, int depth)
+                                       const struct node *b, const struct block *use, int depth)
 {
-    struct formula formula = {.op = op,
-                              .operands = {formula_of(t, a, may_vary, depth),
-                                           b ? formula_of(t, b, may_vary, depth) : NULL}};
+    struct formula formula = {
+        .op = op,
+        .operands = {formula_of(t, a, use, depth), b ? formula_of(t, b, use, depth) : NULL}};
     return formula.operands[0] && (!b || formula.operands[1]) ? interned(t, formula) : NULL;
 }
 
 /* Of a whole number that is no formula of others. */
-static const struct formula *bounds_of(struct translation *t, const struct node *node, int depth)
+static const struct formula *bounds_of(struct translation *t, const struct node *node,
+                                       const struct block *use, int depth)
 {
     if (node->op == OP_ITERATION && !node->inputs.count && t->request->signature.rank)
         return interned(t, (struct formula){.op = OP_ITERATION, .axis = (int16_t)node->index});
     EACH (fact, node->facts) {
         const struct node *test = fact->comparison;
         const struct formula *counter =
-            node->op == OP_PHI && test->op == OP_FOR_TEST && test->block == node->block &&
+            node->op == OP_PHI && test->op == OP_FOR_TEST && node->block->loop &&
                     input(test, 0) == node
-                ? operation(t, OP_PHI, input(node, 0), input(test, 1), true, depth)
+                ? operation(t, OP_PHI, input(node, 0), input(test, 1), use, depth)
                 : NULL;
         if (counter)
             return counter;
     }
-    struct range range = range_at(node, node->block);
+    struct range range = range_at(node, use);
     return interned(
         t, (struct formula){.op = OP_PHI,
                             .operands = {constant(t, range.low), constant(t, range.high)}});
 }
 
 static const struct formula *formula_of(struct translation *t, const struct node *node,
-                                        bool may_vary, int depth)
+                                        const struct block *use, int depth)
 {
     if (!node || !depth--)
         return NULL;
@@ -139,22 +141,22 @@ static const struct formula *formula_of(struct translation *t, const struct node
         return interned(t, (struct formula){.op = OP_ARGUMENT, .read = (int16_t)node->index});
     if (node->op == OP_LENGTH)
         return length_of(t, node);
-    bool varies = may_vary && node->dependence;
+    bool varies = use && node->dependence;
     if (node->op == OP_TO_NUMBER || (varies && node->op == OP_CONVERT))
-        return formula_of(t, input(node, 0), may_vary, depth);
+        return formula_of(t, input(node, 0), use, depth);
     bool is_linear = node->op == OP_NEGATE || (node->op >= OP_ADD && node->op <= OP_MUL);
     if (varies ? is_linear : is_number(node) && fold(node->op, 0, 0, &(double){0}))
         return operation(t, node->op, input(node, 0),
-                         node->inputs.count > 1 ? input(node, 1) : NULL, may_vary, depth);
-    return varies ? bounds_of(t, node, depth) : NULL;
+                         node->inputs.count > 1 ? input(node, 1) : NULL, use, depth);
+    return varies ? bounds_of(t, node, use, depth) : NULL;
 }
 
 const struct formula *formula_of_number(struct translation *t, const struct node *node)
 {
-    return formula_of(t, node, false, DEEPEST_FORMULA);
+    return formula_of(t, node, NULL, DEEPEST_FORMULA);
 }
 
 const struct formula *formula_of_index(struct translation *t, const struct node *node)
 {
-    return formula_of(t, node, true, DEEPEST_FORMULA);
+    return formula_of(t, node, node->block, DEEPEST_FORMULA);
 }

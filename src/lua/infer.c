@@ -44,7 +44,7 @@ static bool is_inexact(const rille_type *type)
 static const rille_type *index_type(const rille_type *array)
 {
     if (array->rank > 1)
-        return rille_array_type(array->element, array->rank - 1, NULL);
+        return row_type_of(array, NULL);
     if (is_half(array->element))
         return TYPE(F32);
     return is_integer(array->element) && array->element->size <= 4 ? &lua_number : array->element;

@@ -114,6 +114,9 @@ static int info(lua_State *L)
     set_string(L, "reason", gate.reason);
     set_string(L, "name", gate.device_name);
     set_string(L, "target", gate.target);
+    const rille_stream *stream = gate.enabled ? rille_default_stream(context, NULL) : NULL;
+    if (stream && rille_stream_gpu(stream) >= 0)
+        set_count(L, "number", (uint64_t)rille_stream_gpu(stream));
     set_steps(L, &gate);
     set_driver(L, &gate);
     lua_setfield(L, -2, "gpu");

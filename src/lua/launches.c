@@ -4,6 +4,7 @@
 #include "lua/objects.h"
 #include "lua/reductions.h"
 #include "lua/setup.h"
+#include "lua/streams.h"
 
 static const char kernel_metatable[] = "rille.kernel";
 
@@ -22,6 +23,17 @@ static struct request loop_request(lua_State *L, const struct binding *binding, 
     for (int axis = 0; axis < request.signature.rank; axis++)
         request.extents[axis] = (double)counts[axis];
     return request;
+}
+
+/* NULL unless the options name a stream that is not in use. */
+static rille_stream *stream_option(lua_State *L, const struct binding *binding, int options)
+{
+    if (!lua_istable(L, options))
+        return NULL;
+    lua_getfield(L, options, "stream");
+    rille_stream *stream = other_stream(L, binding, lua_gettop(L));
+    lua_pop(L, 1);
+    return stream;
 }
 
 enum purpose { TO_RUN, TO_EXPLAIN, TO_REDUCE_INTO };
@@ -43,7 +55,7 @@ static int survey(lua_State *L)
     for (int i = 0; i < found->captures.arguments.count; i++)
         overlaps += found->captures.reads.items[found->captures.arguments.items[i].read].expect ==
                         EXPECT_ARRAY &&
-                    arrays_overlap(arguments[i].array, to_array(L, ARRAY));
+                    rille_arrays_overlap(arguments[i].array, to_array(L, ARRAY));
     lua_pushinteger(L, found->stores);
     lua_pushinteger(L, overlaps);
     return 2;
@@ -53,6 +65,9 @@ static int run_loop(lua_State *L, enum purpose purpose)
 {
     enum { COUNTS = 1, FUNCTION, OPTIONS };
     struct binding *binding = binding_of(L);
+    rille_stream *other = stream_option(L, binding, OPTIONS);
+    if (other)
+        return rerun_on(L, binding, other);
     int64_t counts[RILLE_MAX_RANK];
     struct request request = loop_request(L, binding, COUNTS, FORM_LOOP, counts);
     check_function(L, binding, FUNCTION, "parallel_for");
@@ -96,12 +111,11 @@ static int run_reduction(lua_State *L, enum purpose purpose)
     if (request.signature.reduction == RILLE_CUSTOM)
         take_identity(L, binding, FUNCTION + GIVEN_IDENTITY, &reduced);
     rille_error *error = NULL;
-    rille_stream *stream = rille_default_stream(binding->context, &error);
-    bool succeeded =
-        stream && (purpose == TO_RUN ? rille_reduce_on(stream, kernel, counts, arguments,
-                                                       result_datum(&reduced), &error)
-                                     : rille_reduce_into(stream, kernel, counts, arguments,
-                                                         result_datum(&reduced), into, &error));
+    rille_stream *stream = current_stream(L, binding);
+    bool succeeded = (purpose == TO_RUN ? rille_reduce_on(stream, kernel, counts, arguments,
+                                                          result_datum(&reduced), &error)
+                                        : rille_reduce_into(stream, kernel, counts, arguments,
+                                                            result_datum(&reduced), into, &error));
     finish_launch(L, binding, succeeded, error);
     return purpose == TO_RUN ? push_results(L, binding, &reduced) : 0;
 }
@@ -133,7 +147,10 @@ static bool is_made_of_others(lua_State *L)
 
 static int reduce(lua_State *L)
 {
-    enum { FUNCTION = 3 };
+    enum { FUNCTION = 3, OPTIONS };
+    rille_stream *other = stream_option(L, binding_of(L), OPTIONS);
+    if (other)
+        return rerun_on(L, binding_of(L), other);
     if (!is_made_of_others(L))
         return run_reduction(L, TO_RUN);
     check_function(L, binding_of(L), FUNCTION, "reduce");
@@ -164,16 +181,6 @@ static int push_counts(lua_State *L)
     for (int axis = 0; axis < rank; axis++)
         lua_pushnumber(L, (double)counts[axis]);
     return rank;
-}
-
-static int is_on_gpu(lua_State *L)
-{
-    struct binding *binding = binding_of(L);
-    rille_error *error = NULL;
-    rille_stream *stream = rille_default_stream(binding->context, &error);
-    finish_launch(L, binding, stream, error);
-    lua_pushboolean(L, rille_stream_device(stream) == RILLE_DEVICE_CUDA);
-    return 1;
 }
 
 struct callable_object *push_callable(lua_State *L, const struct binding *binding,
@@ -228,7 +235,10 @@ static int run_kernel(lua_State *L, enum purpose purpose, const char *usage)
 {
     struct binding *binding = binding_of(L);
     const struct callable_object *kernel = check_kernel(L, binding, usage);
-    rille_grid grid = check_grid(L, binding, SETUP);
+    rille_stream *other = NULL;
+    rille_grid grid = check_grid(L, binding, SETUP, &other);
+    if (other)
+        return rerun_on(L, binding, other);
     struct request request = {0};
     for (int axis = 0; axis < 3; axis++) {
         double threads = (double)grid.blocks[axis] * (double)grid.threads[axis];
@@ -315,7 +325,6 @@ void open_launches(lua_State *L)
         {"explain", explain},
         {"survey", survey},
         {"check_counts", push_counts},
-        {"is_on_gpu", is_on_gpu},
         {"kernel_explain", kernel_explain},
         {"kernel", kernel_new},
         {"kernel_launch", kernel_launch},

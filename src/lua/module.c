@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "lua/cache.h"
+#include "lua/streams.h"
 #include "rille_lua.h"
 
 /* os.exit runs no finalizer, so the states that may have a fault pending are kept in a list. */
@@ -56,18 +57,18 @@ void collect_everything(lua_State *L)
     lua_gc(L, LUA_GCCOLLECT, 0);
 }
 
-static void report_unraised_fault(const struct binding *binding)
+static void report_unraised_fault(struct binding *binding)
 {
     rille_error *error = NULL;
     if (binding->process == getpid() && !(error = rille_take_fault()))
-        rille_sync(binding->context, &error);
+        error = streams_wait(binding);
     error_report(rille_context_embedder(binding->context), error);
 }
 
 static void report_at_exit(void)
 {
     pthread_mutex_lock(&open_bindings_lock);
-    for (const struct binding *binding = open_bindings; binding; binding = binding->next)
+    for (struct binding *binding = open_bindings; binding; binding = binding->next)
         report_unraised_fault(binding);
     pthread_mutex_unlock(&open_bindings_lock);
 }
@@ -104,6 +105,7 @@ static int close_binding(lua_State *L)
     pthread_mutex_unlock(&open_bindings_lock);
 
     report_unraised_fault(binding);
+    streams_sweep(binding, true);
     cache_clear(L, binding);
     rille_context_free(binding->context);
     binding->context = NULL;
@@ -116,7 +118,8 @@ static void note_options(struct binding *binding)
         strncpy(binding->options.texts[i], rille_option(binding->context, library_options[i]),
                 OPTION_TEXT_SIZE - 1);
     binding->device_announced = false;
-    binding->traces = strcmp(rille_option(binding->context, "trace"), "true") == 0;
+    binding->traces = strcmp(rille_option(binding->context, "trace"), "true") == 0 ||
+                      strcmp(rille_option(binding->context, "profile"), "true") == 0;
 }
 
 void trace_caller(lua_State *L, const struct binding *binding)
@@ -145,6 +148,7 @@ static int apply_settings(lua_State *L, rille_origin origin)
             raise_error(L, binding, error);
         rille_error_free(error);
         collect_everything(L);
+        streams_sweep(binding, false);
         if (!rille_configure(binding->context, origin, settings.items, settings.count, &error))
             raise_error(L, binding, error);
     }
@@ -194,7 +198,7 @@ static int synchronize(lua_State *L)
 {
     struct binding *binding = binding_of(L);
     rille_error *error = rille_take_fault();
-    if (error || !rille_sync(binding->context, &error))
+    if (error || (error = streams_wait(binding)))
         raise_error(L, binding, error);
     return 0;
 }
@@ -249,6 +253,9 @@ int luaopen_rille_core(lua_State *L)
     open_exports(L);
     open_types(L);
     open_arrays(L);
+    open_sharing(L);
+    open_streams(L);
+    open_process(L);
     open_launches(L);
     open_funcs(L);
     open_compiled(L);

@@ -105,7 +105,7 @@ static int variable(lua_State *L)
     rille_module *module = check_module(L, binding, MODULE);
     const char *name = check_text(L, binding, NAME, "the name of a variable");
     const rille_type *element = check_type(L, binding, GIVEN_TYPE);
-    struct array_object *object = push_empty_array(L, binding, element, 1);
+    struct array_object *object = push_empty_array(L);
     rille_error *error = NULL;
     rille_stream *stream = rille_default_stream(binding->context, &error);
     rille_array *array =

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/types.h"
+#include "lua/streams.h"
 
 int check_counts(lua_State *L, const struct binding *binding, int index, const char *what,
                  int64_t counts[RILLE_MAX_RANK])
@@ -26,7 +27,7 @@ int check_counts(lua_State *L, const struct binding *binding, int index, const c
 }
 
 /* One walk over the table both finds the fields and catches a misspelt one. */
-rille_grid check_grid(lua_State *L, const struct binding *binding, int table)
+rille_grid check_grid(lua_State *L, const struct binding *binding, int table, rille_stream **other)
 {
     rille_grid grid = {{-1, 1, 1}, {-1, 1, 1}, 0};
     for (lua_pushnil(L); lua_istable(L, table) && lua_next(L, table); lua_pop(L, 1)) {
@@ -37,9 +38,11 @@ rille_grid check_grid(lua_State *L, const struct binding *binding, int table)
             check_counts(L, binding, lua_gettop(L), "block", grid.threads);
         else if (strcmp(name, "shared") == 0)
             grid.shared_bytes = check_count(L, binding, lua_gettop(L), "shared");
+        else if (strcmp(name, "stream") == 0)
+            *other = other_stream(L, binding, lua_gettop(L));
         else
             raise_new(L, binding, RILLE_ERROR_ARGUMENT,
-                      "a launch takes grid, block and shared, not %s", describe(L, -2));
+                      "a launch takes grid, block, shared and stream, not %s", describe(L, -2));
     }
     if (grid.blocks[0] < 0 || grid.threads[0] < 0)
         raise_new(L, binding, RILLE_ERROR_ARGUMENT,
@@ -80,8 +83,8 @@ bool set_code_option(struct code_options *options, rille_setting setting, rille_
     if (strcmp(setting.name, "unique") != 0)
         return fail(error, RILLE_ERROR_ARGUMENT,
                     "a kernel has no option '%s'; its options are checks, fp, racecheck, unique, "
-                    "depth, max_threads and min_blocks; reduce also has into and axis, and scan "
-                    "has exclusive",
+                    "depth, max_threads and min_blocks; a loop also has stream, reduce has into "
+                    "and axis, and scan has exclusive",
                     setting.name);
     options->has_unique_indices = strcmp(setting.value, "true") == 0;
     return options->has_unique_indices || strcmp(setting.value, "false") == 0 ||
@@ -152,8 +155,7 @@ int give_explanation(lua_State *L, struct binding *binding, rille_kernel *kernel
                      const rille_grid *grid, const int64_t *counts, const rille_datum *arguments)
 {
     rille_error *error = NULL;
-    rille_stream *stream = rille_default_stream(binding->context, &error);
-    finish_launch(L, binding, stream, error);
-    char *text = rille_kernel_explain(stream, kernel, grid, counts, arguments, &error);
+    char *text =
+        rille_kernel_explain(current_stream(L, binding), kernel, grid, counts, arguments, &error);
     return give_text(L, binding, text, error);
 }

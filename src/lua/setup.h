@@ -7,7 +7,8 @@
 /* Reads a count, or a list of them, and gives how many there are. */
 int check_counts(lua_State *L, const struct binding *binding, int index, const char *what,
                  int64_t counts[RILLE_MAX_RANK]);
-rille_grid check_grid(lua_State *L, const struct binding *binding, int table);
+/* It sets `other` if the table names a stream that is not in use. */
+rille_grid check_grid(lua_State *L, const struct binding *binding, int table, rille_stream **other);
 /* The table may be nil. */
 void override_options(lua_State *L, const struct binding *binding, int table,
                       struct code_options *options);
@@ -17,8 +18,8 @@ const char *check_text_options(lua_State *L, const struct binding *binding, int 
                                int block[3]);
 /* Each raises the error after a failure. The first two give what a lua_CFunction is to return. */
 int finish_launch(lua_State *L, struct binding *binding, bool succeeded, rille_error *error);
-int give_text(lua_State *L, const struct binding *binding, char *text,
-              rille_error *error); /* The same with what rille_kernel_explain gives. */
+int give_text(lua_State *L, const struct binding *binding, char *text, rille_error *error);
+/* The same with what rille_kernel_explain gives. */
 int give_explanation(lua_State *L, struct binding *binding, rille_kernel *kernel,
                      const rille_grid *grid, const int64_t *counts, const rille_datum *arguments);
 

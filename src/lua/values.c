@@ -119,6 +119,8 @@ void read_settings(lua_State *L, const struct binding *binding, int table,
         const char *name = lua_tostring(L, -2);
         char *number = settings->numbers[settings->count];
         int kind = lua_type(L, -1);
+        if (binding->running && strcmp(name, "stream") == 0)
+            continue; /* the launch has already moved to it */
         if (kind == LUA_TNUMBER)
             snprintf(number, sizeof *settings->numbers, "%.14g", lua_tonumber(L, -1));
         else if (kind != LUA_TSTRING && kind != LUA_TBOOLEAN)
@@ -198,6 +200,8 @@ static int type_fields(lua_State *L)
     if (type->rank) {
         lua_pushinteger(L, type->rank);
         lua_setfield(L, -2, "rank");
+        lua_pushboolean(L, type->is_strided);
+        lua_setfield(L, -2, "is_strided");
     }
     if (type->kind == RILLE_FUNCTION) {
         lua_pushboolean(L, type->is_variadic);
@@ -288,15 +292,25 @@ static int struct_of(lua_State *L)
     return return_type(L, type, error);
 }
 
-static int array_type_of(lua_State *L)
+static int give_array_type(lua_State *L, bool is_strided)
 {
     struct binding *binding = binding_of(L);
     const rille_type *element = check_type(L, binding, 1);
     int64_t rank = lua_isnoneornil(L, 2) ? 1 : check_count(L, binding, 2, "a rank");
     rille_error *error = NULL;
-    const rille_type *type =
-        rille_array_type(element, rank < INT32_MAX ? (int)rank : INT32_MAX, &error);
+    const rille_type *type = (is_strided ? rille_strided_type : rille_array_type)(
+        element, rank < INT32_MAX ? (int)rank : INT32_MAX, &error);
     return return_type(L, type, error);
+}
+
+static int array_type_of(lua_State *L)
+{
+    return give_array_type(L, false);
+}
+
+static int view_type_of(lua_State *L)
+{
+    return give_array_type(L, true);
 }
 
 /* Takes the number of a ctype, and the type that its values have, if one. */
@@ -319,6 +333,7 @@ void open_types(lua_State *L)
 {
     static const luaL_Reg functions[] = {{"type_fields", type_fields},
                                          {"array_of", array_type_of},
+                                         {"view_of", view_type_of},
                                          {"ptr", pointer_to},
                                          {"fn", function_of},
                                          {"struct", struct_of},

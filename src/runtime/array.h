@@ -1,43 +1,22 @@
-/* Arrays, and the host's view of device memory.
- *
- * Where the host cannot address a buffer it gets a mirror, filled and written back a page at a
- * time, so that reading one element of a huge array is cheap and so is reading them all. */
+/* Arrays: shapes and strides over a buffer. */
 #ifndef RILLE_RUNTIME_ARRAY_H
 #define RILLE_RUNTIME_ARRAY_H
 
-#include "runtime/stream.h"
+#include "base/types.h"
+#include "runtime/buffer.h"
 
-struct rille_buffer {
-    rille_window window;
-    _Atomic int references;
-    struct device *device;
-    unsigned char *memory; /* on the device */
-    size_t size;
-    bool is_borrowed;
-
-    pthread_mutex_t lock;         /* around changes of the rest, and of the mirror */
-    rille_stream *_Atomic stream; /* that used it last */
-    _Atomic bool mirrored;        /* some page of a mirror is in use */
-};
-
-void buffer_release(struct rille_buffer *buffer);
-
-bool buffer_move(struct rille_buffer *buffer, rille_stream *stream, rille_error **error);
-
-/* Readies the buffer for work that is about to be queued on a stream of its device: that follows
- * the stream which had it, and the mirror is written back and forgotten. */
-static inline bool buffer_hand_to(struct rille_buffer *buffer, rille_stream *stream,
-                                  rille_error **error)
-{
-    return (buffer->stream == stream && !buffer->mirrored) || buffer_move(buffer, stream, error);
-}
-
-/* Waits for its stream, as far as this access by the host needs. */
-bool buffer_wait(struct rille_buffer *buffer, rille_access access, rille_error **error);
+/* Gives it a plain type and this shape, if they are possible. */
+bool array_shape(rille_array *array, const rille_type *element, int rank, const int64_t *shape,
+                 rille_error **error);
+/* For a view whose strides are set: a plain type if that will do. */
+const rille_type *type_for_strides(const rille_array *view, int rank, rille_error **error);
+/* NULL, with no new error, if it has no type. */
+rille_array *view_new(rille_array view, rille_error **error);
 
 /* Checks that the array is on the stream's device. `name` is that of an argument, or NULL. */
 bool array_is_for(const rille_array *array, const char *name, const rille_stream *stream,
                   rille_error **error);
+bool array_is_plain(const rille_array *array, const char *user, rille_error **error);
 
 static inline int64_t element_count(const rille_array *array)
 {
@@ -45,6 +24,25 @@ static inline int64_t element_count(const rille_array *array)
     for (int axis = 0; axis < array->type->rank; axis++)
         count *= array->shape[axis];
     return count;
+}
+
+/* The array as a value of this type, with its buffer at `base`. */
+static inline void array_parts(const rille_array *array, const rille_type *type, const void *base,
+                               rille_datum *parts)
+{
+    parts[0].u64 = (uintptr_t)base + array->offset;
+    for (int axis = 0; axis < type->rank; axis++) {
+        parts[1 + axis].i64 = array->shape[axis];
+        if (type->is_strided)
+            parts[1 + type->rank + axis].i64 = rille_array_stride(array, axis);
+    }
+}
+
+static inline struct span array_span(const rille_array *array, const void *base)
+{
+    rille_datum parts[MOST_PARTS] = {0};
+    array_parts(array, array->type, base, parts);
+    return span_of(array->type, parts);
 }
 
 #endif

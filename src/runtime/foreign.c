@@ -41,7 +41,7 @@ static ffi_type *describe_type(const rille_type *type)
     };
     if (!type || !is_aggregate(type))
         return !type ? &ffi_type_void : is_address(type) ? &ffi_type_pointer : scalars[type->kind];
-    int count = type->rank ? 1 + type->rank : type->field_count;
+    int count = type->rank ? part_count(type) : type->field_count;
     ffi_type *described = NEW(&memory.arena, ffi_type);
     described->type = FFI_TYPE_STRUCT;
     described->elements = NEW_ARRAY(&memory.arena, ffi_type *, count + 1);

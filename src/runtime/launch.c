@@ -8,7 +8,10 @@
 #include "base/error.h"
 #include "base/types.h"
 #include "runtime/array.h"
+#include "runtime/graph.h"
 #include "runtime/output.h"
+#include "runtime/profile.h"
+#include "runtime/staging.h"
 #include "runtime/trace.h"
 #include "runtime/variants.h"
 
@@ -18,16 +21,17 @@ static const double most_iterations = 0x1p53;
 static bool place_array(rille_stream *stream, const struct argument *argument,
                         const rille_array *array, rille_datum *slots, rille_error **error)
 {
-    if (!array || array->type != argument->type)
+    const rille_type *type = argument->type;
+    if (!array || (array->type != type && !(type->is_strided && array->type->rank == type->rank &&
+                                            array->type->element == type->element)))
         return fail(error, RILLE_ERROR_ARGUMENT, "argument '%s' must be an %s, not %s",
-                    argument->name, argument->type->name, array ? array->type->name : "NULL");
+                    argument->name, type->name, array ? array->type->name : "NULL");
     struct rille_buffer *buffer = array->buffer;
-    if (stream && !(array_is_for(array, argument->name, stream, error) &&
-                    buffer_hand_to(buffer, stream, error)))
+    if (stream ? !array_is_for(array, argument->name, stream, error) ||
+                     !buffer_hand_to(buffer, stream, error)
+               : buffer && !buffer_is_live(buffer, argument->name, error))
         return false;
-    slots[0].u64 = (buffer ? (uintptr_t)buffer->memory : 0) + array->offset;
-    for (int axis = 0; axis < array->type->rank; axis++)
-        slots[1 + axis].i64 = array->shape[axis];
+    array_parts(array, type, !buffer ? NULL : stream ? buffer->memory : home_of(buffer), slots);
     return true;
 }
 
@@ -134,19 +138,31 @@ static bool measure_loop(struct launch *launch, rille_error **error)
     return true;
 }
 
+bool launch_now(rille_stream *stream, const struct launch *launch, rille_error **error)
+{
+    struct device *device = stream->device;
+    struct plan *plan = launch->plan;
+    if (device->traces)
+        trace(plan->embedder, "launch", device->target.device, plan, "%" PRId64 " %s",
+              launch->iterations, launch->grid ? "threads" : "iterations");
+    struct timing *timing = device->profiles && !launch->prepared ? profile_begin(stream) : NULL;
+    bool is_launched = stream_hold(stream, plan, launch->prepared, error) &&
+                       device->operations->launch(stream, launch, error);
+    if (timing)
+        profile_end(stream, timing, plan, 0);
+    device->launches += is_launched;
+    return is_launched;
+}
+
 /* It needs the stream's lock. */
 static bool queue(rille_stream *stream, const struct launch *launch, rille_error **error)
 {
-    struct plan *plan = launch->plan;
-    if (stream->device->traces)
-        trace(plan->embedder, "launch", stream->device->target.device, plan, "%" PRId64 " %s",
-              launch->iterations, launch->grid ? "threads" : "iterations");
-    if (!stream_hold(stream, plan, launch->prepared, error) ||
-        (plan->prints && !output_prepare(stream, plan, launch->slots, error)) ||
-        !stream->device->operations->launch(stream, launch, error))
+    if (launch->plan->prints && !output_prepare(stream, launch->plan, launch->slots, error))
         return false;
-    stream->device->launches++;
-    return true;
+    if (stream->device->staged && is_staged(stream, launch))
+        return launch_staged(stream, launch, error);
+    return launch->is_recorded ? graph_add_launch(stream->recording, launch, error)
+                               : launch_now(stream, launch, error);
 }
 
 static void write_identity(rille_reduction op, const rille_type *type, unsigned char *bytes)
@@ -190,8 +206,10 @@ static bool deliver(rille_stream *stream, const struct launch *launch, void *res
     if (launch->destination) {
         stream->busy = true;
         return launch->iterations ||
-               stream->device->operations->copy(stream, TO_DEVICE, launch->destination, identity,
-                                                size, error);
+               (is_not_recording(stream, "a reduction of no elements", error) &&
+                stream->device->operations->copy(stream, TO_DEVICE, launch->destination, identity,
+                                                 size, error) &&
+                (!stream->device->staged || unstage(stream, launch, error)));
     }
     if (!stream_wait(stream, error))
         return false;
@@ -208,6 +226,7 @@ bool launch_plan(rille_stream *stream, struct launch *launch, void *result, rill
     if (plan->result)
         place_identity(launch, result);
     launch->slots[plan->argument_slots + SLOT_PLAN].u64 = (uintptr_t)plan;
+    launch->is_recorded = stream->recording && !launch->prepared;
     /* Compiling comes first, so that it holds up no other user of the stream. */
     if (launch->iterations && !(launch->variant = variant_for(stream->device, launch, error)))
         return false;

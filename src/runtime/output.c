@@ -14,8 +14,8 @@ static const size_t output_size =
 bool output_prepare(rille_stream *stream, const struct plan *plan, rille_datum *slots,
                     rille_error **error)
 {
-    if (!stream->output &&
-        !(stream->output = stream->device->operations->allocate(stream, output_size, error)))
+    if (!stream->output && !(stream->output = stream->device->operations->allocate(
+                                 stream, output_size, RILLE_ZEROED, error)))
         return false;
     slots[plan->output_slot].pointer = stream->output;
     slots[plan->output_slot + 1].u64 = (uintptr_t)plan;

@@ -6,11 +6,14 @@
 #include "base/error.h"
 #include "runtime/fault.h"
 #include "runtime/output.h"
+#include "runtime/pool.h"
+#include "runtime/profile.h"
 
 enum { USUAL_PLANS_IN_FLIGHT = 256 };
 
 struct garbage {
     struct garbage *next;
+    releaser *release;
     void *memory;
     size_t size;
 };
@@ -49,25 +52,25 @@ static void release_garbage(struct device *device, struct garbage *garbage)
 {
     for (struct garbage *next; garbage; garbage = next) {
         next = garbage->next;
-        device->operations->release(device, garbage->memory, garbage->size);
+        garbage->release(device, garbage->memory, garbage->size);
         free(garbage);
     }
 }
 
-void stream_release_memory(rille_stream *stream, void *memory, size_t size)
+void stream_release_memory(rille_stream *stream, releaser *release, void *memory, size_t size)
 {
     const struct device_operations *operations = stream->device->operations;
     struct garbage *later =
         stream->is_borrowed && !operations->is_idle(stream) ? malloc(sizeof *later) : NULL;
     if (later) {
-        *later = (struct garbage){.memory = memory, .size = size};
+        *later = (struct garbage){.release = release, .memory = memory, .size = size};
         swap_garbage(stream, later);
         return;
     }
     struct garbage *garbage = swap_garbage(stream, NULL);
     /* A failure here is sticky, so the next wait reports it. */
     operations->wait(stream, NULL, NULL);
-    operations->release(stream->device, memory, size);
+    release(stream->device, memory, size);
     release_garbage(stream->device, garbage);
 }
 
@@ -78,6 +81,8 @@ void stream_release(rille_stream *stream)
     error_report(&stream->device->embedder, stream->fault);
     release_garbage(stream->device, stream->garbage);
     output_free(stream);
+    pool_release(stream->device, stream);
+    profile_settle(stream);
     stream->device->operations->close_stream(stream);
     device_release(stream->device);
     free(stream->plans);
@@ -138,12 +143,21 @@ void stream_settle(rille_stream *stream)
         fault_describe(&mail.fault, first_failure);
     memcpy(stream->result, mail.result, sizeof mail.result);
     release_plans(stream, true);
+    profile_settle(stream);
     release_garbage(stream->device, garbage);
     stream->busy = stream->fault || stream->plan_count;
 }
 
+bool is_not_recording(const rille_stream *stream, const char *what, rille_error **error)
+{
+    return !stream->recording || fail(error, RILLE_ERROR_REFUSED, "a graph cannot record %s", what);
+}
+
 bool stream_wait(rille_stream *stream, rille_error **error)
 {
+    if (!is_not_recording(stream, "a wait; reduce into an array, and read it after the replay",
+                          error))
+        return false;
     /* The embedder may have queued work of its own on a borrowed one. */
     if (!stream->busy && !stream->is_borrowed)
         return true;
@@ -193,6 +207,11 @@ void stream_close(rille_stream *stream)
 rille_device rille_stream_device(const rille_stream *stream)
 {
     return stream->device->target.device;
+}
+
+int rille_stream_gpu(const rille_stream *stream)
+{
+    return stream->device->number;
 }
 
 void *rille_stream_handle(const rille_stream *stream)

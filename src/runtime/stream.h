@@ -20,6 +20,8 @@ struct rille_stream {
     struct garbage
         *_Atomic garbage; /* memory to release once it is idle; under the device's lock */
 
+    rille_graph *_Atomic recording;
+
     /* The rest is under this lock, and is about what has been launched since the last wait. */
     pthread_mutex_t lock;
     int busy;           /* there is work to wait for, or a fault to raise */
@@ -30,7 +32,8 @@ struct rille_stream {
         bool is_prepared;  /* so the embedder may launch it at any time */
     } *plans;
     int plan_count, plan_room;
-    struct output *output; /* on the device */
+    struct output *output;           /* on the device */
+    struct timings *_Atomic timings; /* see profile.c */
 };
 
 /* `handle` is the one to borrow, if `is_borrowed`. */
@@ -65,7 +68,11 @@ void stream_retire(rille_stream *stream);
 void stream_close(rille_stream *stream);
 
 /* Releases memory that work on the stream may still use. It does not wait for a borrowed one. */
-void stream_release_memory(rille_stream *stream, void *memory, size_t size);
+typedef void releaser(struct device *device, void *memory, size_t size);
+void stream_release_memory(rille_stream *stream, releaser *release, void *memory, size_t size);
+
+/* `what` completes "a graph cannot record ...". */
+bool is_not_recording(const rille_stream *stream, const char *what, rille_error **error);
 
 void plan_release(struct plan *plan);
 

@@ -15,6 +15,11 @@ void rille_trace_at(const char *file, int line)
     caller.line = line;
 }
 
+rille_location trace_caller_line(void)
+{
+    return (rille_location){.file = *caller.file ? caller.file : "?", .line = caller.line};
+}
+
 void trace(const rille_embedder *embedder, const char *what, rille_device device,
            const struct plan *plan, const char *format, ...)
 {

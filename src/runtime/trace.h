@@ -9,4 +9,7 @@
 void trace(const rille_embedder *embedder, const char *what, rille_device device,
            const struct plan *plan, const char *format, ...) PRINTF_LIKE(5, 6);
 
+/* What rille_trace_at last gave on this thread. */
+rille_location trace_caller_line(void);
+
 #endif

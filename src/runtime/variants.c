@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/types.h"
 #include "runtime/errands.h"
 
 enum {
@@ -16,8 +17,8 @@ enum {
     QUICK_KEYS = VARIANT_SETTLED | VARIANT_SMALL,
 };
 
-struct span {
-    uint64_t start, end;
+struct used_span {
+    struct span span;
     bool is_written;
 };
 
@@ -29,7 +30,7 @@ struct arrays {
 
 static struct arrays survey_arrays(const struct plan *plan, const rille_datum *slots)
 {
-    struct span spans[MOST_SLOTS / 2], *end = spans;
+    struct used_span spans[MOST_SLOTS / 2], *end = spans;
     uint64_t sizes = 0, overlaps = 0;
     EACH (argument, plan->arguments) {
         const rille_datum *parts = &slots[argument->slot];
@@ -38,13 +39,14 @@ static struct arrays survey_arrays(const struct plan *plan, const rille_datum *s
         uint64_t count = 1;
         for (int axis = 1; axis <= argument->type->rank; axis++)
             sizes |= parts[axis].u64 | (count *= parts[axis].u64);
-        struct span own = {parts->u64, parts->u64 + count * argument->type->element->size,
-                           argument->is_written};
-        for (const struct span *other = spans; other < end; other++)
-            if (own.start < other->end && other->start < own.end &&
-                (own.is_written || other->is_written))
-                overlaps = (overlaps * 31 + own.start - other->start) * MOST_SLOTS * MOST_SLOTS +
-                           (uint64_t)((end - spans) * MOST_SLOTS + (other - spans));
+        struct used_span own = {span_of(argument->type, parts), argument->is_written};
+        if (argument->type->is_strided)
+            sizes |= (own.span.end - own.span.start) / argument->type->element->size;
+        for (const struct used_span *other = spans; other < end; other++)
+            if ((own.is_written || other->is_written) && spans_overlap(own.span, other->span))
+                overlaps =
+                    (overlaps * 31 + own.span.start - other->span.start) * MOST_SLOTS * MOST_SLOTS +
+                    (uint64_t)((end - spans) * MOST_SLOTS + (other - spans));
         *end++ = own;
     }
     return (struct arrays){sizes < SMALL_LIMIT, overlaps};
@@ -84,7 +86,7 @@ static unsigned key_for(const struct device *device, const struct launch *launch
     unsigned key = arrays.are_small && launch->iterations < SMALL_LIMIT ? VARIANT_SMALL : 0;
     if (plan->summary.held)
         key |= VARIANT_SETTLED;
-    if (launch->explained ||
+    if (launch->explained || launch->is_recorded ||
         plan_is_hot(plan, launch->slots, (double)launch->iterations, device->launch_work,
                     device->patience) ||
         plan->work >= device->full_work)
@@ -139,7 +141,7 @@ static const struct variant *find(const struct device *device, const struct laun
                                   unsigned key)
 {
     const struct variant *variant = launch->plan->variants[device->target.device];
-    while (variant && !fits(variant, key, launch))
+    while (variant && (variant->device != device || !fits(variant, key, launch)))
         variant = variant->next;
     return variant;
 }
@@ -198,7 +200,8 @@ static bool can_put_off(const struct device *device, const struct launch *launch
 {
     const struct plan *plan = launch->plan;
     return device->compiles_in_background && plan->work < device->patience && !plan->recurses &&
-           !plan->stays_in_foreground && !launch->explained && !launch->prepared;
+           !plan->stays_in_foreground && !launch->explained && !launch->prepared &&
+           !launch->is_recorded;
 }
 
 static const struct variant *choose(struct device *device, const struct launch *launch,

@@ -5,20 +5,24 @@
  *   SCRIPTED_PTX         a file to which each loaded module is added
  *   SCRIPTED_FAIL        NAME=CODE: every call of NAME fails with CODE
  *   SCRIPTED_VERSION     of the driver; 13000
- *   SCRIPTED_DEVICES     1
+ *   SCRIPTED_DEVICES     1, or up to 4
+ *   SCRIPTED_HOST        if it is set, no pointer that it is asked about is the GPU's
  *   SCRIPTED_CAPABILITY  90
  *   SCRIPTED_MEMORY      the largest allocation, in bytes
  *
- * Like the real one, it fails a call that needs a current context and has none. */
+ * Like the real one, it fails a call that needs a current context and has none, or another GPU's.
+ */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { OUT_OF_MEMORY = 2, INVALID_CONTEXT = 201, DEEPEST_STACK = 16 };
+enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_CONTEXT = 201, INVALID_HANDLE = 400 };
+enum { DEEPEST_STACK = 16 };
 
 /* Each holds its own address, and so also serves as any stream in it. */
 static void *primary_context = &primary_context, *other_context = &other_context;
+static void *later_contexts[] = {later_contexts, later_contexts + 1, later_contexts + 2};
 static _Thread_local void *contexts[DEEPEST_STACK];
 static _Thread_local int depth;
 
@@ -53,11 +57,38 @@ static void *current(void)
     return depth ? contexts[depth - 1] : NULL;
 }
 
+/* The number of the GPU whose context this is. */
+static int gpu_of(void *context)
+{
+    for (int i = 0; i < 3; i++)
+        if (context == &later_contexts[i])
+            return i + 1;
+    return 0;
+}
+
+static int later_gpu(void)
+{
+    return gpu_of(current());
+}
+
 static int called_in_context(const char *name)
 {
     int result = called(name);
-    return result || current() == &primary_context || current() == &other_context ? result
-                                                                                  : INVALID_CONTEXT;
+    return result || current() == &primary_context || current() == &other_context || later_gpu()
+               ? result
+               : INVALID_CONTEXT;
+}
+
+/* A handle that a context gave out is good in no other GPU's. */
+static int check_handle(void *handle)
+{
+    return !handle || gpu_of(handle) == later_gpu() ? 0 : INVALID_HANDLE;
+}
+
+static int find_address(void **value, void *address)
+{
+    *value = address;
+    return getenv("SCRIPTED_HOST") ? INVALID_VALUE : 0;
 }
 
 #define DEFINE(check, name, parameters, action)                                                    \
@@ -96,10 +127,11 @@ static int allocate(void **memory, size_t size)
 ANYWHERE(cuInit, (void), )
 ANYWHERE(cuDriverGetVersion, (int *version), *version = (int)setting("SCRIPTED_VERSION", 13000))
 ANYWHERE(cuDeviceGetCount, (int *count), *count = (int)setting("SCRIPTED_DEVICES", 1))
-ANYWHERE(cuDeviceGet, (int *device), *device = 0)
+ANYWHERE(cuDeviceGet, (int *device, int number), *device = number)
+ANYWHERE(cuDeviceTotalMem_v2, (size_t *size), *size = memory_size())
 ANYWHERE(cuDeviceGetName, (char *name, int size), snprintf(name, (size_t)size, "Scripted GPU"))
 ANYWHERE(cuDeviceGetAttribute, (int *value, int which), *value = attribute(which))
-ANYWHERE(cuDevicePrimaryCtxRetain, (void **context), *context = &primary_context)
+ANYWHERE(cuDevicePrimaryCtxRetain, (void **context, int gpu), *context = gpu ? &later_contexts[gpu - 1] : &primary_context)
 ANYWHERE(cuDevicePrimaryCtxRelease_v2, (void), )
 ANYWHERE(cuCtxPushCurrent_v2, (void *context), contexts[depth++] = context)
 ANYWHERE(cuCtxPopCurrent_v2, (void **context), *context = contexts[--depth])
@@ -111,10 +143,22 @@ IN_CONTEXT(cuStreamCreate, (void **stream), *stream = current())
 IN_CONTEXT(cuStreamGetCtx, (void *stream, void **context), *context = stream ? *(void **)stream : current())
 IN_CONTEXT(cuStreamQuery, (void), )
 IN_CONTEXT(cuStreamWaitEvent, (void), )
-IN_CONTEXT(cuEventCreate, (void **event), *event = &primary_context)
+IN_CONTEXT(cuEventCreate, (void **event), *event = current())
 IN_CONTEXT(cuEventDestroy_v2, (void), )
-IN_CONTEXT(cuEventRecord, (void), )
-IN_CONTEXT(cuPointerGetAttribute, (void **value, int which, void *address), *value = which ? address : NULL)
+IN_CONTEXT(cuEventRecord, (void *event, void *stream), result = check_handle(event) | check_handle(stream))
+IN_CONTEXT(cuEventQuery, (void), )
+IN_CONTEXT(cuEventSynchronize, (void), )
+IN_CONTEXT(cuEventElapsedTime, (float *milliseconds), *milliseconds = 1)
+IN_CONTEXT(cuCtxSynchronize, (void), )
+IN_CONTEXT(cuStreamBeginCapture_v2, (void), )
+IN_CONTEXT(cuStreamEndCapture, (void *stream, void **captured), *captured = stream)
+IN_CONTEXT(cuGraphDestroy, (void), )
+IN_CONTEXT(cuGraphInstantiateWithFlags, (void **graph, void *captured), *graph = captured)
+IN_CONTEXT(cuGraphExecUpdate, (void), )
+IN_CONTEXT(cuGraphLaunch, (void *graph), result = check_handle(graph))
+IN_CONTEXT(cuGraphExecDestroy, (void), )
+IN_CONTEXT(cuMemcpyAsync, (void *to, const void *from, size_t size), memcpy(to, from, size))
+IN_CONTEXT(cuPointerGetAttribute, (void **value, int which, void *address), result = find_address(value, which ? address : NULL))
 IN_CONTEXT(cuLinkCreate_v2, (unsigned count, void *options, void *values, void **link), *link = count ? options : values)
 IN_CONTEXT(cuLinkAddData_v2, (void *link, int is_ptx, const char *text), if (link && is_ptx) append("SCRIPTED_PTX", text))
 IN_CONTEXT(cuLinkComplete, (void *link, const char **cubin, size_t *size), *cubin = link ? "cubin" : NULL; *size = sizeof "cubin")
@@ -127,15 +171,15 @@ IN_CONTEXT(cuMemAllocManaged, (void **memory, size_t size), result = allocate(me
 IN_CONTEXT(cuMemHostAlloc, (void **memory, size_t size), result = allocate(memory, size))
 IN_CONTEXT(cuMemFree_v2, (void *memory), free(memory))
 IN_CONTEXT(cuMemFreeHost, (void *memory), free(memory))
-IN_CONTEXT(cuMemsetD8Async, (void), )
+IN_CONTEXT(cuMemsetD8Async, (void *to, unsigned char value, size_t size), if (*(char *)to || memcmp(to, (char *)to + 1, size - 1) != 0) memset(to, value, size))
 IN_CONTEXT(cuMemcpyHtoDAsync_v2, (void *to, const void *from, size_t size), memcpy(to, from, size))
 IN_CONTEXT(cuMemcpyDtoHAsync_v2, (void *to, const void *from, size_t size), memcpy(to, from, size))
 IN_CONTEXT(cuModuleLoadDataEx, (void **module, const char *ptx), if (strcmp(ptx, "cubin") != 0) append("SCRIPTED_PTX", ptx); *module = &primary_context)
 IN_CONTEXT(cuModuleUnload, (void), )
-IN_CONTEXT(cuModuleGetFunction, (void **function), *function = &primary_context)
+IN_CONTEXT(cuModuleGetFunction, (void **function), *function = current())
 IN_CONTEXT(cuFuncGetAttribute, (int *value), *value = 1024)
 IN_CONTEXT(cuOccupancyMaxActiveBlocksPerMultiprocessor, (int *blocks, void *function, int threads), *blocks = function ? 2048 / threads : 0)
 IN_CONTEXT(cuFuncSetAttribute, (void), )
 IN_CONTEXT(cuLaunchKernel, (void), )
-IN_CONTEXT(cuLaunchKernelEx, (void), )
+IN_CONTEXT(cuLaunchKernelEx, (const void *setup, void *function), result = setup ? check_handle(function) : INVALID_VALUE)
 /* clang-format on */

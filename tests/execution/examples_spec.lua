@@ -37,6 +37,12 @@ describe("the examples", function()
         support.contains(output, "tensor cores: 0 of 8192 elements are wrong")
     end)
 
+    local has_cublas = support.device == "cuda" and pcall(require("ffi").load, "cublas")
+    local with_cublas = has_cublas and it or pending
+    with_cublas("include a call of cuBLAS", function()
+        support.contains(run "cublas.lua", "0 of 30000 elements are wrong")
+    end)
+
     it("include a picture of the Mandelbrot set", function()
         support.with_folder("out", function(folder)
             support.contains(run("mandelbrot.lua 600 " .. folder .. "/set.ppm"), "about 1.5")
@@ -47,11 +53,10 @@ describe("the examples", function()
 
     it("include a heat problem that converges to its exact answer", function()
         support.with_folder("out", function(folder)
-            local output = run("jacobi.lua 65 " .. folder .. "/plate.ppm")
+            local output = run("jacobi.lua 65 " .. folder .. "/plate.png")
             support.contains(output, "temperature at the centre: 25.00")
             assert.falsy(output:find "\r")
-            local pixels = support.read_file(folder .. "/plate.ppm"):match "^P6\n65 65\n255\n(.*)$"
-            assert.same({ 65 * 65 * 3, 255, 0 }, { #pixels, pixels:byte(3), pixels:byte(-1) })
+            assert.equal("IHDR\0\0\0\65\0\0\0\65", support.read_file(folder .. "/plate.png"):sub(13, 24))
         end)
     end)
 end)

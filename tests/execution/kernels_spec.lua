@@ -117,7 +117,7 @@ describe("an explicit kernel", function()
             ["0 to 65535 blocks along y"] = { grid = { 1, 65536 }, block = 1 },
             ["not 1.5; round it with math.floor or math.ceil"] = { grid = 1.5, block = 1 },
             ["needs both grid and block"] = { grid = 1 },
-            ["takes grid, block and shared, not 'blocks'"] = { grid = 1, blocks = 1 },
+            ["takes grid, block, shared and stream, not 'blocks'"] = { grid = 1, blocks = 1 },
         } do
             support.fails("argument", words, function()
                 idle:launch(setup) --!

@@ -2,19 +2,7 @@
 local support = require "support"
 
 local contains, quote = support.contains, support.quote
-local driver_folder = support.prefix .. "/tests/programs/driver"
-
--- Runs the code, and also gives the calls that the driver saw and the PTX that it was given.
-local function with_driver(settings, code, options)
-    local log, ptx = os.tmpname(), os.tmpname()
-    local line = "unset RILLE_GPU RILLE_MEMORY; LD_LIBRARY_PATH=%s SCRIPTED_LOG=%s SCRIPTED_PTX=%s %s %s %s -e %s"
-    local result = support.shell(
-        line:format(quote(driver_folder), log, ptx, settings, support.command, options or "", quote(code)))
-    result.calls, result.ptx = support.read_file(log), support.read_file(ptx)
-    os.remove(log)
-    os.remove(ptx)
-    return result
-end
+local driver_folder, with_driver = support.driver_folder, support.with_driver
 
 local work = [[
 local a = rille.zeros(rille.f32, 4)

@@ -15,7 +15,12 @@ rille.parallel_for(8, function(i)
         m[i][counts[j]] = m[i][counts[j]] + 1
     end
 end)
--- CHECK-COUNT-4: .entry
+rille.parallel_for(8, function(i)
+    for j = 0, width - 1 do
+        a[i * width + j] = a[i * width + j] + 1
+    end
+end)
+-- CHECK-COUNT-5: .entry
 
 rille.parallel_for(8, function(i) counts[0] = counts[0] + i + 1 end)
 -- CHECK: .entry

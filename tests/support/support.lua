@@ -140,6 +140,30 @@ function support.with_folder(name, f)
     assert(succeeded, failure)
 end
 
+support.driver_folder = (support.prefix or "") .. "/tests/programs/driver"
+
+-- Runs the code on tests/driver/scripted_driver.c, and also gives the calls that it saw and the PTX.
+function support.with_driver(settings, code, options)
+    local log, ptx = os.tmpname(), os.tmpname()
+    local line = "unset RILLE_GPU RILLE_MEMORY; LD_LIBRARY_PATH=%s SCRIPTED_LOG=%s SCRIPTED_PTX=%s %s %s %s -e %s"
+    local result = support.shell(line:format(
+        support.quote(support.driver_folder), log, ptx, settings, support.command, options or "", support.quote(code)))
+    result.calls, result.ptx = support.read_file(log), support.read_file(ptx)
+    os.remove(log)
+    os.remove(ptx)
+    return result
+end
+
+-- The command for a Python that has the package, or nil.
+function support.python_with(package)
+    local code = ("import importlib.util as u; exit(not u.find_spec('%s'))"):format(package)
+    for _, python in ipairs { "python3", "/usr/bin/python3" } do
+        if support.shell(python .. " -c " .. support.quote(code)).status == 0 then
+            return python
+        end
+    end
+end
+
 function support.contains(text, words)
     assert.truthy(text:find(words, 1, true), ("no %q in %q"):format(words, text))
 end

@@ -70,9 +70,8 @@ static bool cpu_is_idle(rille_stream *stream)
     return true;
 }
 
-static bool cpu_can_address(struct device *device, const void *byte)
+bool host_can_address(const void *byte)
 {
-    (void)device;
     /* A GPU's memory has addresses here too, which are mapped but cannot be read. */
     char copy;
     return process_vm_readv(getpid(), &(struct iovec){&copy, 1}, 1,
@@ -80,8 +79,21 @@ static bool cpu_can_address(struct device *device, const void *byte)
            errno != EFAULT;
 }
 
-static void *cpu_allocate(rille_stream *stream, size_t size, rille_error **error)
+static bool cpu_can_address(struct device *device, const void *byte)
 {
+    (void)device;
+    return host_can_address(byte);
+}
+
+static bool cpu_clear(rille_stream *stream, void *memory, size_t size, rille_error **error)
+{
+    (void)stream, (void)error;
+    return memset(memory, 0, size);
+}
+
+static void *cpu_allocate(rille_stream *stream, size_t size, rille_memory kind, rille_error **error)
+{
+    (void)kind;
     const rille_embedder *embedder = &stream->device->embedder;
     void *memory = host_allocate(embedder, size);
     if (memory && size >= HUGE_PAGE && !embedder->allocate)
@@ -104,7 +116,7 @@ static bool cpu_copy(rille_stream *stream, enum copy_direction direction, void *
                      void *host_memory, size_t size, rille_error **error)
 {
     (void)stream, (void)error;
-    if (direction == TO_DEVICE)
+    if (direction != TO_HOST)
         memcpy(device_memory, host_memory, size);
     else
         memcpy(host_memory, device_memory, size);
@@ -292,6 +304,8 @@ struct device *cpu_device_new(const rille_embedder *embedder, rille_error **erro
         .is_idle = cpu_is_idle,
         .allocate = cpu_allocate,
         .release = cpu_release,
+        .release_pinned = cpu_release,
+        .clear = cpu_clear,
         .can_address = cpu_can_address,
         .copy = cpu_copy,
         .load = cpu_load,
@@ -312,6 +326,8 @@ struct device *cpu_device_new(const rille_embedder *embedder, rille_error **erro
     cpu->device.embedder = *embedder;
     cpu->device.operations = &operations;
     cpu->device.references = 1;
+    cpu->device.number = -1;
+    strcpy(cpu->device.word, "the CPU");
     cpu->device.target = host_target;
     cpu->device.host_addressable = true;
     cpu->device.full_work = 1 << 20;

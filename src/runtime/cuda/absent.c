@@ -6,10 +6,10 @@
 
 static const char absence[] = "this build holds no driver code";
 
-struct device *cuda_device_new(const rille_embedder *embedder, void *(*meanwhile)(void *),
-                               void *data, char reason[REASON_SIZE])
+struct device *cuda_device_new(const rille_embedder *embedder, int number,
+                               void *(*meanwhile)(void *), void *data, char reason[REASON_SIZE])
 {
-    (void)embedder, (void)meanwhile, (void)data;
+    (void)embedder, (void)number, (void)meanwhile, (void)data;
     snprintf(reason, REASON_SIZE, "%s", absence);
     return NULL;
 }

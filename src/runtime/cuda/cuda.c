@@ -1,4 +1,4 @@
-/* Starts a GPU: the primary context of the first, or the embedder's own. */
+/* Starts a GPU: the primary context of one, or the embedder's own. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,6 +6,8 @@
 
 #include "config/targets.h"
 #include "runtime/cuda/gpu.h"
+
+enum { SPARE_SHARE = 4 }; /* of its memory, as a divisor */
 
 /* The driver does not survive a fork, and calling it in the child can hang. */
 static bool forked_after_start;
@@ -53,11 +55,11 @@ static void cuda_destroy(struct device *device)
     free(gpu);
 }
 
-static cu_result find_handle(struct gpu *gpu)
+static cu_result find_handle(struct gpu *gpu, int number)
 {
     void *context = gpu->device.embedder.cuda_context;
     if (!context)
-        return gpu->driver.device_get(&gpu->handle, 0);
+        return gpu->driver.device_get(&gpu->handle, number);
     cu_result result = gpu->driver.context_push(gpu->context = context);
     if (result == CU_OK)
         leave(gpu, (result = gpu->driver.context_device(&gpu->handle)) == CU_OK);
@@ -75,7 +77,7 @@ static void list_gpus(struct gpu *gpu, int count)
     }
 }
 
-static bool choose_gpu(struct gpu *gpu, rille_error **error)
+static bool choose_gpu(struct gpu *gpu, int number, rille_error **error)
 {
     const struct cuda_driver *driver = &gpu->driver;
     struct device *device = &gpu->device;
@@ -92,7 +94,11 @@ static bool choose_gpu(struct gpu *gpu, rille_error **error)
     if (count < 1)
         return fail(error, RILLE_ERROR_NO_GPU, "the NVIDIA driver found no GPU");
 
-    cu_result result = find_handle(gpu);
+    device->gpu_count = count < MOST_DEVICES - 1 ? count : MOST_DEVICES - 1;
+    size_t memory = 0;
+    cu_result result = find_handle(gpu, number % device->gpu_count);
+    if (result == CU_OK)
+        result = driver->device_memory(&memory, gpu->handle);
     if (result == CU_OK)
         result = driver->device_name(device->name, sizeof device->name, gpu->handle);
     if (result == CU_OK)
@@ -113,6 +119,9 @@ static bool choose_gpu(struct gpu *gpu, rille_error **error)
         return fail(error, RILLE_ERROR_NO_GPU,
                     "the %s is too old: it is sm_%d%d, and rille needs sm_%d", device->name, major,
                     minor, OLDEST_CAPABILITY);
+    device->number = gpu->handle % (MOST_DEVICES - 1);
+    snprintf(device->word, sizeof device->word, count > 1 ? "GPU %d" : "the GPU", device->number);
+    device->most_spare_bytes = memory / SPARE_SHARE;
     device->capability = 10 * major + minor;
     device->driver_version = version;
     device->target = target_for_gpu(device->capability, version);
@@ -121,14 +130,17 @@ static bool choose_gpu(struct gpu *gpu, rille_error **error)
            succeeded(driver->context_retain(&gpu->context, gpu->handle), "make a context", error);
 }
 
-struct device *cuda_device_new(const rille_embedder *embedder, void *(*meanwhile)(void *),
-                               void *data, char reason[REASON_SIZE])
+struct device *cuda_device_new(const rille_embedder *embedder, int number,
+                               void *(*meanwhile)(void *), void *data, char reason[REASON_SIZE])
 {
     static const struct device_operations operations = {
-        cuda_open_stream, cuda_close_stream, cuda_follow,   cuda_borrow,
-        cuda_give_back,   cuda_is_idle,      cuda_allocate, cuda_release,
-        cuda_can_address, cuda_copy,         cuda_load,     cuda_unload,
-        cuda_launch,      cuda_explain,      cuda_wait,     cuda_destroy,
+        cuda_open_stream,    cuda_close_stream,  cuda_follow,      cuda_borrow,
+        cuda_give_back,      cuda_is_idle,       cuda_allocate,    cuda_release,
+        cuda_release_pinned, cuda_clear,         cuda_drain,       cuda_can_address,
+        cuda_copy,           cuda_load,          cuda_unload,      cuda_launch,
+        cuda_explain,        cuda_wait,          cuda_destroy,     cuda_record_event,
+        cuda_follow_event,   cuda_event_is_done, cuda_time_events, cuda_free_event,
+        cuda_make_graph,     cuda_launch_graph,  cuda_free_graph,
     };
     static pthread_once_t watching = PTHREAD_ONCE_INIT;
 
@@ -142,9 +154,9 @@ struct device *cuda_device_new(const rille_embedder *embedder, void *(*meanwhile
     rille_error *error = NULL;
     pthread_t helper;
     bool is_open = cuda_driver_open(&gpu->driver, reason);
-    bool has_helper = is_open && embedder->cpu_threads != 1 &&
+    bool has_helper = is_open && meanwhile && embedder->cpu_threads != 1 &&
                       pthread_create(&helper, NULL, meanwhile, data) == 0;
-    bool works = is_open && choose_gpu(gpu, &error);
+    bool works = is_open && choose_gpu(gpu, number, &error);
     if (has_helper)
         pthread_join(helper, NULL);
     if (!works) {

@@ -28,7 +28,9 @@ enum {
     CU_STREAM_NON_BLOCKING = 1,
     CU_STREAM_PER_THREAD = 2,
     CU_EVENT_UNTIMED = 2,
+    CU_CAPTURE_RELAXED = 2,
     CU_POINTER_ON_DEVICE = 3,
+    CU_HOST_PORTABLE = 1,
     CU_HOST_MAPPED = 2,
     CU_MANAGED_GLOBAL = 1,
     CU_JIT_ERROR_LOG = 5,
@@ -66,6 +68,8 @@ struct cu_launch {
     F(device_get, cuDeviceGet, int *device, int ordinal)                                           \
     F(device_name, cuDeviceGetName, char *name, int size, int device)                              \
     F(device_attribute, cuDeviceGetAttribute, int *value, int attribute, int device)               \
+    F(device_memory, cuDeviceTotalMem_v2, size_t *size, int device)                                \
+    F(context_wait, cuCtxSynchronize, void)                                                        \
     F(context_retain, cuDevicePrimaryCtxRetain, void **context, int device)                        \
     F(context_release, cuDevicePrimaryCtxRelease_v2, int device)                                   \
     F(context_push, cuCtxPushCurrent_v2, void *context)                                            \
@@ -77,6 +81,17 @@ struct cu_launch {
     F(event_create, cuEventCreate, void **event, unsigned flags)                                   \
     F(event_destroy, cuEventDestroy_v2, void *event)                                               \
     F(event_record, cuEventRecord, void *event, void *stream)                                      \
+    F(event_query, cuEventQuery, void *event)                                                      \
+    F(event_wait, cuEventSynchronize, void *event)                                                 \
+    F(event_time, cuEventElapsedTime, float *milliseconds, void *from, void *to)                   \
+    F(capture_begin, cuStreamBeginCapture_v2, void *stream, int mode)                              \
+    F(capture_end, cuStreamEndCapture, void *stream, void **captured)                              \
+    F(capture_free, cuGraphDestroy, void *captured)                                                \
+    F(graph_instantiate, cuGraphInstantiateWithFlags, void **graph, void *captured,                \
+      unsigned long long flags)                                                                    \
+    F(graph_update, cuGraphExecUpdate, void *graph, void *captured, void **culprit, int *reason)   \
+    F(graph_launch, cuGraphLaunch, void *graph, void *stream)                                      \
+    F(graph_free, cuGraphExecDestroy, void *graph)                                                 \
     F(pointer_attribute, cuPointerGetAttribute, void *value, int attribute, cu_address address)    \
     F(link_create, cuLinkCreate_v2, unsigned option_count, int *options, void **values,            \
       void **link)                                                                                 \
@@ -94,6 +109,7 @@ struct cu_launch {
     F(host_allocate, cuMemHostAlloc, void **memory, size_t size, unsigned flags)                   \
     F(host_release, cuMemFreeHost, void *memory)                                                   \
     F(fill, cuMemsetD8Async, cu_address address, unsigned char value, size_t size, void *stream)   \
+    F(copy, cuMemcpyAsync, cu_address to, cu_address from, size_t size, void *stream)              \
     F(copy_in, cuMemcpyHtoDAsync_v2, cu_address to, const void *from, size_t size, void *stream)   \
     F(copy_out, cuMemcpyDtoHAsync_v2, void *to, cu_address from, size_t size, void *stream)        \
     F(module_load, cuModuleLoadDataEx, void **module, const void *image, unsigned option_count,    \

@@ -36,15 +36,36 @@ bool cuda_borrow(rille_stream *stream, void *handle, rille_error **error);
 bool cuda_give_back(rille_stream *stream, rille_error **error);
 bool cuda_is_idle(rille_stream *stream);
 bool cuda_launch(rille_stream *stream, const struct launch *launch, rille_error **error);
+/* The same on any queue. Unless it `may_overlap`, it starts only when the work before it has ended.
+ */
+bool launch_on(rille_stream *stream, void *queue, const struct launch *launch, bool may_overlap,
+               rille_error **error);
 void cuda_explain(struct device *device, const struct launch *launch);
 bool cuda_wait(rille_stream *stream, struct mailbox *mail, rille_error **error);
 
 /* memory.c */
-void *cuda_allocate(rille_stream *stream, size_t size, rille_error **error);
+void *cuda_allocate(rille_stream *stream, size_t size, rille_memory kind, rille_error **error);
+void cuda_release_pinned(struct device *device, void *memory, size_t size);
+bool cuda_clear(rille_stream *stream, void *memory, size_t size, rille_error **error);
+void cuda_drain(struct device *device);
 void cuda_release(struct device *device, void *memory, size_t size);
 bool cuda_can_address(struct device *device, const void *byte);
 bool cuda_copy(rille_stream *stream, enum copy_direction direction, void *device_memory,
                void *host_memory, size_t size, rille_error **error);
+
+/* events.c */
+void *cuda_record_event(rille_stream *stream, rille_error **error);
+bool cuda_follow_event(rille_stream *stream, void *event, rille_error **error);
+bool cuda_event_is_done(struct device *device, void *event);
+bool cuda_time_events(struct device *device, void *from, void *to, double *seconds,
+                      rille_error **error);
+void cuda_free_event(struct device *device, void *event);
+
+/* graphs.c */
+bool cuda_make_graph(rille_stream *stream, const struct step *steps, int count, void **handle,
+                     rille_error **error);
+bool cuda_launch_graph(rille_stream *stream, void *handle, rille_error **error);
+void cuda_free_graph(struct device *device, void *handle);
 
 /* modules.c */
 bool cuda_load(struct device *device, const struct plan *plan, struct variant *variant,

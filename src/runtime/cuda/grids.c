@@ -85,12 +85,14 @@ static struct cu_launch set_up(const struct gpu *gpu, const struct launch *launc
     return setup;
 }
 
-bool cuda_launch(rille_stream *stream, const struct launch *launch, rille_error **error)
+bool launch_on(rille_stream *stream, void *queue, const struct launch *launch, bool may_overlap,
+               rille_error **error)
 {
     struct gpu *gpu = gpu_of(stream);
     const struct plan *plan = launch->plan;
     struct cu_launch setup = set_up(gpu, launch);
-    setup.stream = stream->handle;
+    setup.stream = queue;
+    setup.attribute_count *= may_overlap;
     int threads = (int)(setup.block[0] * setup.block[1] * setup.block[2]);
     if (threads > launch->variant->most_threads)
         return fail(error, RILLE_ERROR_ARGUMENT,
@@ -116,6 +118,11 @@ bool cuda_launch(rille_stream *stream, const struct launch *launch, rille_error 
                                           plan->is_assembled ? parameters : NULL,
                                           plan->is_assembled ? NULL : extra);
     return leave(gpu, succeeded(result, "launch a kernel", error));
+}
+
+bool cuda_launch(rille_stream *stream, const struct launch *launch, rille_error **error)
+{
+    return launch_on(stream, stream->handle, launch, true, error);
 }
 
 void cuda_explain(struct device *device, const struct launch *launch)

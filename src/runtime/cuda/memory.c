@@ -1,4 +1,6 @@
 /* A GPU's memory. */
+#include <string.h>
+
 #include "runtime/cuda/gpu.h"
 
 static bool reserve(struct gpu *gpu, cu_address *address, size_t size, rille_error **error)
@@ -21,19 +23,57 @@ static bool reserve(struct gpu *gpu, cu_address *address, size_t size, rille_err
         available, total, size);
 }
 
-void *cuda_allocate(rille_stream *stream, size_t size, rille_error **error)
+static void *allocate_pinned(struct gpu *gpu, size_t size, rille_error **error)
+{
+    void *memory = NULL;
+    cu_result result = gpu->driver.host_allocate(&memory, size, CU_HOST_PORTABLE | CU_HOST_MAPPED);
+    if (result == CU_OUT_OF_MEMORY)
+        fail(error, RILLE_ERROR_MEMORY,
+             "out of memory: the host cannot pin %zu bytes; make the array smaller", size);
+    else if (succeeded(result, "pin memory", error))
+        return memset(memory, 0, size);
+    return NULL;
+}
+
+void *cuda_allocate(rille_stream *stream, size_t size, rille_memory kind, rille_error **error)
 {
     struct gpu *gpu = gpu_of(stream);
     if (!enter(gpu, error))
         return NULL;
     cu_address address = 0;
-    if (reserve(gpu, &address, size, error) &&
-        !succeeded(gpu->driver.fill(address, 0, size, stream->handle), "clear an array", error)) {
+    if (kind == RILLE_PINNED) {
+        address = (uintptr_t)allocate_pinned(gpu, size, error);
+    } else if (reserve(gpu, &address, size, error) && kind == RILLE_ZEROED &&
+               !cuda_clear(stream, (void *)(uintptr_t)address, size, error)) {
         gpu->driver.release(address);
         address = 0;
     }
     leave(gpu, true);
     return (void *)(uintptr_t)address;
+}
+
+bool cuda_clear(rille_stream *stream, void *memory, size_t size, rille_error **error)
+{
+    struct gpu *gpu = gpu_of(stream);
+    return enter(gpu, error) &&
+           leave(gpu, succeeded(gpu->driver.fill((uintptr_t)memory, 0, size, stream->handle),
+                                "clear an array", error));
+}
+
+/* A failure here is sticky, so the next wait reports it. */
+void cuda_drain(struct device *device)
+{
+    struct gpu *gpu = (struct gpu *)device;
+    if (enter(gpu, NULL))
+        leave(gpu, gpu->driver.context_wait() == CU_OK);
+}
+
+void cuda_release_pinned(struct device *device, void *memory, size_t size)
+{
+    (void)size;
+    struct gpu *gpu = (struct gpu *)device;
+    if (enter(gpu, NULL))
+        leave(gpu, gpu->driver.host_release(memory) == CU_OK);
 }
 
 void cuda_release(struct device *device, void *memory, size_t size)
@@ -61,6 +101,10 @@ bool cuda_copy(rille_stream *stream, enum copy_direction direction, void *device
     cu_address address = (uintptr_t)device_memory;
     if (!enter(gpu, error))
         return false;
+    if (direction == AMONG_GPUS)
+        return leave(
+            gpu, succeeded(gpu->driver.copy(address, (uintptr_t)host_memory, size, stream->handle),
+                           "copy an array", error));
     cu_result result = direction == TO_DEVICE
                            ? gpu->driver.copy_in(address, host_memory, size, stream->handle)
                            : gpu->driver.copy_out(host_memory, address, size, stream->handle);

@@ -1,0 +1,98 @@
+/* What the Lua layer needs of the process: saving files, the profile, and a last call at exit. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/files.h"
+#include "lua/binding.h"
+
+/* (path, text [, a `void *`, its size]) */
+static int save(lua_State *L)
+{
+    enum { PATH = 1, TEXT, ADDRESS, SIZE };
+    size_t length = 0;
+    const char *path = lua_type(L, PATH) == LUA_TSTRING ? lua_tolstring(L, PATH, &length) : NULL;
+    if (!path || strlen(path) != length)
+        raise_new(L, binding_of(L), RILLE_ERROR_ARGUMENT, "a path is needed, not %s",
+                  describe(L, PATH));
+    struct iovec pieces[2] = {{0}, {NULL, (size_t)lua_tonumber(L, SIZE)}};
+    pieces[0].iov_base = (void *)lua_tolstring(L, TEXT, &pieces[0].iov_len);
+    pieces[1].iov_base = pieces[1].iov_len ? *(void *const *)lua_topointer(L, ADDRESS) : NULL;
+    if (!file_save(path, 0666, pieces, 1 + (pieces[1].iov_len > 0)))
+        raise_new(L, binding_of(L), RILLE_ERROR_ARGUMENT, "cannot write %s: %s", path,
+                  strerror(errno));
+    return 0;
+}
+
+static void set_number(lua_State *L, const char *name, double number)
+{
+    lua_pushnumber(L, number);
+    lua_setfield(L, -2, name);
+}
+
+static void push_row(lua_State *L, const rille_profile_row *row)
+{
+    lua_newtable(L);
+    lua_pushstring(L, row->name);
+    lua_setfield(L, -2, "name");
+    lua_pushstring(L, row->file);
+    lua_setfield(L, -2, "file");
+    set_number(L, "line", row->line);
+    set_number(L, "calls", (double)row->calls);
+    set_number(L, "bytes", (double)row->bytes);
+    set_number(L, "compile_time", row->compile_time);
+    set_number(L, "run_time", row->run_time);
+}
+
+/* Gives the row at a position and its identity, or nothing. */
+static int profile_row(lua_State *L)
+{
+    const rille_profile_row *row = rille_profile_row_at((int)lua_tointeger(L, 1));
+    if (!row)
+        return 0;
+    push_row(L, row);
+    lua_pushlightuserdata(L, (void *)row);
+    return 2;
+}
+
+/* Gives the identity of a span's row, its track, its start and its duration; or nothing. */
+static int profile_span(lua_State *L)
+{
+    const rille_profile_span *span = rille_profile_span_at((int)lua_tointeger(L, 1));
+    if (!span)
+        return 0;
+    lua_pushlightuserdata(L, (void *)span->row);
+    lua_pushstring(L, span->track);
+    lua_pushnumber(L, span->start);
+    lua_pushnumber(L, span->duration);
+    return 4;
+}
+
+static void call_after_success(int status, void *function)
+{
+    if (!status)
+        ((int (*)(void))function)();
+}
+
+/* Takes a `void *` to a C function, which is called at exit if the status is 0. */
+static int after_success(lua_State *L)
+{
+    on_exit(call_after_success, *(void *const *)lua_topointer(L, 1));
+    return 0;
+}
+
+static int option(lua_State *L)
+{
+    lua_pushstring(L, rille_option(binding_of(L)->context, luaL_checkstring(L, 1)));
+    return 1;
+}
+
+void open_process(lua_State *L)
+{
+    static const luaL_Reg functions[] = {{"save", save},
+                                         {"profile_row", profile_row},
+                                         {"profile_span", profile_span},
+                                         {"after_success", after_success},
+                                         {"option", option},
+                                         {0}};
+    binding_register(L, functions);
+}
