@@ -303,11 +303,11 @@ bool rille_graph_launch(rille_graph *graph, rille_stream *stream, rille_error **
 void rille_graph_free(rille_graph *graph);
 
 /* What the option `profile` has gathered in the whole process, for streams that have been waited
- * for. A row is a kernel, or a line that copies. Times are in seconds. */
+ * for. A row is a kernel, or copies, for one line that rille_trace_at gave. Times are in seconds.
+ */
 typedef struct rille_profile_row {
     const char *name; /* NULL for copies */
-    const char *file;
-    int line;
+    rille_location where, caller;
     uint64_t calls, bytes;
     double compile_time, run_time;
 } rille_profile_row;

@@ -1,9 +1,8 @@
--- Arrays in ordinary Lua. An element is read straight from the array's window where that is
--- current, so LuaJIT compiles a loop over one; otherwise the C side waits and fetches first.
+-- Arrays in ordinary Lua: their methods and rows, and their passage to and from tables.
 local core = require "rille.core"
+local elements = require "rille.element"
 local errors = require "rille.error"
 local ffi = require "ffi"
-local halves = require "rille.half"
 local loaders = require "rille.loader"
 local types = require "rille.types"
 
@@ -43,128 +42,15 @@ setmetatable(methods, {
 
 local arrays = {}
 
-local is_recording = false
-
-function arrays.is_recording()
-    return is_recording
-end
-
----@param is_on boolean
-function arrays.set_recording(is_on)
-    is_recording = is_on
-end
-
----A replay would not do it again.
-function arrays.check_not_recording()
-    if is_recording then
-        errors.raise("refused", "a graph cannot record the host's use of an array's elements")
-    end
-end
-
 ---@type fun(ctype: ffi.ctype*, value: any): any
 local cast = ffi.cast
-local floor, type = math.floor, type
+local type = type
 local Object = ffi.typeof(core.array_object_declaration)
-local PAGE_BITS, rshift = core.page_bits, bit.rshift
-local READ, WRITE, OVERWRITE = unpack(core.accesses)
+local READ, _, OVERWRITE = unpack(core.accesses)
 
 ---@param element rille.Type
 local function pointer_type(element)
     return core.ptr(element).ctype
-end
-
----An index is checked and then truncated, as in a kernel.
----@return integer
-local function checked_index(array, key)
-    local index = type(key) == "cdata" and tonumber(key) or key
-    if type(index) ~= "number" then
-        errors.raise("argument", "an array is indexed by a number, not " .. errors.show(key))
-    elseif not (index >= 0 and index < #array) then
-        local message = "index %s is out of bounds for the array (length %d)%s"
-        local hint = index == #array and index > 0 and "; indices start at 0" or ""
-        errors.raise("bounds", message:format(index, #array, hint))
-    end
-    return floor(index)
-end
-
-local function is_number(value)
-    return type(value) == "number"
-end
-
-local function is_small_count(value)
-    return type(value) == "number" and value >= 0 and value < 2 ^ 31
-end
-
-local function never() end
-
----A test for the values that the FFI stores just as a kernel would.
----@param element rille.Type
-local function storing_test(element)
-    return (element.name == "f32" or element.name == "f64") and is_number
-        or halves[element.name] and never
-        or is_small_count
-end
-
----After a store: lets any other library that shares the memory see it.
-function arrays.publish(array)
-    if cast(Object, array).window.is_shared then
-        core.array_flush(array)
-    end
-end
-
----@param element rille.Type
-local function element_accessors(element)
-    local Pointer, load = pointer_type(element), loaders[element]
-    local stores_as_it_is = storing_test(element)
-    local is_address = element.is_pointer or element.parameters ~= nil
-
-    local function address(array, key, access)
-        local object = cast(Object, array)
-        local is_usual = type(key) == "number" and key >= 0 and key < object.shape[0]
-        local index = is_usual and floor(key) or checked_index(array, key)
-        local window, offset = object.window, object.offset + index * object.stride
-        local is_busy = is_recording or window.busy[0] ~= 0
-        if is_busy or window.pages[rshift(offset, PAGE_BITS)] < access then
-            arrays.check_not_recording()
-            core.array_access(array, index, 1, access)
-        end
-        return cast(Pointer, window.bytes + offset)
-    end
-
-    local function get(array, key)
-        if type(key) == "string" then
-            return methods[key]
-        end
-        return load(address(array, key, READ), 0)
-    end
-
-    local function get_struct(array, key)
-        if type(key) == "string" then
-            return methods[key]
-        end
-        local index = checked_index(array, key)
-        local function find(writes) return address(array, index, writes and WRITE or READ)[0] end
-        return require "rille.element"(element, find, function() arrays.publish(array) end)
-    end
-
-    local function set(array, key, value)
-        if not stores_as_it_is(value) then
-            value = types.storable(element, value)
-        end
-        address(array, key, WRITE)[0] = value
-        arrays.publish(array)
-    end
-
-    local function set_composite(array, key, value)
-        local stored = element(value)
-        address(array, key, WRITE)[0] = stored
-        arrays.publish(array)
-    end
-
-    if element.fields or is_address then
-        return element.fields and get_struct or get, set_composite
-    end
-    return get, set
 end
 
 -- Rows are remembered so that a[i][j] in a loop makes each once. A row does not refer to its array.
@@ -179,7 +65,7 @@ local function get_row(array, key)
     elseif type(key) == "string" then
         return methods[key]
     end
-    local index = checked_index(array, key)
+    local index = elements.checked_index(array, key)
     row = core.array_row(array, index)
     rows = rows or setmetatable({}, weak_values)
     rows_of[array], rows[index] = rows, row
@@ -215,7 +101,7 @@ end
 function core.hooks.array_metatable(T)
     local get, set = get_row, set_row
     if T.rank == 1 then
-        get, set = element_accessors(T.element)
+        get, set = elements.metamethods(T.element, methods)
     end
     return {
         __index = get,
@@ -244,7 +130,7 @@ end
 ---Calls `f` with a pointer to the bytes in row-major order, and then the other arguments.
 ---@param f function
 function arrays.read(array, f, ...)
-    arrays.check_not_recording()
+    elements.check_not_recording()
     local plain = core.array_type(array).is_strided and array:convert() or array
     return after_reading(plain, array, f(all_elements(plain, READ), ...))
 end
@@ -259,17 +145,17 @@ end
 
 local new_table = require "table.new"
 
-local function gather(elements, shape, axis, first)
+local function gather(pointer, shape, axis, first)
     local count = shape[axis]
     local list = new_table(count, 0)
     if axis == #shape then
         local load = shape.load
         for i = 1, count do
-            list[i] = load(elements, first + i - 1)
+            list[i] = load(pointer, first + i - 1)
         end
     else
         for i = 1, count do
-            list[i] = gather(elements, shape, axis + 1, (first + i - 1) * shape[axis + 1])
+            list[i] = gather(pointer, shape, axis + 1, (first + i - 1) * shape[axis + 1])
         end
     end
     return list
@@ -288,7 +174,7 @@ end
 
 local function refuse_table(path, complaint)
     local row = #path == 0 and "" or "row [" .. table.concat(path, "][") .. "] of "
-    errors.raise("argument", "rille.array: " .. row .. "the table " .. complaint)
+    errors.raise("argument", row .. "the table " .. complaint)
 end
 
 local function check_sequence(list, expected, path)
@@ -308,27 +194,27 @@ local function check_sequence(list, expected, path)
     end
 end
 
-local function scatter(list, elements, element, shape, path, first)
+local function scatter(list, pointer, element, shape, path, first)
     local axis = #path + 1
     check_sequence(list, shape[axis], path)
-    local stores_as_it_is = storing_test(element)
+    local stores_as_it_is = elements.storing_test(element)
     local is_composite = not types.scalars[element.name]
     for i = 1, shape[axis] do
         local item = list[i]
         if axis < #shape then
             path[axis] = i
-            scatter(item, elements, element, shape, path, (first + i - 1) * shape[axis + 1])
+            scatter(item, pointer, element, shape, path, (first + i - 1) * shape[axis + 1])
             path[axis] = nil
         elseif is_composite and item ~= nil then
-            elements[first + i - 1] = element(item)
+            pointer[first + i - 1] = element(item)
         elseif stores_as_it_is(item) then
-            elements[first + i - 1] = item
+            pointer[first + i - 1] = item
         elseif item == nil then
             refuse_table(path, "has holes or named keys; give a sequence from 1")
         elseif type(item) == "table" or type(item) == "string" then
             refuse_table(path, ("has %s as item %d, not a number"):format(errors.show(item), i))
         else
-            elements[first + i - 1] = types.storable(element, item)
+            pointer[first + i - 1] = types.storable(element, item)
         end
     end
 end

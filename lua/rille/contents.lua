@@ -2,6 +2,7 @@
 -- and a loop does the rest.
 local arrays = require "rille.array"
 local core = require "rille.core"
+local elements = require "rille.element"
 local errors = require "rille.error"
 local ffi = require "ffi"
 local library = require "rille.library"
@@ -43,8 +44,10 @@ function contents.slice(array, ...)
     end
     for axis = 1, select("#", ...) do
         local range = select(axis, ...)
-        if type(range) ~= "table" then
-            library.refuse("each axis takes a table, such as {1, 5}, not %s", errors.show(range))
+        for key in pairs(type(range) == "table" and range or { [false] = true }) do
+            if key ~= 1 and key ~= 2 and key ~= 3 then
+                library.refuse "each axis takes a list of up to three numbers, such as {1, 5}"
+            end
         end
         array = slice_axis(array, axis - 1, range[1], range[2], range[3])
     end
@@ -106,8 +109,8 @@ local function from_bytes(bytes, like_this)
     if #bytes ~= count * element.size then
         library.refuse("the array has %d bytes, but the string %d", count * element.size, #bytes)
     end
-    local array, elements = arrays.blank(element, unpack(shape))
-    ffi.copy(elements, bytes, #bytes)
+    local array, room = arrays.blank(element, unpack(shape))
+    ffi.copy(room, bytes, #bytes)
     return array
 end
 
@@ -117,7 +120,7 @@ local function as_array(from, to)
     elseif type(from) ~= "table" and type(from) ~= "string" then
         library.refuse("copy takes an array, a table or bytes, not %s", errors.show(from))
     end
-    arrays.check_not_recording()
+    elements.check_not_recording()
     return type(from) == "string" and beside(to, from_bytes, from, to)
         or beside(to, arrays.from_table, type_of(to).element, from)
 end

@@ -50,9 +50,11 @@ end
 
 local own_folder = debug.getinfo(1, "S").source:match "^(.*)error%.lua$"
 
----@param f function
-function errors.is_own(f)
-    return debug.getinfo(f, "S").source:sub(1, #own_folder) == own_folder
+---The name of the module of rille's that is in this file, if one is.
+---@param file string
+---@return string?
+function errors.own_module(file)
+    return ("@" .. file):sub(1, #own_folder) == own_folder and file:match "([^/.]*)[^/]*$" or nil
 end
 
 ---Adds the running lines that are not rille's own, innermost first, up to `most` in all.
@@ -85,7 +87,7 @@ end
 function errors.raise(kind, message, chain, continues, omitted_calls)
     chain = chain or {}
     for depth = #chain, 1, -1 do
-        if ("@" .. chain[depth].file):sub(1, #own_folder) == own_folder then
+        if errors.own_module(chain[depth].file) then
             table.remove(chain, depth)
         end
     end

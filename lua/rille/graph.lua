@@ -1,7 +1,7 @@
 -- rille.graph. A call replays the recording if the function would do the same again, and otherwise
--- makes a new one.
-local arrays = require "rille.array"
+-- makes a new one; or, if no recording could ever be trusted, just calls the function.
 local core = require "rille.core"
+local elements = require "rille.element"
 local errors = require "rille.error"
 local snapshot = require "rille.snapshot"
 
@@ -14,8 +14,8 @@ local function are_same(known, ...)
     return known.count == select("#", ...)
 end
 
-local function check_no_results(...)
-    if (...) ~= nil then
+local function check_no_results(result)
+    if result ~= nil and type(result) ~= "boolean" then -- which another graph gives
         errors.raise("refused", "a graph's function returns nothing; store its results in arrays")
     end
 end
@@ -29,27 +29,44 @@ return function(f)
     if type(f) ~= "function" and not core.state_of(f) then
         errors.raise("argument", "rille.graph needs a function, not " .. errors.show(f))
     end
-    local graph, taken, arguments = core.graph_new(), nil, nil
-    local function replay(...)
-        if arrays.is_recording() then -- it is part of another graph
-            run(f, ...)
-            return
-        elseif taken and are_same(arguments, ...) and snapshot.holds(taken) then
-            if core.graph_launch(graph) then
-                return
-            end
-        end
-        taken, arguments = nil, { count = select("#", ...), ... }
+    local graph, taken, arguments, changes = core.graph_new(), nil, nil, 0
+    local why_not ---@type string?
+
+    local function record(...)
         local before = snapshot.take(f, ...)
-        arrays.set_recording(true)
+        if not before then
+            why_not = "it reaches too much, or something that cannot be watched"
+            return run(f, ...)
+        end
+        arguments = { count = select("#", ...), ... }
+        elements.set_recording(true)
         local is_recorded, failure = pcall(core.graph_record, graph, run, f, ...)
-        arrays.set_recording(false)
+        elements.set_recording(false)
         if not is_recorded then
             error(failure, 0)
         end
-        -- A function that changes what it reads has to be run each time.
-        taken = before and snapshot.holds(before) and before or nil
+        -- It may change something only the first time, as by filling in a table.
+        taken = snapshot.holds(before) and before or nil
+        changes = taken and 0 or changes + 1
+        why_not = changes > 1 and "it changes what it reaches" or nil
         core.graph_launch(graph)
+    end
+
+    local function replay(...)
+        if why_not or elements.is_recording() then
+            run(f, ...)
+        elseif
+            not (
+                taken
+                and are_same(arguments, ...)
+                and snapshot.holds(taken)
+                and core.graph_launch(graph)
+            )
+        then
+            taken = nil
+            record(...)
+        end
+        return not why_not, why_not
     end
     snapshot.graphs[replay] = true
     return replay

@@ -1,5 +1,8 @@
 -- The bits of f16 and bf16, for ordinary Lua. To the FFI each is a struct of one field, `bits`.
-local floor, frexp, ldexp, huge = math.floor, math.frexp, math.ldexp, math.huge
+local floor, ldexp, huge = math.floor, math.ldexp, math.huge
+
+-- LuaJIT cannot compile math.frexp.
+local double = require("ffi").new "union { double number; uint32_t words[2]; }" ---@type any
 
 local SIGN = 0x8000
 
@@ -17,7 +20,8 @@ local function format(fraction_bits, bias)
         if size == 0 or size == huge or size ~= size then
             return size ~= size and infinity + unit / 2 or sign + (size == 0 and 0 or infinity)
         end
-        local exponent = math.max(select(2, frexp(size)) - 1, 1 - bias)
+        double.number = size
+        local exponent = math.max(bit.rshift(double.words[1], 20) - 1023, 1 - bias)
         local steps = ldexp(size, fraction_bits - exponent)
         local nearest = floor(steps)
         local rest = steps - nearest

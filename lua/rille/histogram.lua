@@ -1,6 +1,6 @@
 -- rille.histogram. Each block, or chunk on the CPU, counts on its own if the bins are few.
-local arrays = require "rille.array"
 local core = require "rille.core"
+local elements = require "rille.element"
 local errors = require "rille.error"
 local library = require "rille.library"
 local rille = require "rille"
@@ -89,7 +89,7 @@ return function(input, result, bin_of, options)
         core.parallel_for(#counts, function(bin) result[bin] = counts[bin] end)
     end
     -- A bin that is out of bounds is then blamed on the line that asked for the histogram.
-    if not arrays.is_recording() then
+    if not elements.is_recording() then
         core.stream_sync()
     end
 end

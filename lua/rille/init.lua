@@ -1,5 +1,6 @@
 -- rille: runs plain Lua functions as kernels, on a GPU or on the CPU. See docs/lua.md.
 local core = require "rille.core"
+local elements = require "rille.element"
 local errors = require "rille.error"
 local types = require "rille.types"
 local arrays = require "rille.array"
@@ -157,7 +158,7 @@ local rille = {
 ---@param list table
 ---@return rille.Array
 function rille.array(element, list)
-    arrays.check_not_recording()
+    elements.check_not_recording()
     return (arrays.from_table(element, list))
 end
 
@@ -290,6 +291,7 @@ function rille.configure(options)
     settings.runtime = nil
     -- The runtime comes last, since it cannot be undone if something else is wrong.
     core.configure(settings)
+    core.configurations = (core.configurations or 0) + 1 -- for graphs to notice
     if runtime then
         core.state_runtime(runtime.name, runtime.cuda)
     end
@@ -331,11 +333,11 @@ end
 function rille.tile.map(f, ...)
     local result, tiles = rille.tile.zeros(), { ... }
     for _, name in ipairs { "v0", "v1", "v2", "v3", "v4", "v5", "v6", "v7" } do
-        local elements = {}
+        local values = {}
         for position, tile in ipairs(tiles) do
-            elements[position] = tile[name]
+            values[position] = tile[name]
         end
-        result[name] = f(unpack(elements))
+        result[name] = f(unpack(values))
     end
     return result
 end

@@ -2,6 +2,7 @@
 --
 -- LuaJIT keeps its references inside negative NaNs, and the FFI passes on whatever bits it loads.
 -- So a NaN with the wrong payload, which a GPU makes by negating its own, would pass for an object.
+local core = require "rille.core"
 local ffi = require "ffi"
 local halves = require "rille.half"
 
@@ -53,7 +54,14 @@ local function make_loader(T)
     elseif halves[T.name] then
         local decode = halves[T.name].decode
         return function(pointer, index) return decode(pointer[index].bits) end
-    elseif T.fields or complex_parts[T.name] then
+    elseif complex_parts[T.name] then
+        local Part = core.scalar_types[complex_parts[T.name][1]]
+        local Complex, Parts, load = T.ctype, core.ptr(Part).ctype, make_loader(Part)
+        return function(pointer, index)
+            local parts = cast(Parts, pointer + index)
+            return Complex(load(parts, 0), load(parts, 1))
+        end
+    elseif T.fields then
         return copier(T)
     end
     return function(pointer, index) return pointer[index] end

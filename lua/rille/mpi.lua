@@ -2,6 +2,7 @@
 -- Elements pass through the host, so MPI need know nothing of GPUs.
 local arrays = require "rille.array"
 local core = require "rille.core"
+local elements = require "rille.element"
 local errors = require "rille.error"
 local ffi = require "ffi"
 local library = require "rille.library"
@@ -115,13 +116,43 @@ end
 ---Calls `f` with room for the array's elements, and then stores those in it.
 local function receive(array, f)
     local element = core.array_type(array).element
-    local arrived, elements = core.beside(array, arrays.blank, element, array:shape())
-    f(elements, bytes_in(array))
+    local arrived, room = core.beside(array, arrays.blank, element, array:shape())
+    f(room, bytes_in(array))
     array:copy(arrived)
     core.array_free(arrived)
 end
 
-local Status = ffi.typeof "struct { int source, tag, error, cancelled; size_t count; }"
+local DESCRIPTION_BYTES = 99
+
+---Messages begin with this, so that a mismatch is an error here and not MPI's.
+local function description(array)
+    local T = core.array_type(array).element
+    return ("%-99.99s"):format(table.concat({ array:shape() }, " x ") .. " " .. T.name)
+end
+
+local function check_match(sent, array, rank)
+    if sent ~= description(array) then
+        local message = "rank %d sent an array of %s, but this one is of %s"
+        library.refuse(message, rank, sent:match "^(.-) *$", description(array):match "^(.-) *$")
+    end
+end
+
+local function swap(outgoing, sent_size, to, incoming, size, from)
+    send_and_receive(
+        ffi.cast("void *", outgoing),
+        to and sent_size or 0,
+        Byte,
+        to or NO_RANK,
+        TAG,
+        incoming,
+        from and size or 0,
+        Byte,
+        from or NO_RANK,
+        TAG,
+        world,
+        nil
+    )
+end
 
 ---Sends one array to a rank while it receives another. A rank of nil leaves its half out.
 ---@param sent rille.Array?
@@ -129,28 +160,16 @@ local Status = ffi.typeof "struct { int source, tag, error, cancelled; size_t co
 ---@param received rille.Array?
 ---@param from integer?
 function mpi.exchange(sent, to, received, from)
-    arrays.check_not_recording()
+    elements.check_not_recording()
     to, from = to and check_rank(to), from and check_rank(from)
+    local own, theirs = to and description(sent), ffi.new("char[?]", DESCRIPTION_BYTES + 1)
+    swap(own, DESCRIPTION_BYTES, to, theirs, DESCRIPTION_BYTES, from)
+    if from then
+        check_match(ffi.string(theirs), received, from)
+    end
     local function transfer(outgoing)
         local function into(incoming, size)
-            local status = Status() ---@type any
-            send_and_receive(
-                outgoing,
-                to and bytes_in(sent) or 0,
-                Byte,
-                to or NO_RANK,
-                TAG,
-                incoming,
-                size,
-                Byte,
-                from or NO_RANK,
-                TAG,
-                world,
-                status
-            )
-            if status.count ~= size then
-                library.refuse("rank %d sent %d bytes, not %d", from, tonumber(status.count), size)
-            end
+            swap(outgoing, to and bytes_in(sent), to, incoming, size, from)
         end
         if from then
             receive(received, into)
@@ -169,10 +188,11 @@ end
 ---@param array rille.Array
 ---@param root? integer
 function mpi.broadcast(array, root)
-    arrays.check_not_recording()
+    elements.check_not_recording()
     root = check_rank(root or 0)
-    local function share(elements)
-        broadcast(elements, bytes_in(array), Byte, root, world)
+    check_match(from_all(description(array))[root + 1], array, root)
+    local function share(bytes)
+        broadcast(bytes, bytes_in(array), Byte, root, world)
     end
     if root == mpi.rank then
         arrays.read(array, share)
@@ -187,10 +207,10 @@ end
 ---@return number
 function mpi.reduce(op, number)
     local combine, result = require("rille.operators").parts(op)
-    if not tonumber(number) then
-        library.refuse("mpi.reduce takes a number, not %s", errors.show(number))
+    if not tonumber(number) or tostring(number):find "LL$" and number ~= tonumber(number) then
+        library.refuse("mpi.reduce takes a number that a double holds, not %s", errors.show(number))
     end
-    arrays.check_not_recording()
+    elements.check_not_recording()
     local own = ffi.string(ffi.new("double[1]", tonumber(number)), ffi.sizeof "double")
     for _, bytes in ipairs(from_all(own)) do
         result = combine(result, ffi.cast("const double *", bytes)[0])

@@ -1,6 +1,7 @@
 -- NumPy's .npy files.
 local arrays = require "rille.array"
 local core = require "rille.core"
+local elements = require "rille.element"
 local errors = require "rille.error"
 local ffi = require "ffi"
 local header = require "rille.npy_header"
@@ -46,7 +47,11 @@ local function read_header(file)
     if length > LONGEST_HEADER then
         fail("its header is damaged: it claims %.0f bytes", length)
     end
-    return header.read(read_exactly(file, length, "header"))
+    local text = read_exactly(file, length, "header")
+    if text:sub(-1) ~= "\n" then
+        fail "its header is damaged: its end has moved, as after a change of line ends"
+    end
+    return header.read(text)
 end
 
 ---@param layout rille.NpyHeader
@@ -110,7 +115,7 @@ end
 ---@param path string
 ---@return rille.Array
 function npy.load(path)
-    arrays.check_not_recording()
+    elements.check_not_recording()
     if type(path) ~= "string" then
         library.refuse("a path is needed, not %s", errors.show(path))
     end
@@ -144,8 +149,8 @@ function npy.save_npy(array, path)
     if not text then
         library.refuse("a .npy file cannot hold %s, since it is or has a pointer", element.name)
     end
-    arrays.read(array, function(elements)
-        core.save(path, with_preamble(text), ffi.cast("void *", elements), count * element.size)
+    arrays.read(array, function(bytes)
+        core.save(path, with_preamble(text), ffi.cast("void *", bytes), count * element.size)
     end)
 end
 

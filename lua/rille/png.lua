@@ -124,8 +124,12 @@ function png.save_png(array, path, options)
         library.refuse("save_png takes colormap, min and max, not %s", errors.show((next(rest))))
     elseif type(least or 0) ~= "number" or type(most or 0) ~= "number" then
         library.refuse "min and max must be numbers"
-    elseif rows * columns == 0 or rows * columns > 2 ^ 30 then
-        library.refuse("a picture has 1 to 2^30 pixels, not %d x %d", rows, columns)
+    elseif rows * columns == 0 or rows * columns > 2 ^ 30 or math.max(rows, columns) > 1e6 then
+        library.refuse(
+            "a picture has 1 to 2^30 pixels, and 10^6 on a side, not %d x %d",
+            rows,
+            columns
+        )
     elseif not core.scalar_types[element.name] or element.name:find "^c" then
         library.refuse("a picture is of real numbers or booleans, not of %s", element.name)
     end

@@ -1,5 +1,6 @@
 -- What the option `profile` has gathered: as rows, as a table to read, and as a trace for Perfetto.
 local core = require "rille.core"
+local errors = require "rille.error"
 local report = require "rille.report"
 
 ---@class rille.ProfileRow
@@ -13,16 +14,35 @@ local report = require "rille.report"
 
 local profile = {}
 
+local library_names = { contents = "fill or copy", reductions = "reduce", png = "save_png" }
+
+---A kernel of the library's counts for the line that called it, and any other for its own.
+local function attribute(row)
+    local module = errors.own_module(row.file)
+    if module then
+        row.name = "(" .. (library_names[module] or module) .. ")"
+        row.file, row.line = row.caller_file, row.caller_line
+    end
+    row.caller_file, row.caller_line = nil, nil
+    return ("%d %s %s"):format(row.line, row.name or "", row.file)
+end
+
 ---@return rille.ProfileRow[] slowest first
 ---@return table<lightuserdata, rille.ProfileRow>
 local function gather()
-    local rows, by_identity = {}, {}
+    local rows, by_identity, by_place = {}, {}, {}
     for position = 0, math.huge do
         local row, identity = core.profile_row(position)
         if not row then
             break
         end
-        rows[position + 1], by_identity[identity] = row, row
+        local place = attribute(row)
+        local total = by_place[place]
+        for _, name in ipairs(total and { "calls", "bytes", "compile_time", "run_time" } or {}) do
+            total[name] = total[name] + row[name]
+        end
+        rows[#rows + 1] = not total and row or nil
+        by_place[place], by_identity[identity] = total or row, total or row
     end
     table.sort(rows, function(a, b)
         return a.run_time + a.compile_time > b.run_time + b.compile_time

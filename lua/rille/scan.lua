@@ -1,7 +1,7 @@
 -- Prefix scans, in one pass. Each tile posts its total on a board, and waits there for those before
 -- it. Who combines what with what is fixed by the length, so the bits are the same every time.
-local arrays = require "rille.array"
 local core = require "rille.core"
+local elements = require "rille.element"
 local errors = require "rille.error"
 local library = require "rille.library"
 local operators = require "rille.operators"
@@ -154,7 +154,7 @@ local function set_up_board(scan, places)
     scans_made = scans_made % (2 ^ 32 - 1) + 1
     scan.words, scan.tag = ceil(scan.type.size / 4), bit.lshift(0ULL + scans_made, 32)
     scan.board = library.workspace("board", u64, places * scan.words)
-    if arrays.is_recording() then -- each replay has the same tag
+    if elements.is_recording() then -- each replay has the same tag
         core.array_copy(core.array_slice(scan.board, 0, 0, places * scan.words, 1))
     end
 end

@@ -27,6 +27,35 @@ local function address_in(value, who)
     return ffi.cast("void *", value), is_memory and ffi.sizeof(value) or nil
 end
 
+---Of an FFI array: its extents, if it has several, after a check of what it holds.
+---@param element rille.Type
+---@return integer[]?
+local function declared_shape(memory, element)
+    local base, extents = tostring(ffi.typeof(memory)):match "^ctype<([%w_ ]-) ?(%[.*%])>$"
+    if not base or base:find "struct" or base:find "union" or ffi.sizeof(base) == 1 then
+        return nil
+    end
+    local is_float = base:find "float" or base:find "double"
+    local size = element.name:find "^c%d" and not base:find "complex" and element.size / 2
+        or element.size
+    if
+        not element.fields
+        and (size ~= ffi.sizeof(base) or not is_float ~= not element.name:find "^[fc][136][24]")
+    then
+        library.refuse(
+            "this memory holds %s, not %s; cast it to a pointer if that is meant",
+            base,
+            element.name
+        )
+    end
+    local shape, row = { 0 }, element.size
+    for extent in extents:gsub("^%b[]", ""):gmatch "%d+" do
+        shape[#shape + 1], row = tonumber(extent), row * extent
+    end
+    shape[1] = ffi.sizeof(memory) / row
+    return shape[2] and element.size == ffi.sizeof(base) and shape or nil
+end
+
 ---@return number lowest
 ---@return number highest place of an element
 local function reach(shape, strides)
@@ -57,7 +86,8 @@ function sharing.wrap(element, memory, options)
     if not (given.shape or size) then
         library.refuse "a pointer does not say how much it points to; give a shape"
     end
-    local shape = library.check_counts(given.shape or math.floor(size / element_size))
+    local declared = size and declared_shape(memory, element)
+    local shape = library.check_counts(given.shape or declared or math.floor(size / element_size))
     if given.strides and (type(given.strides) ~= "table" or #given.strides ~= #shape) then
         library.refuse("the strides must be a list of %d, one for each axis", #shape)
     end

@@ -42,7 +42,7 @@ do
 end
 
 ---@class rille.Snapshot
----@field upvalues table a function, a position and a value, over and over
+---@field upvalues table a function, a position or 0 for its environment, and a value; and so on
 ---@field fields table likewise a table, a key and a value
 ---@field globals table likewise, for environments with a metatable
 ---@field tables table likewise a table, how many keys it has, and its metatable
@@ -88,13 +88,14 @@ local visit
 local function visit_function(walk, f)
     if snapshot.graphs[f] then
         return visit(walk, recorded_by(f))
-    elseif errors.is_own(f) or is_pure[f] then
+    elseif errors.own_module(debug.getinfo(f, "S").source:sub(2)) or is_pure[f] then
         return true
     elseif debug.getinfo(f, "S").what == "C" then
         return false
     end
     collect_names(walk.names, f)
     walk.named[getfenv(f)] = walk.named[getfenv(f)] or {}
+    note(walk, walk.upvalues, f, 0, getfenv(f))
     for position = 1, debug.getinfo(f, "u").nups do
         local _, value = getupvalue(f, position)
         if not (note(walk, walk.upvalues, f, position, value) and visit(walk, value)) then
@@ -119,7 +120,8 @@ local function visit_table(walk, t)
         end
     end
     local metatable = debug.getmetatable(t)
-    return note(walk, walk.tables, t, count, metatable) and visit(walk, metatable)
+    local is_weak = metatable and rawget(metatable, "__mode")
+    return not is_weak and note(walk, walk.tables, t, count, metatable) and visit(walk, metatable)
 end
 
 local constant_ctypes =
@@ -189,11 +191,12 @@ end
 ---@param ... any functions and what they are given
 ---@return rille.Snapshot? # nil if they reach too much, or something that cannot be watched
 function snapshot.take(...)
-    local walk = { seen = {}, names = {}, named = {}, counts = {}, size = 0 }
+    local walk = { seen = {}, names = {}, named = { [string] = {} }, counts = {}, size = 0 }
     for _, name in ipairs { "upvalues", "fields", "globals", "tables" } do
         walk[name] = {}
         walk.counts[walk[name]] = 0
     end
+    note(walk, walk.fields, core, "configurations", core.configurations)
     for position = 1, select("#", ...) do
         if not visit(walk, (select(position, ...))) then
             return nil
@@ -230,7 +233,7 @@ local function all_hold(taken, list, holds)
 end
 
 local function upvalue_holds(f, position, value)
-    return is_same(select(2, getupvalue(f, position)), value)
+    return is_same(position == 0 and getfenv(f) or select(2, getupvalue(f, position)), value)
 end
 local function field_holds(t, key, value)
     return is_same(rawget(t, key), value)

@@ -15,7 +15,9 @@ static bool is_array(rille_builder *b, const char *call, const rille_value *valu
 bool is_plain(rille_builder *b, const char *user, const rille_type *type)
 {
     if (type->is_strided)
-        reject(b, "%s needs a plain array, not a %s, which has strides; copy it with a:convert()",
+        reject(b,
+               "%s needs a plain array, not a %s, which has strides; use a copy, as from Lua's "
+               "a:convert()",
                user, type->name);
     return !b->error;
 }

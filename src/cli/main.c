@@ -83,8 +83,11 @@ static int report(lua_State *L)
         lua_pushvalue(L, 1);
     if (!lua_isstring(L, -1))
         lua_pushfstring(L, "the error is a %s value", luaL_typename(L, 1));
-    if (!kind && command->failure == FAILED)
+    if (!kind && command->failure == FAILED) {
+        push_function(L, "rille.error", "suffix");
+        lua_concat(L, 2);
         luaL_traceback(L, L, lua_tostring(L, -1), 1);
+    }
     fflush(stdout);
     fprintf(stderr, "rille: %s\n", lua_tostring(L, -1));
     lua_pushinteger(L, kind && strcmp(kind, "no_gpu") == 0 ? NO_GPU : command->failure);

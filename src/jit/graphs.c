@@ -10,6 +10,9 @@ bool rille_graph_begin(rille_stream *stream, rille_error **error)
     rille_graph *graph = calloc(1, sizeof *graph);
     if (!graph)
         return fail_memory(error);
+    static _Atomic uint64_t graphs_made;
+    graph->number = ++graphs_made;
+    graph->is_fresh = true;
     (graph->stream = stream)->references++;
     rille_context_retain(stream->context);
     stream->recording = graph;

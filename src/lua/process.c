@@ -34,9 +34,12 @@ static void push_row(lua_State *L, const rille_profile_row *row)
     lua_newtable(L);
     lua_pushstring(L, row->name);
     lua_setfield(L, -2, "name");
-    lua_pushstring(L, row->file);
+    lua_pushstring(L, row->where.file);
     lua_setfield(L, -2, "file");
-    set_number(L, "line", row->line);
+    set_number(L, "line", row->where.line);
+    lua_pushstring(L, row->caller.file);
+    lua_setfield(L, -2, "caller_file");
+    set_number(L, "caller_line", row->caller.line);
     set_number(L, "calls", (double)row->calls);
     set_number(L, "bytes", (double)row->bytes);
     set_number(L, "compile_time", row->compile_time);
@@ -80,19 +83,13 @@ static int after_success(lua_State *L)
     return 0;
 }
 
-static int option(lua_State *L)
-{
-    lua_pushstring(L, rille_option(binding_of(L)->context, luaL_checkstring(L, 1)));
-    return 1;
-}
-
 void open_process(lua_State *L)
 {
     static const luaL_Reg functions[] = {{"save", save},
                                          {"profile_row", profile_row},
                                          {"profile_span", profile_span},
                                          {"after_success", after_success},
-                                         {"option", option},
+
                                          {0}};
     binding_register(L, functions);
 }

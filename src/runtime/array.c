@@ -107,7 +107,9 @@ static rille_array *array_over(rille_stream *stream, const rille_foreign_array *
     struct span span = array_span(&view, foreign->address);
     if (!element_count(&view))
         view.buffer = buffer_new(stream, 0, RILLE_ZEROED, error);
-    else if (!foreign->address || (uintptr_t)foreign->address % foreign->element->alignment)
+    else if (!foreign->address)
+        fail(error, RILLE_ERROR_ARGUMENT, "the memory for an array cannot be at a null pointer");
+    else if ((uintptr_t)foreign->address % foreign->element->alignment)
         fail(error, RILLE_ERROR_ARGUMENT,
              "the memory for an array of %s must be at a multiple of %zu bytes, not at %p",
              foreign->element->name, foreign->element->alignment, foreign->address);

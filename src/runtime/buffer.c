@@ -177,6 +177,7 @@ static struct rille_buffer *buffer_begin(rille_stream *stream, size_t size, enum
                                     .kind = kind,
                                     .size = size ? size : 1,
                                     .capacity = size ? size : 1,
+                                    .recording = stream->recording ? stream->recording->number : 0,
                                     .pins = 1,
                                     .lock = PTHREAD_MUTEX_INITIALIZER};
     return buffer;

@@ -26,6 +26,7 @@ struct rille_buffer {
     void (*release)(void *owner);
     void *owner;
     struct rille_buffer *next_staged;
+    uint64_t recording; /* the number of the graph that was recording as it was made, or 0 */
 
     /* Its memory stays while there is a pin. Being undiscarded is one, and whatever keeps the
      * address has another. */

@@ -35,6 +35,7 @@ struct step {
     struct launch launch;
     void *to, *from;
     size_t size;
+    rille_location caller; /* for a trace or a profile */
 };
 
 struct device;

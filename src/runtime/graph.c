@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "runtime/launch.h"
+#include "runtime/trace.h"
 
 bool graph_add(rille_graph *graph, struct step step, rille_error **error)
 {
@@ -9,7 +10,9 @@ bool graph_add(rille_graph *graph, struct step step, rille_error **error)
     if (!added)
         return fail_memory(error);
     *added = step;
-    return true;
+    added->caller = trace_caller_line();
+    return (added->caller.file = arena_string(&graph->arena, added->caller.file)) ||
+           fail_memory(error);
 }
 
 static bool hold_plan(rille_graph *graph, struct plan *plan)
@@ -87,10 +90,13 @@ static bool replay(rille_graph *graph, rille_stream *stream, rille_error **error
 {
     struct device *device = stream->device;
     if (!graph->handle || device->traces || device->profiles) {
-        EACH (step, graph->steps)
+        EACH (step, graph->steps) {
+            if (step->caller.line)
+                rille_trace_at(step->caller.file, step->caller.line);
             if (!(step->launch.plan ? launch_now(stream, &step->launch, error)
                                     : step_now(stream, step, error)))
                 return false;
+        }
         return true;
     }
     EACH (plan, graph->plans)
@@ -109,11 +115,15 @@ bool rille_graph_launch(rille_graph *graph, rille_stream *stream, rille_error **
     if (!is_not_recording(stream, "another graph", error))
         return false;
     for (int i = 0; i < graph->buffers.count; i++) {
-        if (i < graph->kept_count && graph->buffers.items[i]->is_discarded)
+        struct rille_buffer *buffer = graph->buffers.items[i];
+        bool may_be_discarded =
+            i >= graph->kept_count && (graph->is_fresh || buffer->recording == graph->number);
+        if (buffer->is_discarded && !may_be_discarded)
             return fail(error, RILLE_ERROR_ARGUMENT, "an array of this graph has been freed");
-        if (!buffer_hand_to(graph->buffers.items[i], stream, error))
+        if (!buffer_hand_to(buffer, stream, error))
             return false;
     }
+    graph->is_fresh = false;
     stream_lock(stream);
     return stream_unlock(stream, replay(graph, stream, error));
 }

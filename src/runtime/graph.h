@@ -11,7 +11,9 @@ struct rille_graph {
     VECTOR(struct step) steps;
     VECTOR(struct plan *) plans;
     VECTOR(struct rille_buffer *) buffers;
-    int kept_count; /* of the buffers, which come first; the rest were discarded as it recorded */
+    uint64_t number; /* among the process's, from 1 */
+    bool is_fresh;   /* it has not yet been launched */
+    int kept_count;  /* of the buffers, which come first; the rest were discarded as it recorded */
     int launch_count;
     void *handle; /* the device's, if it has graphs */
 };

@@ -42,16 +42,18 @@ static void *find_row(struct arena *arena, const void *data, rille_error **error
 {
     (void)error;
     const struct plan *plan = data;
-    rille_location where = plan && plan->where ? *plan->where : trace_caller_line();
-    char key[1024];
-    snprintf(key, sizeof key, "%d %s %s", where.line, plan ? plan->name : "", where.file);
+    rille_location caller = trace_caller_line(),
+                   where = plan && plan->where ? *plan->where : caller;
+    char key[2048];
+    snprintf(key, sizeof key, "%d %d %s %s\n%s", where.line, caller.line, plan ? plan->name : "",
+             caller.file, where.file);
     void **slot = map_slot(arena, &profile.by_place, key, strlen(key));
     if (*slot)
         return *slot;
     rille_profile_row *row = NEW(arena, rille_profile_row);
     *row = (rille_profile_row){.name = plan ? arena_string(arena, plan->name) : NULL,
-                               .file = arena_string(arena, where.file),
-                               .line = where.line};
+                               .where = {arena_string(arena, where.file), .line = where.line},
+                               .caller = {arena_string(arena, caller.file), .line = caller.line}};
     return *slot = *APPEND(arena, profile.rows) = row;
 }
 

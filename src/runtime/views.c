@@ -127,10 +127,10 @@ rille_array *rille_array_reshape(const rille_array *array, int rank, const int64
 
 bool array_is_plain(const rille_array *array, const char *user, rille_error **error)
 {
-    return !array->type->is_strided ||
-           fail(error, RILLE_ERROR_ARGUMENT,
-                "%s needs a plain array, not a %s, which has strides; copy it with a:convert()",
-                user, array->type->name);
+    return !array->type->is_strided || fail(error, RILLE_ERROR_ARGUMENT,
+                                            "%s needs a plain array, not a %s, which has strides; "
+                                            "use a copy, as from Lua's a:convert()",
+                                            user, array->type->name);
 }
 
 bool rille_arrays_overlap(const rille_array *a, const rille_array *b)

@@ -69,6 +69,7 @@ for i, case in enumerate(cases):
                 [whole:gsub("False", "Fal?e")] = "its header is damaged",
                 [whole:gsub("NUMPY\1", "NUMPY\4")] = "version 4.0",
                 ["\128\4\149 pickled"] = "it is a pickle",
+                [whole:gsub("\n", "\r\n")] = "a change of line ends",
                 ["PK\3\4 zipped"] = "it is a .npz archive",
                 ["1,2,3\n4,5,6\n"] = "it is not a .npy file",
             } do

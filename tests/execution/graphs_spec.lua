@@ -75,7 +75,7 @@ describe("a graph", function()
         end))
     end)
 
-    it("runs a function each time if it has effects, or reads what cannot be watched", function()
+    it("just calls a function if it has effects, or reads what cannot be watched", function()
         local a, count, memory = rille.zeros(f64, 1), 0, ffi.new("double[1]", 1)
         local counting = rille.graph(function()
             count = count + 1
@@ -88,11 +88,25 @@ describe("a graph", function()
             reading()
         end
         assert.equal(66, a[0])
-        local random = rille.graph(function() add(a, math.random()) end)
-        assert.equal(2, recordings_during(function()
-            random()
-            random()
-        end))
+        assert.same({ false, "it changes what it reaches" }, { counting() })
+        assert.is_false((rille.graph(function() add(a, math.random()) end)()))
+        local wrapped = rille.wrap(f64, memory)
+        rille.graph(function()
+            wrapped:fill(7)
+            a:fill(memory[0])
+        end)()
+        assert.equal(7, a[0])
+    end)
+
+    it("follows the options", function()
+        local a, x = rille.zeros(f64, 1), rille.array(f64, { 0.1 })
+        local step = rille.graph(function() rille.parallel_for(1, function(i) a[i] = x[i] * 10 - 1 end) end)
+        assert.is_true((step()))
+        local fused = a[0]
+        rille.configure { fp = "strict" }
+        step()
+        rille.configure { fp = "default" }
+        assert.same({ true, 0 }, { fused ~= 0, a[0] })
     end)
 
     it("has fresh temporaries, the library's kernels and other graphs in it", function()
@@ -145,7 +159,11 @@ describe("a graph", function()
         local step = rille.graph(function() add(a, 1) end)
         step()
         assert.equal(1, a[0])
-        a:free()
+        local last = rille.graph(function() a:fill(2):free() end)
+        last()
+        fails("argument", "an array of this graph has been freed", function()
+            last() --!
+        end)
         fails("argument", "an array of this graph has been freed", function()
             step() --!
         end)

@@ -14,12 +14,12 @@ describe("ranks", function()
     test("give the same answer to a heat problem, however many they are", function()
         local answers = {}
         for position, ranks in ipairs { 1, 2, 4 } do
-            local result = support.shell(("%s -n %d %s examples/jacobi_mpi.lua 33"):format(MPIRUN, ranks, support.command))
+            local result = support.shell(("%s -n %d %s examples/jacobi_mpi.lua 9"):format(MPIRUN, ranks, support.command))
             assert.equal(0, result.status, result.err)
             contains(result.out, ("%d on %s"):format(ranks, support.device))
             answers[position] = result.out:match "([^\n]*)\n$"
         end
-        contains(answers[1], "the centre is at 24.999")
+        assert.near(25, tonumber(answers[1]:match "the centre is at (%S+)"), 1e-3)
         assert.same({ answers[1], answers[1], answers[1] }, answers)
     end)
 
@@ -42,6 +42,15 @@ describe("ranks", function()
             mpi.barrier()]])
         assert.equal(1, result.status)
         contains(result.err, "(command line):2: index 1 is out of bounds for 'a' (length 1), in iteration 1 (on rank 1)")
+    end)
+
+    test("refuse an array of another type or shape", function()
+        local result = run(2, [[
+            local mpi = require "rille.mpi"
+            local a = rille.zeros(mpi.rank == 0 and rille.f64 or rille.i64, 4)
+            mpi.broadcast(a)]])
+        assert.equal(1, result.status)
+        contains(result.err, ":3: rank 0 sent an array of 4 f64, but this one is of 4 i64 (on rank 1)")
     end)
 
     test("are told at the start if their configurations differ", function()

@@ -10,7 +10,7 @@ local step = rille.graph(function()
     b:copy(a)
 end)
 for _ = 1, 1500 do step() end
-os.exit(0)]]
+a:fill(1) os.exit(0)]]
 
 describe("--profile", function()
     it("gives a table by line, and a trace", function()
@@ -21,7 +21,8 @@ describe("--profile", function()
             assert.equal(0, result.status, result.err)
             local compile, run = result.err:match "1500 +(%S+) +(%S+) +0  [^\n]*steps.lua:3 rille_steps_3\n"
             assert.is_true(tonumber(compile) > 0 and tonumber(run) > 0, result.err)
-            assert.truthy(result.err:find "1500 +0.000 +%S+ +6000000  [^\n]*steps.lua:%d copies\n", result.err)
+            assert.truthy(result.err:find "1500 +0.000 +%S+ +6000000  [^\n]*steps.lua:4 copies\n", result.err)
+            contains(result.err, "steps.lua:7 (fill or copy)\n")
 
             local tracks, counts = {}, {}
             for _, event in ipairs(assert(json.decode(support.read_file(trace))).traceEvents) do
@@ -35,16 +36,17 @@ describe("--profile", function()
         end)
     end)
 
-    local has_ncu = support.device == "cuda" and support.shell("command -v ncu").status == 0
+    local has_ncu = support.device == "cuda" and os.getenv "RILLE_MEMORY" ~= "unified"
+        and support.shell("command -v ncu").status == 0
     local with_ncu = has_ncu and it or pending
     with_ncu("has names and lines that Nsight Compute shows", function()
         support.with_folder("out", function(folder)
             support.write_file(folder .. "/steps.lua", (PROGRAM:gsub("1500", "1")))
-            local line = "cd %s && ncu --section LaunchStats --import-source on --page source --print-source cuda,sass "
-                .. "%s --profile steps.lua"
+            local line = "cd %s && ncu --clock-control none --section LaunchStats --import-source on "
+                .. "--page source --print-source cuda,sass %s --profile steps.lua"
             local result = support.shell(line:format(folder, support.command))
             contains(result.out, "rille_steps_3")
-            contains(result.out, "math.sin(b[i])")
+            assert.truthy(result.out:find "\n3 +rille.parallel_for%(#a", result.out)
         end)
     end)
 end)

@@ -41,6 +41,11 @@ describe("rille.wrap", function()
         fails("bounds", "reaches the elements 0 to 4, but the memory has 16 bytes", function()
             rille.wrap(f32, memory, { shape = 5 }) --!
         end)
+        assert.same({ 2, 3 }, { rille.wrap(f64, ffi.new "double[2][3]"):shape() })
+        assert.same({ 2 }, { rille.wrap(rille.c64, memory):shape() })
+        fails("argument", "this memory holds float, not f64", function()
+            rille.wrap(f64, memory) --!
+        end)
         fails("argument", "give a shape", function()
             rille.wrap(f32, memory + 1) --!
         end)

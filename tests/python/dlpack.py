@@ -5,8 +5,8 @@ import importlib
 import sys
 import weakref
 
-rille = c.CDLL(sys.argv[1] + "/lib/librille.so")
 peer = importlib.import_module(sys.argv[2])
+rille = c.CDLL(sys.argv[1] + "/lib/librille.so")
 is_torch, on_gpu = sys.argv[2] == "torch", sys.argv[2] != "numpy"
 api = c.pythonapi
 api.PyCapsule_GetPointer.restype = c.c_void_p

@@ -90,9 +90,7 @@ bool cuda_borrow(rille_stream *stream, void *handle, rille_error **error)
     struct gpu *gpu = gpu_of(stream);
     if (!enter(gpu, error))
         return false;
-    /* Recovering from a fault may have queued a copy. */
-    if (!can_borrow(gpu, handle, error) ||
-        !succeeded(gpu->driver.stream_wait(stream->handle), "prepare a stream", error))
+    if (!can_borrow(gpu, handle, error))
         return leave(gpu, false);
     gpu->driver.stream_destroy(stream->handle);
     stream->handle = handle;
@@ -134,6 +132,8 @@ bool cuda_wait(rille_stream *stream, struct mailbox *mail, rille_error **error)
         return leave(gpu, is_done);
     *mail = *stream->mailbox;
     stream->mailbox->fault.plan = NULL;
-    return leave(gpu, !mail->fault.plan ||
-                          succeeded(reset_workspace(stream), "recover from a fault", error));
+    cu_result result = mail->fault.plan ? reset_workspace(stream) : CU_OK;
+    if (mail->fault.plan && result == CU_OK)
+        result = gpu->driver.stream_wait(stream->handle);
+    return leave(gpu, succeeded(result, "recover from a fault", error));
 }
