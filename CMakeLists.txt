@@ -47,10 +47,11 @@ include(cmake/math_library.cmake)
 
 file(GLOB library_sources CONFIGURE_DEPENDS
     src/builder/*.c src/codegen/*.c src/export/*.c src/intake/*.c)
-foreach(part cache compiling explain foreign foreign_code func generate)
+foreach(part cache compiling explain foreign foreign_code func generate listing stages)
     list(APPEND library_sources src/jit/${part}.c)
 endforeach()
-add_library(rille SHARED ${library_sources} src/runtime/foreign.c ${MATH_LIBRARY_SOURCE})
+add_library(rille SHARED ${library_sources} src/base/tools.c src/runtime/foreign.c
+    ${MATH_LIBRARY_SOURCE})
 add_library(rille::rille ALIAS rille)
 rille_library(rille)
 target_compile_definitions(rille PRIVATE RILLE_LLVM_VERSION="${LLVM_VERSION}")
@@ -81,10 +82,13 @@ file(CREATE_LINK ${PROJECT_SOURCE_DIR}/lua/rille ${PROJECT_BINARY_DIR}/share/lua
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(rille_command ${command_sources} src/base/files.c src/base/nearest.c)
 target_link_libraries(rille_command PRIVATE rille_flags rille_lua rille PkgConfig::LUAJIT)
-set_target_properties(rille_command PROPERTIES OUTPUT_NAME rille
+set_target_properties(rille_command PROPERTIES OUTPUT_NAME rille EXPORT_NAME command
     INSTALL_RPATH "$ORIGIN/lib;$ORIGIN/lib/lua/5.1;$ORIGIN/../lib;$ORIGIN/../lib/lua/5.1")
 
+add_executable(rille::command ALIAS rille_command)
+
 include(cmake/packaging.cmake)
+include(kit/rille-testing.cmake)
 
 if(RILLE_TESTS)
     enable_testing()

@@ -11,7 +11,7 @@ require("rille").configure { cache = false }
 
 local on_gpu =
     { "first_result", "startup", "launch_cost", "threads", "bandwidth", "histogram", "kernels",
-        "loops", "primitives", "runtime", "jacobi", "elements" }
+        "loops", "primitives", "runtime", "jacobi", "elements", "prompt" }
 -- The others measure the steady state, and so wait for hot code.
 local from_the_start = { first_result = true, startup = true, launch_cost = true, threads = true }
 for _, name in ipairs(#arg > 0 and arg or on_gpu) do

@@ -60,7 +60,8 @@ typedef enum rille_error_kind {
     RILLE_ERROR_INTERNAL, /* a bug in rille */
     RILLE_ERROR_BARRIER,  /* only part of a block or warp came to something that needs all of it */
     RILLE_ERROR_RACE,     /* found by the `racecheck` option */
-    RILLE_ERROR_ALIGNMENT
+    RILLE_ERROR_ALIGNMENT,
+    RILLE_ERROR_INTERRUPTED
 } rille_error_kind;
 
 typedef struct rille_error {
@@ -174,6 +175,7 @@ typedef struct rille_setting {
  *   trace   false, true          cache   true, false
  *   background  true, false      profile false, true
  *   cache_dir, a path            cache_size, in megabytes
+ *   verify  false, or a target for which each kernel that the CPU compiles is compiled too
  * `gpu` and `memory` cannot change while arrays or streams live. */
 bool rille_configure(rille_context *context, rille_origin origin, const rille_setting *settings,
                      int count, rille_error **error);
@@ -977,6 +979,18 @@ char *rille_kernel_quick_ptx(rille_kernel *kernel, const char *target, rille_err
 
 /* The same kernel as optimised LLVM IR. `target` may also be "host". */
 char *rille_kernel_ir(rille_kernel *kernel, const char *target, rille_error **error);
+
+/* One stage of that code, to be read, with each source line as a comment: "ir" and "optimized",
+ * before and after the optimiser; "ptx"; "sass", which needs the CUDA toolkit; "assembly", for the
+ * host; or "times", how long the stages take. A NULL `target` is the current device or, where a GPU
+ * is needed and there is none, sm_90. Release it with free(). */
+char *rille_kernel_show(rille_kernel *kernel, const char *stage, const char *target,
+                        rille_error **error);
+
+/* For a program's handler of `signal`, which has SA_NODEFER. It stops the launch that is running on
+ * the CPU, or else the next, which then fails. It may not return, and passes the signal on to the
+ * launch's other threads. Call it with 0 beforehand, and again to withdraw an interrupt. */
+void rille_interrupt(int signal);
 
 /* ---- Launching for yourself ------------------------------------------------------------------ */
 

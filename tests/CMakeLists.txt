@@ -98,8 +98,10 @@ foreach(device "cpu;off" "cuda;on")
     endforeach()
 endforeach()
 
-rille_test(cuda/guest on guest_test)
-rille_test(cuda/runtime_api on sh -c "test -x $0 || exit 77 && exec $0" ${programs}/cuda_runtime_test)
+rille_add_gpu_test(cuda/guest guest_test)
+rille_add_gpu_test(cuda/runtime_api sh -c "test -x $0 || exit 77 && exec $0"
+    ${programs}/cuda_runtime_test)
+set_tests_properties(cuda/guest cuda/runtime_api PROPERTIES ENVIRONMENT "${environment}")
 rille_test(guest on env LD_LIBRARY_PATH=${programs}/driver SCRIPTED_LOG=${programs}/guest.log
     ${programs}/guest_test)
 rille_test(other_llvm off other_llvm_test)

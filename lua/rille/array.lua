@@ -9,6 +9,17 @@ local types = require "rille.types"
 ---@class rille.Array
 ---@field [integer] any
 ---@operator len: integer
+---@field type fun(self: rille.Array): rille.Type
+---@field strides fun(self: rille.Array): integer, integer?, integer?
+---@field device fun(self: rille.Array): integer|"cpu"
+---@field slice fun(self: rille.Array, ...: integer|integer[]|nil): rille.Array
+---@field fill fun(self: rille.Array, value: any): rille.Array
+---@field bytes fun(self: rille.Array): string
+---@field free fun(self: rille.Array)
+---@field pointer fun(self: rille.Array): ffi.cdata*
+---@field to_dlpack fun(self: rille.Array): ffi.cdata*
+---@field save_npy fun(self: rille.Array, path: string)
+---@field save_png fun(self: rille.Array, path: string, options?: table)
 ---@field shape fun(self: rille.Array): integer, integer?, integer?
 ---@field convert fun(self: rille.Array, T?: rille.Type): rille.Array
 ---@field copy fun(self: rille.Array, from: rille.Array|table|string): rille.Array
@@ -40,7 +51,7 @@ setmetatable(methods, {
     __index = function(_, name) return homes[name] and require(homes[name])[name] end,
 })
 
-local arrays = {}
+local arrays = { methods = methods, homes = homes }
 
 ---@type fun(ctype: ffi.ctype*, value: any): any
 local cast = ffi.cast

@@ -1,5 +1,5 @@
--- The commands `rille info`, `rille cache` and `rille export`. Each is given its words, and gives
--- an exit status unless that is success.
+-- The commands `rille info`, `cache`, `export` and `test`, and the options -j and -O. Each is given
+-- its words, and gives an exit status unless that is success.
 local core = require "rille.core"
 local errors = require "rille.error"
 local report = require "rille.report"
@@ -104,6 +104,52 @@ function commands.export(...)
     for _, path in ipairs(given["-o"]) do
         rille.export(path, things, { targets = given["--target"], name = name })
     end
+end
+
+---@return integer?
+function commands.test(...)
+    local words, settings, paths =
+        { ... }, { ["--jobs"] = 0, ["--timeout"] = 60, ["--junit"] = false }, {}
+    while words[1] do
+        local word = table.remove(words, 1)
+        local flag, value = word:match "^(%-[^=]*)=?(.*)$"
+        value = flag and (value ~= "" and value or table.remove(words, 1))
+        local number = tonumber(value or "") or 0
+        if not flag then
+            paths[#paths + 1] = word
+        elseif flag == "--junit" and value then
+            settings[flag] = value
+        elseif settings[flag] and number >= (flag == "--jobs" and 1 or 1e-3) then
+            settings[flag] = number
+        else
+            paths = {}
+            break
+        end
+    end
+    if not paths[1] then
+        return usage "[OPTIONS] test [--jobs N] [--timeout SECONDS] [--junit FILE] FILE..."
+    end
+    local run = require "rille.suite"
+    return not run(paths, settings["--jobs"], settings["--timeout"], settings["--junit"]) and 1
+        or nil
+end
+
+local function split(text)
+    local parts = {}
+    for part in (text ~= "" and text .. "," or ""):gmatch "([^,]*)," do
+        parts[#parts + 1] = part
+    end
+    return unpack(parts)
+end
+
+function commands.control_jit(text)
+    local name, settings = text:match "^([^=]*)=?(.*)$"
+    local control = type(jit[name]) == "function" and jit[name] or require("jit." .. name).start
+    control(split(settings))
+end
+
+function commands.tune_jit(text)
+    jit.opt.start(split(text))
 end
 
 return commands

@@ -18,6 +18,9 @@ local core = require "rille.core"
 local Error = {}
 
 local errors = {
+    ---The lines of chunks that are in no file, by their name.
+    ---@type table<string, string[]>
+    sources = {},
     suffix = "", -- of every message; rille.mpi names the rank in it
 }
 
@@ -99,26 +102,36 @@ function errors.raise(kind, message, chain, continues, omitted_calls)
     error(setmetatable(value, Error))
 end
 
----The error as the command shows it, with its line of source if that is in a file.
----@param failure rille.Error
----@return string
-function errors.with_source(failure)
-    local text, number = tostring(failure):gsub("^%?:0: ", ""), 0
-    local has_file = getmetatable(failure) == Error and core.is_file(failure.file)
-    local file = has_file and io.open(failure.file)
-    for line in file and file:lines() or function() end do
-        number = number + 1
-        if number == failure.line then
-            local shown = line:gsub("^\239\187\191", ""):gsub("%c", " "):match "^%s*(.-)%s*$"
-            local first, rest = text:match "^([^\n]*)(.*)$"
-            text = ("%s\n%6d | %s%s"):format(first, number, shown:sub(1, LONGEST_LINE_SHOWN), rest)
-            break
-        end
-    end
+---A line of source, fit to be shown; or nil.
+---@param path string
+---@param number integer
+---@return string?
+function errors.source_line(path, number)
+    local found = errors.sources[path] and errors.sources[path][number]
+    local file = not errors.sources[path] and core.is_file(path) and io.open(path)
     if file then
+        for line in file:lines() do
+            number = number - 1
+            found = number == 0 and line or found
+        end
         file:close()
     end
-    return text
+    return found and found:gsub("^\239\187\191", ""):gsub("%c", " "):match "^%s*(.-)%s*$"
+end
+
+---An error of any kind as the command shows it, with its line of source if that can be found.
+---@param failure any
+---@return string
+function errors.with_source(failure)
+    local text = tostring(failure):gsub("^%?:0: ", "")
+    local file, number = text:match "^([^\n:]*):(%d+): "
+    if getmetatable(failure) == Error then
+        file, number = failure.file, failure.line
+    end
+    local line = file and errors.source_line(file, number + 0)
+    local first, rest = text:match "^([^\n]*)(.*)$"
+    return line and ("%s\n%6d | %s%s"):format(first, number, line:sub(1, LONGEST_LINE_SHOWN), rest)
+        or text
 end
 
 ---A value in a few words, for a message.

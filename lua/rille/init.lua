@@ -26,6 +26,7 @@ require "rille.stream"
 ---@field perf? boolean
 ---@field trace? boolean
 ---@field profile? boolean
+---@field verify? string|false a target
 ---@field background? boolean
 ---@field cache? boolean
 ---@field cache_dir? string
@@ -78,10 +79,12 @@ require "rille.stream"
 ---@class rille.Kernel
 ---@field launch fun(self: rille.Kernel, setup: rille.Setup, ...: any)
 ---@field explain fun(self: rille.Kernel, setup: rille.Setup, ...: any): string
+---@field show fun(self: rille.Kernel, stage: rille.Stage, options: table?, ...: any): string
 ---@field ptx fun(self: rille.Kernel, options: {target: string?}?, ...: any): string
 ---@field ir fun(self: rille.Kernel, options: {target: string?}?, ...: any): string
 ---@field compile fun(self: rille.Kernel, ...: rille.Type): rille.Compiled
 
+---@alias rille.Stage "types"|"ir"|"optimized"|"ptx"|"sass"|"assembly"|"times"
 ---@alias rille.Operator "+"|"*"|"min"|"max"|table
 ---@alias rille.IndexFunction fun(axis?: "x"|"y"|"z"): integer
 
@@ -110,6 +113,16 @@ require "rille.stream"
 ---@field shared fun(element: rille.Type, ...: integer): rille.Array
 ---@field dynamic_shared fun(element: rille.Type, offset?: integer, ...: integer): rille.Array
 ---@field scratch fun(element: rille.Type, ...: integer): rille.Array
+---@field atomic rille.Atomic
+---@field bit rille.Bit
+---@field math rille.Math
+---@field tile rille.Tile
+---@field vector rille.Vector
+---@field warp rille.Warp
+---@field barrier_count fun(condition: any): integer
+---@field fence fun(scope?: "block"|"device"|"system")
+---@field on_gpu fun(): boolean
+---@field asm fun(...: rille.Type|string|any): ...
 local rille = {
     ---@type fun(element: rille.Type, ...: number): rille.Array
     empty = core.empty,
@@ -209,6 +222,32 @@ function rille.profile(path)
     return (require("rille.profile").rows(path))
 end
 
+---@param stage rille.Stage
+---@param ... any as for rille.explain
+---@return string
+function rille.show(stage, ...)
+    return (require("rille.stages").of_loop(stage, ...))
+end
+
+---@param f function
+---@param ... any
+---@return number seconds
+---@return rille.Timing
+function rille.bench(f, ...)
+    return require "rille.bench"(f, ...)
+end
+
+---@param subject? any a value, or a name such as "reduce"
+function rille.help(subject)
+    print((require("rille.help").about(subject)))
+end
+
+local function show_kernel(kernel, stage, ...)
+    return (require("rille.stages").of_kernel(kernel, stage, ...))
+end
+
+core["rille.compiled"].__index.show = show_kernel
+
 ---Calls a function of the library, on the stream that the options name.
 local function on_stream(options, f, ...)
     local stream = type(options) == "table" and options.stream
@@ -305,8 +344,10 @@ end
 
 local random = require "rille.random"
 rille.random, rille.random_normal, rille.random_words = random.uniform, random.normal, random.words
-rille.atomic, rille.bit, rille.math, rille.tile, rille.vector = {}, {}, {}, {}, {}
-rille.warp = { size = 32 }
+for _, name in ipairs { "atomic", "bit", "math", "tile", "vector" } do
+    rawset(rille, name, {})
+end
+rawset(rille, "warp", { size = 32 })
 
 -- It is loaded only when it is used, since it has to read rille.h.
 rille.builder = {
@@ -345,6 +386,7 @@ end
 core.kernel_metatable.__index = {
     launch = core.kernel_launch,
     explain = core.kernel_explain,
+    show = show_kernel,
     ptx = core.kernel_ptx,
     ir = core.kernel_ir,
     compile = core.kernel_compile,

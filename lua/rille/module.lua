@@ -10,6 +10,7 @@ local types = require "rille.types"
 ---@field reduce fun(self: rille.Compiled, counts: rille.Counts, ...: any): any
 ---@field ptx fun(self: rille.Compiled, options: {target: string?}?): string
 ---@field ir fun(self: rille.Compiled, options: {target: string?}?): string
+---@field show fun(self: rille.Compiled, stage: rille.Stage, options: {target: string?}?): string
 ---@field signature fun(self: rille.Compiled): string, rille.Type[]
 
 ---@class rille.Module
@@ -36,6 +37,16 @@ function methods:func(name, T)
             return loaders[fitted.result](room, 0)
         end
     end
+end
+
+local kernel_of = methods.kernel
+
+function methods:kernel(...)
+    local kernel = kernel_of(self, ...)
+    if core.hooks.show_compiled then
+        core.hooks.show_compiled(kernel)
+    end
+    return kernel
 end
 
 core["rille.module"].__tostring = function(module)

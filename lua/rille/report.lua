@@ -30,6 +30,22 @@ function report.json(value)
     return json(value, "")
 end
 
+---An error of any kind as one line of JSON.
+---@param failure any
+---@return string
+function report.error(failure)
+    if type(failure) ~= "table" or not failure.chain then
+        local file, line, message = tostring(failure):match "^([^\n]-):(%d+): (.*)$"
+        failure = {
+            kind = "lua",
+            file = file,
+            line = tonumber(line or ""),
+            message = message or tostring(failure),
+        }
+    end
+    return (json(failure, ""):gsub("\n *", ""))
+end
+
 ---@param info rille.Info
 ---@return string
 function report.text(info)

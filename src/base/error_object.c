@@ -24,6 +24,7 @@ const char *rille_error_kind_name(rille_error_kind kind)
         [RILLE_ERROR_BARRIER] = "barrier",
         [RILLE_ERROR_RACE] = "race",
         [RILLE_ERROR_ALIGNMENT] = "alignment",
+        [RILLE_ERROR_INTERRUPTED] = "interrupted",
     };
     return (unsigned)kind < COUNT_OF(names) ? names[kind] : NULL;
 }

@@ -193,7 +193,12 @@ static const rille_type *array_type(const rille_type *element, int rank, bool is
 
 const rille_type *rille_array_type(const rille_type *element, int rank, rille_error **error)
 {
-    return array_type(element, rank, false, error);
+    /* Each allocation asks for one, and most are of scalars. */
+    static const rille_type *_Atomic known[COUNT_OF(scalars)][RILLE_MAX_RANK];
+    if (!element || !scalars[element->kind].name || rank < 1 || rank > RILLE_MAX_RANK)
+        return array_type(element, rank, false, error);
+    const rille_type *type = known[element->kind][rank - 1];
+    return type ? type : (known[element->kind][rank - 1] = array_type(element, rank, false, error));
 }
 
 const rille_type *rille_strided_type(const rille_type *element, int rank, rille_error **error)

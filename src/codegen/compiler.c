@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "codegen/arguments.h"
 #include "codegen/emulation.h"
@@ -38,6 +39,7 @@ struct job {
     char symbol[128];
     bool is_coroutine;
     bool (*finish)(struct job *job); /* the last stage */
+    FILE *times;
     char *text;
     bool *remains; /* for each site, if all that is wanted is which checks do */
     rille_error **error;
@@ -293,20 +295,42 @@ static bool print_ir(struct job *job)
     return job->text || fail_memory(job->error);
 }
 
+static bool print_assembly(struct job *job)
+{
+    host_code_prepare(job->ir.module);
+    LLVMMemoryBufferRef buffer =
+        module_emit(job->module, job->ir.module, job->machine, LLVMAssemblyFile, job->error);
+    if (!buffer)
+        return false;
+    job->text = strndup(LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer));
+    LLVMDisposeMemoryBuffer(buffer);
+    return job->text || fail_memory(job->error);
+}
+
 static bool run_stages(void *data)
 {
     struct job *job = data;
-    bool (*const stages[])(struct job *) = {settle,       fit_to_target,   specialize,
-                                            make_strands, schedule,        link_math,
-                                            optimize,     split_coroutine, job->finish};
+    const struct {
+        const char *name;
+        bool (*run)(struct job *job);
+    } stages[] = {{"settling checks", settle},     {"fitting the target", fit_to_target},
+                  {"specializing", specialize},    {"making strands", make_strands},
+                  {"scheduling", schedule},        {"linking math", link_math},
+                  {"optimizing", optimize},        {"splitting strands", split_coroutine},
+                  {"generating code", job->finish}};
     job->ir = ir_open(LLVMCloneModule(job->module->ir));
     snprintf(job->symbol, sizeof job->symbol, "%s", job->module->plan->name);
     aim_module(job->ir.module, job->machine);
     if (job->for_gpu && !job->variant->has_lines)
         LLVMStripModuleDebugInfo(job->ir.module);
     bool succeeded = true;
-    for (int i = 0; i < COUNT_OF(stages) && succeeded; i++)
-        succeeded = stages[i](job);
+    for (int i = 0; i < COUNT_OF(stages) && succeeded; i++) {
+        double start = seconds_now();
+        succeeded = stages[i].run(job);
+        if (job->times)
+            fprintf(job->times, "    %-18s%7.3f ms\n", stages[i].name,
+                    1e3 * (seconds_now() - start));
+    }
     ir_close(&job->ir);
     LLVMDisposeModule(job->ir.module);
     return succeeded;
@@ -340,16 +364,28 @@ bool compile_variant(struct compiler *compiler, struct module *module, const str
                       .finish = target->device == RILLE_DEVICE_CUDA ? emit_ptx : emit_host_code});
 }
 
-char *compile_to_ir(struct compiler *compiler, struct module *module, const struct target *target,
-                    unsigned key, rille_error **error)
+char *compile_to_text(struct compiler *compiler, struct module *module, const struct target *target,
+                      struct variant variant, enum text_form form, rille_error **error)
 {
+    size_t size;
     struct job job = {.compiler = compiler,
                       .module = module,
                       .target = target,
-                      .variant = &(struct variant){.key = key},
+                      .variant = &variant,
                       .error = error,
-                      .finish = print_ir};
-    return run_job(&job) ? job.text : NULL;
+                      .finish = form == TEXT_IR                       ? print_ir
+                                : form == TEXT_ASSEMBLY               ? print_assembly
+                                : target->device == RILLE_DEVICE_CUDA ? emit_ptx
+                                                                      : emit_host_code};
+    bool is_made = (form != TEXT_TIMES || (job.times = open_memstream(&job.text, &size)) ||
+                    fail_memory(error)) &&
+                   run_job(&job);
+    if (job.times)
+        fclose(job.times);
+    free(variant.image);
+    if (!is_made)
+        free(job.text);
+    return is_made ? job.text : NULL;
 }
 
 static bool find_checks(struct job *job)

@@ -45,12 +45,15 @@ bool variant_link(struct compiler *compiler, const struct plan *plan, struct var
 struct hash hash_compile(struct hash hash, const struct module *module,
                          const struct target *target);
 
-/* A key that asks compile_to_ir to stop before the optimiser. */
+/* A key that asks compile_to_text to stop before the optimiser. */
 enum { UNOPTIMIZED = VARIANT_KEYS };
 
-/* The IR from which that code would be made. The caller frees it. */
-char *compile_to_ir(struct compiler *compiler, struct module *module, const struct target *target,
-                    unsigned key, rille_error **error);
+enum text_form { TEXT_IR, TEXT_ASSEMBLY, TEXT_TIMES };
+
+/* The IR from which that code would be made, host code as assembly, or how long each stage of
+ * making it takes. The caller frees it. */
+char *compile_to_text(struct compiler *compiler, struct module *module, const struct target *target,
+                      struct variant variant, enum text_form form, rille_error **error);
 
 /* Sets the flag of each site whose check the optimiser leaves in the variant. */
 bool compile_for_checks(struct compiler *compiler, struct module *module,

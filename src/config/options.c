@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/nearest.h"
+#include "config/targets.h"
 
 static const struct {
     const char *name;
@@ -32,6 +33,7 @@ static const struct {
                           "RILLE_CACHE_DIR",
                           {NULL},
                           "a path of fewer than 1,000 bytes"},
+    [OPTION_VERIFY] = {"verify", "RILLE_VERIFY", {"false"}, "false, or a target such as sm_90"},
 };
 
 const char *option_name(enum option option)
@@ -49,7 +51,8 @@ enum option option_named(const char *name)
 
 const char *option_value(const struct options *options, enum option option)
 {
-    return option == OPTION_CACHE_DIR    ? options->cache_dir
+    return option == OPTION_VERIFY && *options->verify ? options->verify
+           : option == OPTION_CACHE_DIR                ? options->cache_dir
            : option == OPTION_CACHE_SIZE ? options->cache_size
                                          : table[option].values[options->values[option]];
 }
@@ -96,6 +99,8 @@ static int value_named(enum option option, const char *word)
         return !*end && megabytes >= 1 && megabytes <= LARGEST_CACHE ? (int)megabytes : -1;
     if (option == OPTION_CACHE_DIR)
         return *word && strlen(word) < LONGEST_PATH ? 0 : -1;
+    if (option == OPTION_VERIFY && target_named(word, &(struct target){0}, NULL))
+        return 0;
     for (int value = 0; table[option].values[value]; value++)
         if (strcmp(table[option].values[value], word) == 0)
             return value;
@@ -126,6 +131,8 @@ static bool set_option(struct options *options, rille_origin origin, enum option
         snprintf(options->cache_size, sizeof options->cache_size, "%u", (unsigned)value % 10000000);
     if (option == OPTION_CACHE_DIR)
         snprintf(options->cache_dir, sizeof options->cache_dir, "%s", word);
+    if (option == OPTION_VERIFY)
+        snprintf(options->verify, sizeof options->verify, "%s", strcmp(word, "false") ? word : "");
     if (option == OPTION_GPU)
         return set_gpu(options, origin, value, error);
     options->values[option] = value;

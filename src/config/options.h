@@ -17,6 +17,7 @@ enum option {
     OPTION_CACHE,
     OPTION_CACHE_SIZE,
     OPTION_CACHE_DIR,
+    OPTION_VERIFY,
     OPTION_COUNT
 };
 
@@ -32,7 +33,7 @@ enum { BACKGROUND_ON, BACKGROUND_OFF };
 enum { CACHE_ON, CACHE_OFF };
 enum { FP_DEFAULT, FP_STRICT, FP_FAST };
 
-enum { OPTION_PATH_SIZE = 1024 };
+enum { OPTION_PATH_SIZE = 1024, OPTION_TARGET_SIZE = 12 };
 
 /* Zeroed options are the defaults, but for the two texts, which options_read_environment fills in.
  */
@@ -40,6 +41,7 @@ struct options {
     int values[OPTION_COUNT];
     rille_origin origins[OPTION_COUNT];
     char cache_size[8], cache_dir[OPTION_PATH_SIZE]; /* the folder is "" if the user has no home */
+    char verify[OPTION_TARGET_SIZE];                 /* "" for none */
     /* What was asked for outside the program, kept even after the program has said the same. */
     int outside_gpu;
     rille_origin outside_gpu_origin;

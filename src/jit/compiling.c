@@ -1,4 +1,5 @@
 /* From builders to kernels, and from kernels to text. */
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -114,6 +115,9 @@ rille_kernel *rille_reduction_compile(rille_builder *b, rille_function *body, ri
 
 void *context_warm_up(void *context)
 {
+    static atomic_flag is_warm = ATOMIC_FLAG_INIT;
+    if (atomic_flag_test_and_set(&is_warm))
+        return NULL;
     const rille_type *i32 = TYPE(I32);
     rille_builder *b = rille_builder_new(context, NULL, 0, NULL);
     if (!b)
@@ -158,64 +162,4 @@ rille_value *rille_extern(rille_builder *b, const rille_type *type, const char *
     struct link link = {LINK_SYMBOL, address ? address : rille_resolve(b->context, name),
                         allocated(b, arena_string(&b->module->plan->arena, name)), 0};
     return scalar_value(b, type, ir_link(&b->ir, add_link(b, link)));
-}
-
-static bool has_ir(const rille_kernel *kernel, rille_error **error)
-{
-    return kernel->module || fail(error, RILLE_ERROR_ARGUMENT,
-                                  "'%s' came already compiled, so rille generates no code for it",
-                                  kernel->plan->name);
-}
-
-static char *general_ptx(rille_kernel *kernel, const char *target_name, unsigned key,
-                         rille_error **error)
-{
-    struct target target;
-    struct variant variant = {.key = key, .has_lines = true};
-    if (!has_ir(kernel, error) || !context_gpu_target(kernel->context, target_name, &target, error))
-        return NULL;
-    pthread_mutex_lock(&kernel->plan->ir_lock);
-    generate_image(kernel, &target, &variant, error);
-    pthread_mutex_unlock(&kernel->plan->ir_lock);
-    return variant.image;
-}
-
-char *rille_kernel_ptx(rille_kernel *kernel, const char *target, rille_error **error)
-{
-    return general_ptx(kernel, target, GENERAL_KEY, error);
-}
-
-char *rille_kernel_quick_ptx(rille_kernel *kernel, const char *target, rille_error **error)
-{
-    return general_ptx(kernel, target, GENERAL_KEY & ~VARIANT_FULL, error);
-}
-
-void *rille_kernel_cubin(rille_kernel *kernel, size_t *size, rille_error **error)
-{
-    char *ptx = rille_kernel_ptx(kernel, NULL, error);
-    void *cubin = ptx ? cuda_link(kernel->context->gpu,
-                                  &(struct image){kernel->plan->name, ptx, strlen(ptx) + 1, false},
-                                  1, size, error)
-                      : NULL;
-    free(ptx);
-    return cubin;
-}
-
-char *kernel_ir(rille_kernel *kernel, const struct target *target, unsigned key,
-                rille_error **error)
-{
-    pthread_mutex_lock(&kernel->plan->ir_lock);
-    char *text = compile_to_ir(kernel->context->compiler, kernel->module, target, key, error);
-    pthread_mutex_unlock(&kernel->plan->ir_lock);
-    return text;
-}
-
-char *rille_kernel_ir(rille_kernel *kernel, const char *target_name, rille_error **error)
-{
-    struct target target = host_target;
-    bool for_host = target_name && strcmp(target_name, host_target.name) == 0;
-    return has_ir(kernel, error) &&
-                   (for_host || context_gpu_target(kernel->context, target_name, &target, error))
-               ? kernel_ir(kernel, &target, GENERAL_KEY, error)
-               : NULL;
 }

@@ -7,6 +7,7 @@
 #include "codegen/compiler.h"
 #include "config/stamp.h"
 #include "jit/cache.h"
+#include "jit/stages.h"
 #include "runtime/profile.h"
 #include "runtime/trace.h"
 
@@ -107,6 +108,8 @@ bool generate_for_launch(void *data, const struct target *target, struct variant
     variant->has_lines =
         options->values[OPTION_PERF] == PERF_ON ||
         (options->values[OPTION_PROFILE] == PROFILE_ON && target->device == RILLE_DEVICE_CUDA);
+    if (target->device == RILLE_DEVICE_CPU && !kernel_verify(kernel, error))
+        return false;
     struct hash key;
     pthread_mutex_lock(&kernel->plan->ir_lock);
     bool is_cached = find_key((struct request){kernel, target, variant}, &key);

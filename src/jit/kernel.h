@@ -10,6 +10,7 @@ struct rille_kernel {
     struct plan *plan;
     struct module *module; /* NULL if it came already compiled; under the plan's ir_lock */
     rille_kernel_info info;
+    char verified_for[OPTION_TARGET_SIZE];
 };
 
 /* Takes the module, which may be NULL after a failure. */

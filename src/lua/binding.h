@@ -52,6 +52,11 @@ struct binding {
     rille_error *stray_fault; /* of a stream that has been collected */
     double unseen_bytes;      /* of arrays, of which the collector has not yet been told */
 
+    char stage[16], shown[64], target[16]; /* see showing.c */
+
+    pthread_t asker; /* of the gate */
+    bool is_asking;
+
     pid_t process;
     struct binding *next; /* of those whose faults are reported at exit */
 };

@@ -1,5 +1,7 @@
 #include "lua/cache.h"
 
+#include "lua/showing.h"
+
 enum { MOST_CACHED = 1024, MOST_FOR_ONE_FUNCTION = 64 };
 
 static struct specialization **bucket_for(struct binding *binding, const void *prototype)
@@ -62,6 +64,8 @@ struct specialization *cache_find(lua_State *L, struct binding *binding, struct 
     }
     if (!found) {
         request->again = siblings > 0;
+        if (*binding->shown)
+            show_new_kernel(L, binding, request, base);
         found = translate(L, binding, request, base);
         if (!captures_gather(L, binding, &found->captures, base, request->extents, arguments,
                              NULL)) {

@@ -5,6 +5,7 @@
 #include "lua/objects.h"
 #include "lua/reductions.h"
 #include "lua/setup.h"
+#include "lua/showing.h"
 #include "lua/streams.h"
 #include "rille_lua.h"
 
@@ -216,6 +217,8 @@ static int text_of(lua_State *L, char *(*generate)(rille_kernel *, const char *,
 {
     struct call call;
     begin_call(L, &call);
+    if (*call.binding->stage)
+        return push_stage(L, call.binding, call.kernel, call.binding->stage);
     rille_error *error = NULL;
     char *text = generate(call.kernel, check_text_options(L, call.binding, 2, NULL), &error);
     return give_text(L, call.binding, text, error);

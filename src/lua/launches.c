@@ -4,6 +4,7 @@
 #include "lua/objects.h"
 #include "lua/reductions.h"
 #include "lua/setup.h"
+#include "lua/showing.h"
 #include "lua/streams.h"
 
 static const char kernel_metatable[] = "rille.kernel";
@@ -76,6 +77,8 @@ static int run_loop(lua_State *L, enum purpose purpose)
         lua_settop(L, FUNCTION);
     }
     rille_datum arguments[MOST_ARGUMENTS];
+    if (purpose == TO_EXPLAIN && *binding->stage)
+        return push_translation(L, binding, request, FUNCTION, binding->stage);
     rille_kernel *loop = cache_find(L, binding, &request, FUNCTION, arguments)->kernel;
     if (purpose == TO_EXPLAIN)
         return give_explanation(L, binding, loop, NULL, counts, arguments);
@@ -103,6 +106,8 @@ static int run_reduction(lua_State *L, enum purpose purpose)
     request.signature.given = lua_gettop(L) - FUNCTION + 1;
 
     rille_datum arguments[MOST_ARGUMENTS];
+    if (purpose == TO_EXPLAIN && *binding->stage)
+        return push_translation(L, binding, request, FUNCTION, binding->stage);
     const struct specialization *found = cache_find(L, binding, &request, FUNCTION, arguments);
     rille_kernel *kernel = found->kernel;
     if (purpose == TO_EXPLAIN)
@@ -282,6 +287,8 @@ static int kernel_text(lua_State *L, const char *usage,
     const char *name = check_text_options(L, binding, SETUP, request.block);
     strncpy(target, name ? name : "", sizeof target - 1);
     request_kernel(L, binding, kernel, &request);
+    if (*binding->stage)
+        return push_translation(L, binding, request, SETUP, binding->stage);
     struct specialization *made = translate(L, binding, &request, SETUP);
     rille_error *error = NULL;
     char *text = generate(made->kernel, name ? target : NULL, &error);

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "lua/cache.h"
+#include "lua/showing.h"
 #include "lua/streams.h"
 #include "rille_lua.h"
 
@@ -256,6 +257,7 @@ int luaopen_rille_core(lua_State *L)
     open_sharing(L);
     open_streams(L);
     open_process(L);
+    open_showing(L);
     open_launches(L);
     open_funcs(L);
     open_compiled(L);

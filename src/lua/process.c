@@ -1,6 +1,8 @@
-/* What the Lua layer needs of the process: saving files, the profile, and a last call at exit. */
+/* What the Lua layer needs of the process: saving files, the profile, a last call at exit, and what
+ * a prompt needs. */
 #include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/files.h"
 #include "lua/binding.h"
@@ -83,12 +85,45 @@ static int after_success(lua_State *L)
     return 0;
 }
 
+static void *ask_gate(void *context)
+{
+    rille_gate_ask(context);
+    return NULL;
+}
+
+/* Starts asking the gate on another thread, and gives whether that was over within so many seconds.
+ * Without a number it waits for the answer. Nothing else of rille's may be called in between. */
+static int await_gate(lua_State *L)
+{
+    struct binding *binding = binding_of(L);
+    if (!binding->is_asking && lua_isnumber(L, 1))
+        binding->is_asking = pthread_create(&binding->asker, NULL, ask_gate, binding->context) == 0;
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    long nanoseconds = until.tv_nsec + (long)(1e9 * lua_tonumber(L, 1));
+    until = (struct timespec){until.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+    if (binding->is_asking)
+        binding->is_asking =
+            pthread_timedjoin_np(binding->asker, NULL, lua_isnumber(L, 1) ? &until : NULL) != 0;
+    binding->cpu_announced = true; /* the caller says so */
+    lua_pushboolean(L, !binding->is_asking);
+    return 1;
+}
+
+static int is_terminal(lua_State *L)
+{
+    lua_pushboolean(L, isatty((int)lua_tointeger(L, 1)));
+    return 1;
+}
+
 void open_process(lua_State *L)
 {
     static const luaL_Reg functions[] = {{"save", save},
                                          {"profile_row", profile_row},
                                          {"profile_span", profile_span},
                                          {"after_success", after_success},
+                                         {"await_gate", await_gate},
+                                         {"is_terminal", is_terminal},
 
                                          {0}};
     binding_register(L, functions);

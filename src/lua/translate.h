@@ -26,7 +26,8 @@ struct request {
     bool is_standalone;         /* it takes those arguments in order, and nothing else from Lua */
     const rille_type *declared; /* the type of a host function, or NULL */
     bool is_for_c;              /* its arguments come from a C caller, and are not given */
-    bool again;                 /* this signature has been translated before */
+    bool lists_types;
+    bool again; /* this signature has been translated before */
 };
 
 /* One result of a host function. Its C result is a struct of each one's tag and then its payload.
@@ -46,6 +47,7 @@ struct specialization {
     const rille_type *result;         /* of a reduction */
     int result_count;                 /* if that is above 1, they are its fields */
     int stores;                       /* and atomic operations, in all but scratch arrays */
+    char *types;                      /* as text, if the request asked for that */
     bool launches;                    /* host code does */
     rille_func *func;                 /* instead of a kernel */
     struct forwarder *forwarder;      /* that C calls it through */

@@ -389,6 +389,9 @@ void check_lifetimes(struct translation *t);
 /* races.c */
 void find_races(struct translation *t);
 
+/* typed_listing.c */
+void list_types(struct translation *t, FILE *out);
+
 /* lower.c */
 /* Lowers and compiles each unit, the launched ones first. */
 void lower_graph(struct translation *t);

@@ -1,7 +1,6 @@
 #include "runtime/profile.h"
 
 #include <string.h>
-#include <time.h>
 
 #include "base/lasting.h"
 #include "base/map.h"
@@ -30,13 +29,6 @@ static struct {
     VECTOR(rille_profile_span *) spans;
     int streams;
 } profile = {.memory.lock = PTHREAD_MUTEX_INITIALIZER};
-
-double seconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
 
 static void *find_row(struct arena *arena, const void *data, rille_error **error)
 {

@@ -2,9 +2,8 @@
 #ifndef RILLE_RUNTIME_PROFILE_H
 #define RILLE_RUNTIME_PROFILE_H
 
+#include "base/clock.h"
 #include "runtime/stream.h"
-
-double seconds_now(void);
 
 /* These go around a launch of a plan or, if that is NULL, a copy. The first gives NULL if it fails,
  * and the work then goes untimed. */

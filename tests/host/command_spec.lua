@@ -62,15 +62,71 @@ describe("the command", function()
         assert.equal("rille " .. info.version .. "\n", rille("--version").out)
     end)
 
-    it("has a prompt that outlives errors and faults", function()
-        local typed = { "a = rille.zeros(rille.f32, 1)", "rille.parallel_for(2, function(i)", "a[i] = 7 end)", "#a + 41" }
-        local session = ("printf '%%s\\n' %s | script -qec %s /dev/null"):format(
-            table.concat({ quote(typed[1]), quote(typed[2]), quote(typed[3]), quote(typed[4]) }, " "),
-            quote(support.command .. " --gpu=off")
-        )
-        local output = support.shell(session).out
-        contains(output, "stdin:2: index 1 is out of bounds for 'a'")
-        contains(output, "42")
+    it("takes luajit's options, and does with them what that does", function()
+        support.with_folder("größe x", function(folder)
+            local show = "local t = {} for k, v in pairs(arg) do t[#t + 1] = k .. v end table.sort(t) "
+                .. "print(table.concat(t, ' '):gsub('%S*rille%S*', ''):gsub('%S*luajit%S*', ''), ...)"
+            support.write_file(folder .. "/show.lua", "#!/usr/bin/env lua\n" .. show)
+            support.write_file(folder .. "/part.lua", "io.write 'part '")
+            support.write_file(folder .. "/test", "print 'a script'")
+            for _, line in ipairs {
+                "% -e 'x = 1' -lpart -e'print(x)' show.lua a -e b",
+                "% -e " .. quote(show),
+                "% - a b < show.lua",
+                "% -- test",
+                "% -joff -e 'print((jit.status()))' -j on -O0 -e 'print(select(\"#\", jit.status()) < 9)'",
+                "% -Ohotloop=1 -jv=log -e 'for _ = 1, 9 do end'; grep -c TRACE log",
+                "LUA_INIT='x = 5' % -e 'print(x)'; LUA_INIT=@part.lua % -e ''; LUA_INIT='x = 5' % -E -e 'print(x)'",
+                "LUA_PATH='/nowhere/?.lua' % -e 'print(package.path)'",
+                "% -e 'for i = 1, 1e9 do print(i) end' | head -1",
+            } do
+                local function with(program)
+                    return support.shell("unset LUA_PATH; cd " .. quote(folder) .. "; " .. line:gsub("%% ", program .. " "))
+                end
+                assert.same(with "luajit", with(support.command), line)
+            end
+        end)
+    end)
+
+    it("gives the same result and lines, however a file was saved", function()
+        local script = "local m = rille.load(...)\nlocal a = rille.zeros(rille.i32, 1)\n\n"
+            .. "m:kernel 'k':launch({grid = 1, block = 1}, a)\nio.write(a[0])\n"
+            .. "m:kernel 'k':launch({grid = 1, block = 1}, nil)\n"
+        local module = 'target triple = "nvptx64-nvidia-cuda"\ndefine ptx_kernel void @k(ptr %p) {\n'
+            .. "  store i32 7, ptr %p\n  ret void\n}\n"
+        for _, change in ipairs {
+            function(text) return text end,
+            function(text) return (text:gsub("\n", "\r\n")) end,
+            function(text) return "\239\187\191" .. text:sub(1, -2) end,
+        } do
+            support.with_folder("größe x", function(folder)
+                support.write_file(folder .. "/a b.lua", change(script))
+                support.write_file(folder .. "/é.ll", change(module))
+                local result = support.shell(("cd %s; %s --gpu=off 'a b.lua' é.ll"):format(quote(folder), support.command))
+                assert.equal("7", result.out)
+                local pattern = "^rille: é.ll:3: [^\n]*null[^\n]*\n     3 | store i32 7, ptr %%p\n"
+                assert.truthy(result.err:find(pattern), result.err)
+            end)
+        end
+    end)
+
+    it("writes errors as JSON", function()
+        for code, expected in pairs {
+            ["local a = rille.zeros(rille.f32, 1)\nrille.parallel_for(2, function(i) a[i] = 1 end)"] = { "bounds", 2 },
+            ["error 'a \"b\"\\n'"] = { "lua", 1 },
+            ["\n\nx = = 1"] = { "lua", 3 },
+        } do
+            local result = support.shell(support.command .. " --gpu=off --errors=json -e " .. quote(code))
+            local failure = require("dkjson").decode(result.err:match "^([^\n]*)\n$")
+            assert.same({ 1, "(command line)", expected }, { result.status, failure.file, { failure.kind, failure.line } })
+        end
+    end)
+
+    it("has a manual page with each of its options", function()
+        local page = support.read_file("docs/rille.1"):gsub("\\", "")
+        for option in support.shell(support.command .. " --help").out:gmatch "%s(%-%-?%a+)" do
+            contains(page, option)
+        end
     end)
 end)
 

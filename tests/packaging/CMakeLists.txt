@@ -16,3 +16,6 @@ add_executable(embed embed.c)
 target_link_libraries(embed PRIVATE rille::rille)
 add_executable(scripted scripted.c)
 target_link_libraries(scripted PRIVATE rille::lua PkgConfig::LUAJIT)
+
+enable_testing()
+rille_add_gpu_test(needs_a_gpu embed)

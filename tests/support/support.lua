@@ -4,6 +4,7 @@ local support = { assert = assert, error = error }
 
 local assert = require "luassert"
 local rille = require "rille"
+local testing = require "rille.testing"
 
 support.device = os.getenv "RILLE_GPU" == "on" and "cuda" or "cpu"
 
@@ -24,16 +25,8 @@ end
 -- Expects `f`, or the wait after it, to fail on its marked line with this kind and these words.
 -- rille must then still work.
 function support.fails(kind, words, f)
-    local succeeded, failure = pcall(function()
-        f()
-        rille.sync()
-    end)
-    assert.is_false(succeeded, "it did not fail")
-    assert.equal("table", type(failure), tostring(failure))
-    assert.equal(kind, failure.kind, tostring(failure))
-    assert.truthy(failure.message:find(words, 1, true), tostring(failure))
     local file, line = marked_line(f)
-    assert.same({ file, line }, { failure.file, failure.line }, tostring(failure))
+    local failure = testing.fails({ kind = kind, words = words, file = file, line = line }, f)
     assert.equal(file .. ":" .. line .. ": ", tostring(failure):match "^.-:%d+: ")
     assert.equal(3, rille.reduce("+", 3, function(i) return i end))
     return failure
@@ -83,12 +76,7 @@ end
 
 -- Expects a kernel to give what LuaJIT's interpreter gives, bit for bit.
 function support.agrees(count, f, element)
-    jit.off(f, true)
-    local expected, actual = {}, support.results(count, f, element)
-    for i = 1, count do
-        expected[i], actual[i] = support.exactly((f(i - 1))), support.exactly(actual[i])
-    end
-    assert.same(expected, actual)
+    testing.agrees(count, f, { type = element })
 end
 
 function support.compiles_during(f)

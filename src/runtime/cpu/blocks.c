@@ -4,6 +4,7 @@
 
 #include "base/block_abi.h"
 #include "base/types.h"
+#include "runtime/cpu/interrupts.h"
 #include "runtime/cpu/races.h"
 
 #define EACH_LANE(lane, lanes)                                                                     \
@@ -122,6 +123,22 @@ static bool run_block(const struct block *block)
     return false;
 }
 
+static void run_plainly(void *data)
+{
+    const struct block *block = data;
+    block->launch->variant->run((const unsigned char *)block->launch->slots, block->task);
+}
+
+static void run_each_block(void *data)
+{
+    struct block *block = data;
+    for (int64_t number = block->task->begin; number < block->task->end; number++) {
+        races_begin_block(block->task, number);
+        if (!run_block(block))
+            break;
+    }
+}
+
 static bool run_strands(const struct launch *launch, struct task *task, size_t shared_bytes)
 {
     const int64_t *shape = launch->grid->threads;
@@ -138,27 +155,26 @@ static bool run_strands(const struct launch *launch, struct task *task, size_t s
                                  round_up(task->frame_size * (size_t)block.count, FRAME_ALIGNMENT));
     bool has_memory = task->frames && (!launch->plan->checks_races ||
                                        races_begin(task, launch->plan, shared_bytes));
-    for (int64_t number = task->begin; has_memory && number < task->end; number++) {
-        races_begin_block(task, number);
-        if (!run_block(&block))
-            break;
-    }
+    if (has_memory)
+        run_interruptibly(run_each_block, &block);
     races_end(task);
     free(task->frames);
     task->strand = NULL;
     return has_memory;
 }
 
-bool run_blocks(const struct launch *launch, struct task *task)
+bool run_share(const struct launch *launch, struct task *task)
 {
-    size_t bytes = shared_dynamic_start(&launch->plan->shared) + (size_t)launch->grid->shared_bytes;
+    size_t bytes = !launch->grid ? 0
+                                 : shared_dynamic_start(&launch->plan->shared) +
+                                       (size_t)launch->grid->shared_bytes;
     if (bytes && !(task->shared = aligned_alloc(FRAME_ALIGNMENT, round_up(bytes, FRAME_ALIGNMENT))))
         return false;
     bool has_memory = true;
-    if (launch->variant->fold)
+    if (launch->grid && launch->variant->fold)
         has_memory = run_strands(launch, task, bytes);
     else
-        launch->variant->run((const unsigned char *)launch->slots, task);
+        run_interruptibly(run_plainly, &(struct block){.launch = launch, .task = task});
     free(task->shared);
     return has_memory;
 }

@@ -15,6 +15,7 @@
 #include "base/types.h"
 #include "config/targets.h"
 #include "runtime/cpu/blocks.h"
+#include "runtime/cpu/interrupts.h"
 #include "runtime/cpu/pool.h"
 #include "runtime/host_memory.h"
 #include "runtime/stream.h"
@@ -144,9 +145,7 @@ static void run_task(struct job *job, size_t index)
     task.result = job->partials
                       ? &job->partials[index * (size_t)slots_filled_by(job->launch->plan->result)]
                       : NULL;
-    if (!task.grid)
-        job->launch->variant->run((const unsigned char *)job->launch->slots, &task);
-    else if (!run_blocks(job->launch, &task))
+    if (!run_share(job->launch, &task))
         job->lacks_memory = job->has_faulted = true;
     const struct plan *plan = task.fault.plan;
     if (!plan || plan->sites.items[task.fault.site % plan->sites.count].is_call)
@@ -248,6 +247,8 @@ static bool cpu_launch(rille_stream *stream, const struct launch *launch, rille_
     int64_t tasks = divide_up(job.items, job.items_per_task);
     if (!run_tasks(cpu, &job, (size_t)tasks, error))
         return false;
+    if (take_interrupt())
+        return fail_at(error, RILLE_ERROR_INTERRUPTED, launch->plan->where, "interrupted");
     if (job.lacks_memory)
         return fail_memory(error);
     if (job.partials && !job.fault.plan) {

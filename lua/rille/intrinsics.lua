@@ -1,0 +1,70 @@
+---@meta
+-- For editors: the groups of functions that the compiler provides.
+
+---@class rille.Atomic
+---@field add fun(a: any, i: integer|string, value: any): any
+---@field sub fun(a: any, i: integer|string, value: any): any
+---@field min fun(a: any, i: integer|string, value: any): any
+---@field max fun(a: any, i: integer|string, value: any): any
+---@field exchange fun(a: any, i: integer|string, value: any): any
+---@field band fun(a: any, i: integer|string, value: any): any
+---@field bor fun(a: any, i: integer|string, value: any): any
+---@field bxor fun(a: any, i: integer|string, value: any): any
+---@field cas fun(a: any, i: integer|string, expected: any, new: any): any
+---@field load fun(a: any, i: integer|string): any
+
+---@class rille.Bit
+---@field count fun(x: any): integer
+---@field leading_zeros fun(x: any): integer
+---@field trailing_zeros fun(x: any): integer
+
+---@class rille.Math
+---@field acosh fun(x: any): any
+---@field asinh fun(x: any): any
+---@field atanh fun(x: any): any
+---@field cbrt fun(x: any): any
+---@field erf fun(x: any): any
+---@field erfc fun(x: any): any
+---@field exp2 fun(x: any): any
+---@field expm1 fun(x: any): any
+---@field lgamma fun(x: any): any
+---@field log1p fun(x: any): any
+---@field log2 fun(x: any): any
+---@field round fun(x: any): any
+---@field rsqrt fun(x: any): any
+---@field tgamma fun(x: any): any
+---@field trunc fun(x: any): any
+---@field copysign fun(x: any, y: any): any
+---@field hypot fun(x: any, y: any): any
+---@field fma fun(x: any, y: any, z: any): any
+
+---@class rille.Tile
+---@field map function
+---@field zeros fun(): table
+---@field load fun(...: any): table
+---@field multiply fun(...: any): table
+---@field multiply_transposed fun(...: any): table
+---@field store fun(...: any)
+
+---@class rille.Vector
+---@field load fun(a: any, i: integer, count: integer): ...
+---@field store fun(a: any, i: integer, ...: any)
+
+---@class rille.Warp
+---@field size integer
+---@field lane fun(): integer
+---@field sync fun()
+---@field all fun(condition: any): boolean
+---@field any fun(condition: any): boolean
+---@field ballot fun(x: any): any
+---@field match fun(x: any): any
+---@field sum fun(x: any): any
+---@field min fun(x: any): any
+---@field max fun(x: any): any
+---@field band fun(x: any): any
+---@field bor fun(x: any): any
+---@field bxor fun(x: any): any
+---@field shuffle fun(x: any, lane: integer, width?: integer): any
+---@field shuffle_up fun(x: any, lane: integer, width?: integer): any
+---@field shuffle_down fun(x: any, lane: integer, width?: integer): any
+---@field shuffle_xor fun(x: any, lane: integer, width?: integer): any
