@@ -14,6 +14,8 @@ def configure(config, command=("rille",)):
     report = subprocess.run(
         [*command, "info", "--json"], env=config.environment, stdout=subprocess.PIPE, check=False
     )
+    if not report.stdout:
+        report.check_returncode()
     info = json.loads(report.stdout)
     features = {
         "rille-" + info["device"]: True,

@@ -117,11 +117,12 @@ function commands.test(...)
         local number = tonumber(value or "") or 0
         if not flag then
             paths[#paths + 1] = word
-        elseif flag == "--junit" and value then
+        elseif flag == "--junit" and value and not value:find "%.lua$" then
             settings[flag] = value
         elseif settings[flag] and number >= (flag == "--jobs" and 1 or 1e-3) then
             settings[flag] = number
         else
+            io.stderr:write(("rille: cannot take %s %s\n"):format(flag, value or "alone"))
             paths = {}
             break
         end
@@ -144,12 +145,17 @@ end
 
 function commands.control_jit(text)
     local name, settings = text:match "^([^=]*)=?(.*)$"
-    local control = type(jit[name]) == "function" and jit[name] or require("jit." .. name).start
-    control(split(settings))
+    local is_own, has_module, module = type(jit[name]) == "function", pcall(require, "jit." .. name)
+    if not (is_own or has_module) then
+        errors.raise("argument", "LuaJIT has no command '" .. name .. "'")
+    end
+    (is_own and jit[name] or module.start)(split(settings))
 end
 
 function commands.tune_jit(text)
-    jit.opt.start(split(text))
+    if not pcall(jit.opt.start, split(text)) then
+        errors.raise("argument", "LuaJIT has no setting '" .. text .. "'")
+    end
 end
 
 return commands

@@ -5,8 +5,7 @@ local rille = require "rille"
 
 local help = {}
 
-local PAGES =
-    "arrays loops lua streams blocks host modules "
+local PAGES = "arrays loops lua streams blocks host modules "
     .. "export builder stages command testing configuration language"
 local FOLDER = debug.getinfo(1, "S").source:match "^@(.*)help%.lua$" .. "manual/"
 local WIDTH, MOST_PASSAGES = 88, 24
@@ -58,6 +57,14 @@ local function wrapped(text)
     return table.concat(lines, "\n")
 end
 
+local letters = {
+    [core.kernel_metatable] = "k",
+    [core["rille.compiled"]] = "c",
+    [core["rille.module"]] = "m",
+    [core.stream_metatable] = "s",
+    [core.event_metatable] = "e",
+}
+
 local function name_of(value)
     for name, field in pairs(rille) do
         if rawequal(field, value) then
@@ -69,22 +76,25 @@ local function name_of(value)
             end
         end
     end
-    for name, method in pairs(arrays.methods) do
-        if rawequal(method, value) then
-            return name
+    local owners =
+        { arrays.methods, package.loaded["rille.testing"] or {}, package.loaded["rille.mpi"] or {} }
+    for metatable in pairs(letters) do
+        owners[#owners + 1] = metatable.__index
+    end
+    for _, module in pairs(arrays.homes) do
+        owners[#owners + 1] = package.loaded[module]
+    end
+    for _, owner in ipairs(owners) do
+        for name, method in pairs(owner) do
+            if rawequal(method, value) then
+                return name
+            end
         end
     end
 end
 
 ---The letter by which the manual knows such an object.
 local function letter_for(value)
-    local letters = {
-        [core.kernel_metatable] = "k",
-        [core["rille.compiled"]] = "c",
-        [core["rille.module"]] = "m",
-        [core.stream_metatable] = "s",
-        [core.event_metatable] = "e",
-    }
     return core.is_array(value) and "a" or letters[getmetatable(value) or false]
 end
 
@@ -126,11 +136,14 @@ function help.about(subject)
     local letter = letter_for(subject)
     local name = type(subject) == "string" and subject:gsub("^rille%.", ""):gsub("^%a:", "")
         or name_of(subject)
-    local tests = letter and {
-        function(p)
-            return p.head:find("`" .. letter .. ":")
-        end,
-    } or name and name:find "^[%w_.]+$" and tests_for(name) or {}
+    local tests = letter
+            and {
+                function(p)
+                    return p.head:find("`" .. letter .. ":")
+                end,
+            }
+        or name and name:find "^[%w_.]+$" and tests_for(name)
+        or {}
     local passages = read_manual()
     for _, test in ipairs(tests) do
         local texts = {}

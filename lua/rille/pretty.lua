@@ -46,7 +46,7 @@ end
 local function cells_of(array)
     local T, cells, width = core.array_type(array), {}, 0
     for position, index in ipairs(sample(#array)) do
-        local cell, own_width = "...", 0
+        local cell, own_width = "...", 0 ---@type any, integer
         if index and T.rank > 1 then
             cell, own_width = cells_of(array[index])
         elseif index then

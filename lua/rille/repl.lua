@@ -81,7 +81,7 @@ local function take_turn(read)
         typed[#typed + 1] = line:gsub(#typed == 0 and "^\239\187\191" or "^", ""):gsub("\r$", "")
         chunk, complaint = scope.compile(table.concat(typed, "\n", first_line), first_line)
         prompt = tostring(rawget(_G, "_PROMPT2") or ">> ")
-    until chunk or not complaint:find "'<eof>'$"
+    until chunk or not tostring(complaint):find "'<eof>'$"
     announce_device()
     show_results((chunk or error(complaint, 0))())
     return true

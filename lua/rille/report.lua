@@ -1,12 +1,36 @@
 -- What `rille info` prints.
 local report = {}
 
+local sequences = {
+    "^[\194-\223][\128-\191]",
+    "^\224[\160-\191][\128-\191]",
+    "^[\225-\236\238][\128-\191][\128-\191]",
+    "^\237[\128-\159][\128-\191]",
+    "^\239[\128-\191][\128-\189]",
+    "^\240[\144-\191][\128-\191][\128-\191]",
+    "^[\241-\243][\128-\191][\128-\191][\128-\191]",
+}
+
+---The text with a question mark for whatever is not UTF-8.
+---@param text string
+function report.utf8(text)
+    text = text:gsub("[\128-\255][\128-\191]*", function(bytes)
+        for _, sequence in ipairs(sequences) do
+            if bytes:find(sequence .. "$") then
+                return bytes
+            end
+        end
+        return "?"
+    end)
+    return text
+end
+
 local function json(value, indent)
     if type(value) == "string" then
         local function escape(character)
             return ("\\u%04x"):format(character:byte())
         end
-        return '"' .. value:gsub('[%c"\\]', escape) .. '"'
+        return '"' .. report.utf8(value):gsub('[%c"\\]', escape) .. '"'
     elseif type(value) ~= "table" then
         return tostring(value)
     end
@@ -43,7 +67,22 @@ function report.error(failure)
             message = message or tostring(failure),
         }
     end
+    if failure.file == "?" then
+        failure = { kind = failure.kind, message = failure.message }
+    end
     return (json(failure, ""):gsub("\n *", ""))
+end
+
+---The same for one that has only a place.
+---@param file string?
+function report.place(kind, message, file, line)
+    return report.error {
+        kind = kind,
+        message = message,
+        file = file or "?",
+        line = line,
+        chain = {},
+    }
 end
 
 ---@param info rille.Info

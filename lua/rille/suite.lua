@@ -1,5 +1,6 @@
 -- `rille test`: the results of files, as TAP and as JUnit's XML.
 local core = require "rille.core"
+local report = require "rille.report"
 
 local SKIPPED, LONGEST_OUTPUT = 77, 2 ^ 16
 
@@ -31,26 +32,9 @@ local function print_tap(number, path, result)
     io.stdout:flush()
 end
 
-local sequences = {
-    "^[\194-\223][\128-\191]",
-    "^\224[\160-\191][\128-\191]",
-    "^[\225-\236\238][\128-\191][\128-\191]",
-    "^\237[\128-\159][\128-\191]",
-    "^\239[\128-\191][\128-\189]",
-    "^\240[\144-\191][\128-\191][\128-\191]",
-    "^[\241-\243][\128-\191][\128-\191][\128-\191]",
-}
-
 ---XML has no way to write most control characters, or bytes that are not UTF-8.
 local function xml(text)
-    text = text:gsub("[\128-\255][\128-\191]*", function(bytes)
-        for _, sequence in ipairs(sequences) do
-            if bytes:find(sequence .. "$") then
-                return bytes
-            end
-        end
-        return "?"
-    end)
+    text = report.utf8(text)
     return (
         text:gsub('[%c&<>"]', function(c)
             return c:find '[\t\n&<>"]' and "&#" .. c:byte() .. ";" or "?"

@@ -2,6 +2,7 @@
 local arrays = require "rille.array"
 local core = require "rille.core"
 local errors = require "rille.error"
+local library = require "rille.library"
 local rille = require "rille"
 
 local testing = {}
@@ -13,9 +14,18 @@ local function fail(message, ...)
     errors.raise("test", message:format(...))
 end
 
+---@param ... string the names that it may have
+local function check_options(options, ...)
+    local unknown = next((library.split_options(options, ...)))
+    if unknown ~= nil then
+        library.refuse("there is no option %s here", errors.show(unknown))
+    end
+end
+
 ---Ends the process as `rille test` and CTest expect of a test that is skipped.
 ---@param reason string
 function testing.skip(reason)
+    rille.sync()
     print(reason)
     os.exit(SKIPPED)
 end
@@ -23,6 +33,7 @@ end
 ---The CPU, and the GPU if the gate says yes.
 ---@return ("cpu"|"cuda")[]
 function testing.devices()
+    core.current_device() -- which fails if a GPU is required and is not there
     return { "cpu", rille.info().gpu.enabled and "cuda" or nil }
 end
 
@@ -32,10 +43,17 @@ local streams = {}
 ---@param device "cpu"|"cuda"
 ---@param f function
 function testing.on_device(device, f)
+    if device ~= "cpu" and device ~= "cuda" then
+        library.refuse('a device is "cpu" or "cuda", not %s', errors.show(device))
+    end
     streams[device] = streams[device]
         or rille.stream(device == "cpu" and "cpu" or rille.info().gpu.number or 0)
-    streams[device]:run(f, device)
-    streams[device]:sync()
+    -- After an error, a fault must not be left for the next test.
+    local succeeded, failure = pcall(core.stream_run, streams[device], f, device)
+    local has_no_fault, fault = pcall(core.stream_sync, streams[device])
+    if not (succeeded and has_no_fault) then
+        error(succeeded and fault or failure, 0)
+    end
 end
 
 ---@param f function
@@ -63,6 +81,8 @@ end
 ---@param f function
 ---@return rille.Error
 function testing.fails(expected, f, ...)
+    check_options(expected, "kind", "words", "line", "file")
+    rille.sync()
     local succeeded, failure = pcall(function(...)
         f(...)
         rille.sync()
@@ -135,6 +155,28 @@ local function on_host(array)
     return copy:copy(array):reshape(select(2, arrays.shape_of(array)))
 end
 
+---For real numbers, the expected ones before they are converted.
+---@param T rille.Type
+local function as_doubles(expected, T)
+    if T.fields or T.name:find "^c%d" or T == rille.bool then
+        return nil
+    end
+    local is_array = core.is_array(expected)
+    return on_host(
+        is_array and expected:convert(rille.f64)
+            or streams.host:run(rille.array, rille.f64, expected)
+    )
+end
+
+---A float may round, but nothing may be cut short, wrap or overflow.
+---@param T rille.Type
+local function is_spoilt(T, converted, given)
+    if floats[T.name] then
+        return math.abs(converted) == math.huge and converted ~= given
+    end
+    return tonumber(converted) ~= given
+end
+
 local function indices_of(position, shape)
     local text = ""
     for axis = #shape, 1, -1 do
@@ -145,7 +187,7 @@ local function indices_of(position, shape)
 end
 
 ---The arrays must have one shape, and each pair of elements be at most `ulps` floats apart: by
----default 0. A NaN equals a NaN. `expected` is first converted to the type of `actual`.
+---default 0. A NaN equals a NaN. Expected floats are first rounded to the type of `actual`.
 ---@param actual rille.Array
 ---@param expected rille.Array|table
 ---@param ulps? number
@@ -153,6 +195,10 @@ function testing.close(actual, expected, ulps)
     local T, show = core.array_type(actual).element, require("rille.pretty").exactly
     local shape, count = arrays.shape_of(actual)
     streams.host = streams.host or rille.stream "cpu"
+    if type(ulps or 0) ~= "number" or ulps ~= ulps then
+        library.refuse("ulps must be a number, not %s", errors.show(ulps))
+    end
+    local given = as_doubles(expected, T)
     if not core.is_array(expected) then
         expected = streams.host:run(rille.array, T, expected)
     end
@@ -163,14 +209,15 @@ function testing.close(actual, expected, ulps)
     end
     local a, b, lines, wrong = on_host(actual), on_host(expected:convert(T)), {}, 0
     for i = 0, count - 1 do
-        local gap = distance(T, a[i], b[i])
+        local wanted = given and is_spoilt(T, b[i], given[i]) and given[i]
+        local gap = wanted and math.huge or distance(T, a[i], b[i])
         wrong = wrong + (gap > (ulps or 0) and 1 or 0)
         if gap > (ulps or 0) and wrong <= MOST_SHOWN then
             local how_far = gap < math.huge and (", by %.0f ulps"):format(gap) or ""
             lines[wrong] = ("\n\t%s is %s, not %s%s"):format(
                 indices_of(i, shape),
                 show(a[i], T),
-                show(b[i], T),
+                wanted or show(b[i], T),
                 how_far
             )
         end
@@ -184,6 +231,7 @@ end
 ---@param f fun(i: integer): any
 ---@param options? {type: rille.Type?, ulps: number?} by default f64, and bit for bit
 function testing.agrees(count, f, options)
+    check_options(options, "type", "ulps")
     local T, ulps = options and options.type or rille.f64, options and options.ulps
     local actual, expected = rille.zeros(T, count), {}
     jit.off(f, true)

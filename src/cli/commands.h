@@ -6,7 +6,7 @@
 
 #include "rille.h"
 
-enum status { SUCCEEDED, FAILED, WRONG_USAGE, NO_GPU };
+enum status { SUCCEEDED, FAILED, WRONG_USAGE, NO_GPU, SKIPPED = 77 };
 
 /* One of -e, -l, -j and -O, which are done in order. */
 struct action {
@@ -31,10 +31,14 @@ struct command {
 /* session.c runs all that the command says, in a Lua state of its own. */
 enum status run_session(struct command *command);
 
-/* compile.c. `words` start with "compile". */
-enum status compile_files(rille_context *context, int count, char **words);
+void push_function(lua_State *L, const char *module, const char *name);
+bool wants_json(const struct command *command);
 
-/* signals.c: from now on Ctrl-C is an error in the state, and a second ends the process. */
+/* compile.c: `rille compile`. */
+enum status compile_files(lua_State *L, const struct command *command);
+
+/* signals.c: from now on Ctrl-C is an error in the state, and a second ends the process. The
+ * prompt's function is on top of the stack. */
 void catch_interrupts(lua_State *L);
 void release_interrupts(const lua_State *L);
 

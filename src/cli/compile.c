@@ -11,10 +11,18 @@
 #include "base/files.h"
 #include "cli/commands.h"
 
-static enum status report(rille_error *error)
+static enum status report(lua_State *L, const struct command *command, rille_error *error)
 {
     const rille_location *where = error->where;
-    if (where && where->line)
+    if (wants_json(command)) {
+        push_function(L, "rille.report", "place");
+        lua_pushstring(L, rille_error_kind_name(error->kind));
+        lua_pushstring(L, error->message);
+        lua_pushstring(L, where ? where->file : NULL);
+        lua_pushinteger(L, where ? where->line : 0);
+        lua_call(L, 4, 1);
+        fprintf(stderr, "%s\n", lua_tostring(L, -1));
+    } else if (where && where->line)
         fprintf(stderr, "rille: %s:%d: %s\n", where->file, where->line, error->message);
     else
         fprintf(stderr, "rille: %s%s%s\n", where ? where->file : "", where ? ": " : "",
@@ -48,8 +56,10 @@ static char *ptx_of(rille_context *context, char **paths, int count, const char 
     return text;
 }
 
-enum status compile_files(rille_context *context, int count, char **words)
+enum status compile_files(lua_State *L, const struct command *command)
 {
+    int count = command->count - command->script;
+    char **words = command->words + command->script;
     static const struct option options[] = {
         {"target", required_argument, NULL, 't'}, {"output", required_argument, NULL, 'o'}, {0}};
     const char *target = NULL, *output = NULL;
@@ -74,9 +84,9 @@ enum status compile_files(rille_context *context, int count, char **words)
         }
     }
     rille_error *error = NULL;
-    char *text = ptx_of(context, words + optind, count - optind, target, &error);
+    char *text = ptx_of(command->context, words + optind, count - optind, target, &error);
     if (!text)
-        return report(error);
+        return report(L, command, error);
     bool has_file = output && strcmp(output, "-") != 0;
     bool is_written = has_file ? file_save(output, 0666, &(struct iovec){text, strlen(text)}, 1)
                                : fputs(text, stdout) >= 0 && fflush(stdout) == 0;

@@ -15,7 +15,12 @@ static void require(lua_State *L, const char *name)
     lua_call(L, 1, 1);
 }
 
-static void push_function(lua_State *L, const char *module, const char *name)
+bool wants_json(const struct command *command)
+{
+    return command->errors && strcmp(command->errors, "json") == 0;
+}
+
+void push_function(lua_State *L, const char *module, const char *name)
 {
     require(L, module);
     lua_getfield(L, -1, name);
@@ -44,7 +49,7 @@ static int report(lua_State *L)
         kind = lua_tostring(L, -1);
     }
     const struct command *command = lua_touserdata(L, lua_upvalueindex(1));
-    if (command->errors && strcmp(command->errors, "json") == 0) {
+    if (wants_json(command)) {
         push_function(L, "rille.report", "error");
         lua_pushvalue(L, 1);
         lua_call(L, 1, 1);
@@ -103,7 +108,9 @@ static enum status finish(lua_State *L, struct command *command)
 static int exit_after_waiting(lua_State *L)
 {
     enum status status = finish(L, lua_touserdata(L, lua_upvalueindex(1)));
-    bool means_success = lua_isboolean(L, 1) ? lua_toboolean(L, 1) : lua_tointeger(L, 1) == 0;
+    bool means_success = lua_isboolean(L, 1)
+                             ? lua_toboolean(L, 1)
+                             : lua_tointeger(L, 1) == 0 || lua_tointeger(L, 1) == SKIPPED;
     lua_settop(L, 2);
     if (status != SUCCEEDED && means_success) {
         lua_pushinteger(L, status);
@@ -218,8 +225,8 @@ static enum status run_program(lua_State *L, struct command *command)
     }
     if (status != SUCCEEDED || !prompts)
         return status;
-    catch_interrupts(L);
     require(L, "rille.repl");
+    catch_interrupts(L);
     return run(L, command, 0);
 }
 
@@ -263,8 +270,7 @@ static int run_command(lua_State *L)
         return 0;
     }
     if (script && command->may_be_subcommand && strcmp(script, "compile") == 0) {
-        command->status = compile_files(rille_lua_context(L), command->count - command->script,
-                                        command->words + command->script);
+        command->status = compile_files(L, command);
         return 0;
     }
     enum status status = run_program(L, command), waited = finish(L, command);

@@ -1,25 +1,33 @@
 /* Ctrl-C. */
+#include <limits.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <string.h>
 
 #include "cli/commands.h"
 
 static lua_State *_Atomic interrupted_state;
 static atomic_bool is_pending;
 
-static void forget(lua_State *L)
-{
-    lua_sethook(L, NULL, 0, 0);
-    rille_interrupt(0);
-    is_pending = false;
-}
+static bool has_raised;
+static char prompt_source[PATH_MAX];
 
+/* The error is raised over and over, so that no pcall of the user's keeps it from the prompt.
+ * rille's own code is left to tidy up. */
 static void stop(lua_State *L, lua_Debug *activity)
 {
-    (void)activity;
-    forget(L);
-    lua_pushliteral(L, "interrupted");
-    lua_error(L);
+    lua_getinfo(L, "S", activity);
+    size_t folder = (size_t)(strrchr(prompt_source, '/') + 1 - prompt_source);
+    if (has_raised && strcmp(activity->source, prompt_source) == 0) {
+        lua_sethook(L, NULL, 0, 0);
+        rille_interrupt(0);
+        is_pending = has_raised = false;
+    } else if (!has_raised ||
+               (*activity->what != 'C' && strncmp(activity->source, prompt_source, folder) != 0)) {
+        has_raised = true;
+        lua_pushliteral(L, "interrupted");
+        lua_error(L);
+    }
 }
 
 static void handle(int number, siginfo_t *cause, void *registers)
@@ -39,6 +47,10 @@ static void handle(int number, siginfo_t *cause, void *registers)
 
 void catch_interrupts(lua_State *L)
 {
+    lua_Debug prompt;
+    lua_pushvalue(L, -1);
+    lua_getinfo(L, ">S", &prompt);
+    snprintf(prompt_source, sizeof prompt_source, "%s", prompt.source);
     interrupted_state = L;
     rille_interrupt(0);
     sigaction(SIGINT,

@@ -1,5 +1,6 @@
 /* Runs many scripts at once. A worker is a process that runs one after another, each in a new Lua
  * state and context, so that it starts a GPU only once. One whose script fails is replaced. */
+#include <alloca.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -39,7 +40,15 @@ static _Noreturn void work(lua_State *L, const struct command *options, int line
     dup2(output, STDERR_FILENO);
     setvbuf(stdout, NULL, _IOLBF, 0);
     bool keeps_gpu = false;
+    int folder = open(".", O_PATH | O_CLOEXEC);
+    size_t size = sizeof *environ;
+    while (environ[size / sizeof *environ - 1])
+        size += sizeof *environ;
+    char **variables = memcpy(alloca(size), (const void *)environ, size), **copy = alloca(size);
     for (int file; read(line, &file, sizeof file) == sizeof file; lua_pop(L, 1)) {
+        environ = memcpy((void *)copy, (const void *)variables, size);
+        if (fchdir(folder) != 0)
+            _exit(FAILED);
         lua_rawgeti(L, PATHS, file);
         struct command command = *options;
         command.words = (char *[]){options->words[0], (char *)lua_tostring(L, -1), NULL};

@@ -151,8 +151,10 @@ char *listing_without_folders(char *code)
         end = next_line(line);
         const char *path = after(after(line, "\t.file\t"), "\"");
         path = path ? path : after(line, "!DIFile(filename: \"");
-        if (path && *path == '/') {
-            const char *name = (const char *)memrchr(path, '/', strcspn(path, "\"\n")) + 1;
+        if (path && (*path == '/' || strncmp(path, "./", 2) == 0)) {
+            const char *name = *path == '.'
+                                   ? path + 2
+                                   : (const char *)memrchr(path, '/', strcspn(path, "\"\n")) + 1;
             to = (char *)memmove(to, line, (size_t)(path - line)) + (path - line);
             line = name;
         }

@@ -99,7 +99,7 @@ static bool fail_in_tool(const rille_kernel *kernel, struct tool_result result, 
         fail_at(error, RILLE_ERROR_REFUSED, kernel->plan->where,
                 "the CUDA toolkit refused this kernel:\n%s", result.bytes);
     else
-        fail(error, RILLE_ERROR_ARGUMENT, "cannot run the CUDA toolkit's ptxas and nvdisasm: %s",
+        fail(error, RILLE_ERROR_ARGUMENT, "cannot run the CUDA toolkit's ptxas or nvdisasm: %s",
              strerror(result.failure));
     free(result.bytes);
     return false;

@@ -153,6 +153,10 @@ static int apply_settings(lua_State *L, rille_origin origin)
         if (!rille_configure(binding->context, origin, settings.items, settings.count, &error))
             raise_error(L, binding, error);
     }
+    /* What has been compiled has not been verified. */
+    for (int i = 0; i < settings.count; i++)
+        if (strcmp(settings.items[i].name, "verify") == 0)
+            cache_clear(L, binding);
     note_options(binding);
     return 0;
 }

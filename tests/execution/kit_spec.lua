@@ -19,6 +19,9 @@ describe("rille.testing", function()
         fails("test", words, function()
             testing.close(a, near, 1) --!
         end)
+        fails("test", "[0] is 1, not 1.9\n\t[1] is 255, not -1", function()
+            testing.close(rille.array(rille.u8, { 1, 255 }), { 1.9, -1 }) --!
+        end)
         fails("test", "the array is 2 x 2, but should be 2", function()
             testing.close(a, { 1, 2 }) --!
         end)
@@ -55,7 +58,8 @@ describe("rille test", function()
                 .. "assert(rille.info().checks) rille.configure { checks = false }"
             for name, code in pairs {
                 ["1"] = work,
-                ["2"] = work,
+                ["2"] = work .. " local ffi = require 'ffi' ffi.cdef 'int chdir(const char *); int putenv(const char *);'"
+                    .. "ffi.C.chdir '/' ffi.C.putenv 'RILLE_CHECKS=false'",
                 ["3 <&>"] = "io.write '\\1\\255 ' local a = rille.zeros(rille.f32, 1) "
                     .. "rille.parallel_for(2, function(i) a[i] = 1 end)",
                 ["4"] = "require('ffi').cast('int *', 8)[0] = 1",

@@ -122,6 +122,12 @@ describe("the command", function()
         end
     end)
 
+    it("does so for a module that it compiles", function()
+        local line = "printf '\\n\\nnonsense' | %s --errors=json compile /dev/stdin --target sm_90"
+        local failure = require("dkjson").decode(support.shell(line:format(support.command)).err)
+        assert.same({ "refused", "/dev/stdin", 3 }, { failure.kind, failure.file, failure.line })
+    end)
+
     it("has a manual page with each of its options", function()
         local page = support.read_file("docs/rille.1"):gsub("\\", "")
         for option in support.shell(support.command .. " --help").out:gmatch "%s(%-%-?%a+)" do

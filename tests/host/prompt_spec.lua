@@ -58,6 +58,7 @@ describe("help", function()
         contains(about(rille.reduce), "is a loop that combines")
         contains(about "rille.atomic.sub", "For every number type")
         contains(about(rille.zeros(rille.f32, 1)), "a:fill(v)")
+        contains(about(rille.zeros(rille.f32, 1).slice), "a:slice(first, stop, step)")
         contains(about "nonsense", "nothing on nonsense")
     end)
 end)
@@ -112,7 +113,7 @@ describe("the prompt, in a terminal,", function()
                 see([['a = rille.array(rille.i32, {5, 0})' Enter 'half typed']], "half typed")
                 see("C-c", "half typed[^\n]*\n>")
                 for round, endless in ipairs {
-                    "while true do end",
+                    "while true do pcall(function() while true do end end) end",
                     "rille.parallel_for(99, function() while a[0] > 0 do a[1] = a[1] + 1 end end)",
                     "rille.kernel(function() while a[0] > 0 do rille.barrier() end end):launch{grid = 9, block = 64}",
                 } do
