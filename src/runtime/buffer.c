@@ -105,6 +105,7 @@ void buffer_release(struct rille_buffer *buffer)
         return;
     buffer_discard(buffer);
     stream_release(buffer->stream);
+    free(buffer->window.pages);
     free(buffer);
 }
 
@@ -131,7 +132,7 @@ bool refuse_discarded(const char *name, rille_error **error)
 static void watch_stream(struct rille_buffer *buffer)
 {
     buffer->window.busy =
-        buffer->window.is_shared || buffer->is_discarded ? &always : &buffer->stream->busy;
+        buffer->window.is_shared || buffer->is_discarded || !buffer->window.pages ? &always : &buffer->stream->busy;
 }
 
 void buffer_share(struct rille_buffer *buffer)
@@ -167,12 +168,12 @@ bool buffer_move(struct rille_buffer *buffer, rille_stream *stream, rille_error 
 static struct rille_buffer *buffer_begin(rille_stream *stream, size_t size, enum buffer_kind kind,
                                          rille_error **error)
 {
-    struct rille_buffer *buffer = malloc(sizeof *buffer + size / PAGE_BYTES + 1);
+    struct rille_buffer *buffer = malloc(sizeof *buffer);
     if (!buffer) {
         fail_memory(error);
         return NULL;
     }
-    *buffer = (struct rille_buffer){.window.pages = buffer->pages,
+    *buffer = (struct rille_buffer){
                                     .device = stream->device,
                                     .kind = kind,
                                     .size = size ? size : 1,
@@ -193,7 +194,6 @@ static struct rille_buffer *buffer_finish(struct rille_buffer *buffer, rille_str
     }
     buffer->window.bytes = direct;
     buffer->is_direct = direct;
-    memset(buffer->pages, direct ? RILLE_WRITE : PAGE_ABSENT, page_count(buffer));
     belong_to(buffer, stream);
     stream->device->live_buffers++;
     return buffer;
@@ -280,13 +280,24 @@ bool buffer_wait(struct rille_buffer *buffer, rille_access access, rille_error *
     return is_ready;
 }
 
+/* Many arrays are never touched by the host, and allocating them should not pay for this. */
+static bool make_pages(struct rille_buffer *buffer, rille_error **error)
+{
+    unsigned char *pages = malloc(page_count(buffer));
+    if (!pages)
+        return fail_memory(error);
+    buffer->window.pages = memset(pages, buffer->is_direct ? RILLE_WRITE : PAGE_ABSENT, page_count(buffer));
+    watch_stream(buffer);
+    return true;
+}
+
 void *buffer_access(struct rille_buffer *buffer, size_t start, size_t size, rille_access access,
                     rille_error **error)
 {
     if (!buffer_is_live(buffer, NULL, error) || !buffer_wait(buffer, access, error))
         return NULL;
     pthread_mutex_lock(&buffer->lock);
-    bool is_ready = buffer->is_direct || fill_mirror(buffer, start, size, access, error);
+    bool is_ready = (buffer->window.pages || make_pages(buffer, error)) && (buffer->is_direct || fill_mirror(buffer, start, size, access, error));
     pthread_mutex_unlock(&buffer->lock);
     return is_ready ? buffer->window.bytes + start : NULL;
 }

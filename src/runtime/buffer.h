@@ -36,7 +36,6 @@ struct rille_buffer {
     pthread_mutex_t lock;         /* around changes of the rest, and of the mirror */
     rille_stream *_Atomic stream; /* that used it last */
     _Atomic bool mirrored;        /* some page of a mirror is in use */
-    unsigned char pages[];
 };
 
 /* They have no references yet. The second is of one of the last three kinds. */
