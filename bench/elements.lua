@@ -23,6 +23,11 @@ local function compare(title, code, ours, theirs)
         times.ours / times.theirs)
 end
 
+-- A program has arrays of several types, which LuaJIT can make each other pay for.
+for _, name in ipairs { "f32", "i32", "u8", "i64", "c64" } do
+    rille.zeros(rille[name], 1)[0] = 1
+end
+
 local array, memory = rille.array(rille.f64, numbers), ffi.new("double[?]", N)
 ffi.copy(memory, array:bytes(), 8 * N)
 measure.row " | rille (ms) | FFI (ms) | rille / FFI"

@@ -82,6 +82,19 @@ function elements.storing_test(T)
         or is_small_count
 end
 
+---LuaJIT takes upvalues for constants only while a function has few closures. So each type has its
+---own copy of the code.
+---@generic F: function
+---@param f F
+---@return F
+local function own_copy(f)
+    local copy = assert(loadstring(string.dump(f)))
+    for position = 1, debug.getinfo(f, "u").nups do
+        debug.upvaluejoin(copy, position, f, position)
+    end
+    return copy
+end
+
 -- A struct is a table that finds its memory afresh at each use, so it is never stale, and that
 -- keeps its array alive. No field can have one of its keys, which have spaces.
 local struct_metatable
@@ -111,7 +124,7 @@ local function accessors(T)
     if not T.fields then
         return get, set
     end
-    local metatable = struct_metatable(T)
+    local metatable = own_copy(struct_metatable)(T)
     return function(array, index, offset)
         local struct = { ["its array"] = array, ["its index"] = index, ["its offset"] = offset }
         return setmetatable(struct, metatable)
@@ -123,7 +136,7 @@ end
 function struct_metatable(T)
     local metatable, fields = {}, {}
     for _, field in ipairs(T.fields) do
-        local get, set = accessors(field.type)
+        local get, set = own_copy(accessors)(field.type)
         fields[field.name] = { get = get, set = set, offset = field.offset }
     end
     ---@return any
@@ -154,10 +167,8 @@ function struct_metatable(T)
     return metatable
 end
 
----Gives the __index and __newindex of an array of rank 1.
----@param T rille.Type of its elements
-function elements.metamethods(T, methods)
-    local get, set = accessors(T)
+local function metamethods(T, methods)
+    local get, set = own_copy(accessors)(T)
     return function(array, key)
         if type(key) == "string" then
             return methods[key]
@@ -166,6 +177,12 @@ function elements.metamethods(T, methods)
     end, function(array, key, value)
         set(array, checked_index(array, key), 0, value)
     end
+end
+
+---Gives the __index and __newindex of an array of rank 1.
+---@param T rille.Type of its elements
+function elements.metamethods(T, methods)
+    return own_copy(metamethods)(T, methods)
 end
 
 return elements

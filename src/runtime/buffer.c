@@ -131,8 +131,9 @@ bool refuse_discarded(const char *name, rille_error **error)
 /* Another who shares the memory may change it at any time, so no mirror of it stays good. */
 static void watch_stream(struct rille_buffer *buffer)
 {
-    buffer->window.busy =
-        buffer->window.is_shared || buffer->is_discarded || !buffer->window.pages ? &always : &buffer->stream->busy;
+    buffer->window.busy = buffer->window.is_shared || buffer->is_discarded || !buffer->window.pages
+                              ? &always
+                              : &buffer->stream->busy;
 }
 
 void buffer_share(struct rille_buffer *buffer)
@@ -173,8 +174,7 @@ static struct rille_buffer *buffer_begin(rille_stream *stream, size_t size, enum
         fail_memory(error);
         return NULL;
     }
-    *buffer = (struct rille_buffer){
-                                    .device = stream->device,
+    *buffer = (struct rille_buffer){.device = stream->device,
                                     .kind = kind,
                                     .size = size ? size : 1,
                                     .capacity = size ? size : 1,
@@ -286,7 +286,8 @@ static bool make_pages(struct rille_buffer *buffer, rille_error **error)
     unsigned char *pages = malloc(page_count(buffer));
     if (!pages)
         return fail_memory(error);
-    buffer->window.pages = memset(pages, buffer->is_direct ? RILLE_WRITE : PAGE_ABSENT, page_count(buffer));
+    buffer->window.pages =
+        memset(pages, buffer->is_direct ? RILLE_WRITE : PAGE_ABSENT, page_count(buffer));
     watch_stream(buffer);
     return true;
 }
@@ -297,7 +298,8 @@ void *buffer_access(struct rille_buffer *buffer, size_t start, size_t size, rill
     if (!buffer_is_live(buffer, NULL, error) || !buffer_wait(buffer, access, error))
         return NULL;
     pthread_mutex_lock(&buffer->lock);
-    bool is_ready = (buffer->window.pages || make_pages(buffer, error)) && (buffer->is_direct || fill_mirror(buffer, start, size, access, error));
+    bool is_ready = (buffer->window.pages || make_pages(buffer, error)) &&
+                    (buffer->is_direct || fill_mirror(buffer, start, size, access, error));
     pthread_mutex_unlock(&buffer->lock);
     return is_ready ? buffer->window.bytes + start : NULL;
 }
