@@ -35,7 +35,8 @@ static _Noreturn void work(lua_State *L, const struct command *options, int line
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     setpgid(0, 0);
-    dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
+    if (output < 0 || !freopen("/dev/null", "r", stdin))
+        _exit(FAILED);
     dup2(output, STDOUT_FILENO);
     dup2(output, STDERR_FILENO);
     setvbuf(stdout, NULL, _IOLBF, 0);

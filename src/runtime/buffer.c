@@ -281,15 +281,13 @@ bool buffer_wait(struct rille_buffer *buffer, rille_access access, rille_error *
 }
 
 /* Many arrays are never touched by the host, and allocating them should not pay for this. */
-static bool make_pages(struct rille_buffer *buffer, rille_error **error)
+static void make_pages(struct rille_buffer *buffer)
 {
     unsigned char *pages = malloc(page_count(buffer));
-    if (!pages)
-        return fail_memory(error);
-    buffer->window.pages =
+    if (pages)
         memset(pages, buffer->is_direct ? RILLE_WRITE : PAGE_ABSENT, page_count(buffer));
+    buffer->window.pages = pages;
     watch_stream(buffer);
-    return true;
 }
 
 void *buffer_access(struct rille_buffer *buffer, size_t start, size_t size, rille_access access,
@@ -298,8 +296,11 @@ void *buffer_access(struct rille_buffer *buffer, size_t start, size_t size, rill
     if (!buffer_is_live(buffer, NULL, error) || !buffer_wait(buffer, access, error))
         return NULL;
     pthread_mutex_lock(&buffer->lock);
-    bool is_ready = (buffer->window.pages || make_pages(buffer, error)) &&
-                    (buffer->is_direct || fill_mirror(buffer, start, size, access, error));
+    if (!buffer->window.pages)
+        make_pages(buffer);
+    bool is_ready = !buffer->window.pages
+                        ? fail_memory(error)
+                        : buffer->is_direct || fill_mirror(buffer, start, size, access, error);
     pthread_mutex_unlock(&buffer->lock);
     return is_ready ? buffer->window.bytes + start : NULL;
 }
