@@ -93,15 +93,26 @@ end
 
 ---@return table shape
 ---@return integer count
-function arrays.shape_of(array)
-    local shape, count = { core.array_shape(array) }, 1
+function arrays.shape_from(...)
+    local shape, count = { ... }, 1
     for _, extent in ipairs(shape) do
         count = count * extent
     end
     return shape, count
 end
 
+---@return table shape
+---@return integer count
+function arrays.shape_of(array)
+    return arrays.shape_from(core.array_shape(array))
+end
+
 local shape_of = arrays.shape_of
+
+---@return integer
+function arrays.bytes_in(array)
+    return select(2, shape_of(array)) * core.array_type(array).element.size
+end
 
 local function show(array)
     local element = core.array_type(array).element

@@ -287,7 +287,6 @@ local left_out = {
     "function_new",
     "parameter",
     "location_new",
-    "at",
     "kernel_compile",
     "loop_compile",
     "reduction_compile",
@@ -305,7 +304,7 @@ for name in pairs(api.calls) do
         end
 end
 for _, name in ipairs(left_out) do
-    Builder[name] = name == "at" and Builder.at or nil
+    Builder[name] = nil
 end
 
 return {

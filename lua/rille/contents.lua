@@ -105,11 +105,11 @@ local function like(array, element, device_of)
 end
 
 local function from_bytes(bytes, like_this)
-    local element, shape, count = type_of(like_this).element, shape_of(like_this)
-    if #bytes ~= count * element.size then
-        library.refuse("the array has %d bytes, but the string %d", count * element.size, #bytes)
+    local size = arrays.bytes_in(like_this)
+    if #bytes ~= size then
+        library.refuse("the array has %d bytes, but the string %d", size, #bytes)
     end
-    local array, room = arrays.blank(element, unpack(shape))
+    local array, room = arrays.blank(type_of(like_this).element, core.array_shape(like_this))
     ffi.copy(room, bytes, #bytes)
     return array
 end
@@ -152,7 +152,7 @@ function contents.convert(array, element)
 end
 
 function contents.bytes(array)
-    local size = select(2, shape_of(array)) * type_of(array).element.size
+    local size = arrays.bytes_in(array)
     if size >= 2 ^ 31 - 256 then
         library.refuse("no Lua string holds %.0f bytes; take a slice", size)
     end

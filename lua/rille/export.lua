@@ -2,15 +2,14 @@
 local core = require "rille.core"
 local errors = require "rille.error"
 local funcs = require "rille.func"
+local library = require "rille.library"
 local recipes = require "rille.recipe"
+
+local refuse = library.refuse
 
 ---@class rille.ExportOptions
 ---@field targets? string[]
 ---@field name? string
-
-local function refuse(message, ...)
-    errors.raise("argument", message:format(...))
-end
 
 local function is_text(value)
     return type(value) == "string" and not value:find "%z"

@@ -1,4 +1,5 @@
 -- What the library's reductions, scans and sorts have in common.
+local arrays = require "rille.array"
 local core = require "rille.core"
 local errors = require "rille.error"
 
@@ -27,11 +28,7 @@ end
 ---@return number[]
 ---@return number
 function library.check_counts(counts)
-    local list, product = { core.check_counts(counts) }, 1
-    for _, count in ipairs(list) do
-        product = product * count
-    end
-    return list, product
+    return arrays.shape_from(core.check_counts(counts))
 end
 
 ---An input is an array, or a count that stands for the numbers below it.

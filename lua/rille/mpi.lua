@@ -106,7 +106,7 @@ local function check_rank(rank)
 end
 
 local function bytes_in(array)
-    local size = select(2, arrays.shape_of(array)) * core.array_type(array).element.size
+    local size = arrays.bytes_in(array)
     if size >= 2 ^ 31 then
         library.refuse("a message has fewer than 2^31 bytes, not %.0f; send slices", size)
     end

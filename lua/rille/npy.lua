@@ -144,13 +144,13 @@ end
 
 ---@param path string
 function npy.save_npy(array, path)
-    local element, shape, count = core.array_type(array).element, arrays.shape_of(array)
+    local element, shape = core.array_type(array).element, arrays.shape_of(array)
     local text = header.write(element, shape)
     if not text then
         library.refuse("a .npy file cannot hold %s, since it is or has a pointer", element.name)
     end
     arrays.read(array, function(bytes)
-        core.save(path, with_preamble(text), ffi.cast("void *", bytes), count * element.size)
+        core.save(path, with_preamble(text), ffi.cast("void *", bytes), arrays.bytes_in(array))
     end)
 end
 

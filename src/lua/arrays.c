@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "lua/fields.h"
 #include "lua/setup.h"
 #include "lua/streams.h"
 
@@ -326,7 +327,7 @@ void open_arrays(lua_State *L)
     lua_createtable(L, 3, 0);
     for (rille_access access = RILLE_READ; access <= RILLE_OVERWRITE; access++) {
         lua_pushinteger(L, access);
-        lua_rawseti(L, -2, (int)lua_objlen(L, -2) + 1);
+        append_item(L);
     }
     lua_setfield(L, -2, "accesses");
     lua_pushinteger(L, RILLE_PAGE_BITS);

@@ -198,6 +198,12 @@ int adopt_array(lua_State *L, const struct binding *binding, struct array_object
 rille_array *check_array(lua_State *L, const struct binding *binding, int index);
 void push_array_view(lua_State *L, const struct binding *binding, const rille_array *array);
 
+/* The value of a cdata that is a pointer. */
+static inline void *pointer_at(lua_State *L, int index)
+{
+    return *(void *const *)lua_topointer(L, index);
+}
+
 static inline const rille_type *to_type(lua_State *L, int index)
 {
     const struct type_object *object = to_object(L, index, &type_mark);

@@ -124,7 +124,7 @@ static int type_address(lua_State *L)
 /* Takes a cdata that is a pointer to a type. */
 static int type_at(lua_State *L)
 {
-    push_type(L, binding_of(L), *(const rille_type *const *)lua_topointer(L, 1));
+    push_type(L, binding_of(L), pointer_at(L, 1));
     return 1;
 }
 

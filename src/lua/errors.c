@@ -1,22 +1,21 @@
 /* rille's errors as Lua values. lua/rille/error.lua gives them their form. */
 #include "base/error.h"
 #include "lua/binding.h"
+#include "lua/fields.h"
 
 static void push_chain(lua_State *L, const rille_location *where)
 {
     lua_newtable(L);
     for (int depth = 1; where; where = where->caller, depth++) {
         lua_createtable(L, 0, 3);
-        lua_pushstring(L, where->file);
-        lua_setfield(L, -2, "file");
+        set_string(L, "file", where->file);
         lua_pushinteger(L, where->line);
         lua_setfield(L, -2, "line");
         if (where->column) {
             lua_pushinteger(L, where->column);
             lua_setfield(L, -2, "column");
         }
-        lua_pushstring(L, where->function);
-        lua_setfield(L, -2, "name");
+        set_string(L, "name", where->function);
         lua_rawseti(L, -2, depth);
     }
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/types.h"
+#include "lua/fields.h"
 #include "lua/forwarders.h"
 #include "lua/translate.h"
 
@@ -89,16 +90,14 @@ static void push_returned(lua_State *L, const struct specialization *code)
             lua_pushinteger(L, returned->tag);
             lua_setfield(L, -2, "tag");
         }
-        lua_pushboolean(L, returned->has_payload);
-        lua_setfield(L, -2, "has_payload");
-        lua_pushboolean(L, returned->is_reference);
-        lua_setfield(L, -2, "is_reference");
-        lua_rawseti(L, -2, (int)lua_objlen(L, -2) + 1);
+        set_boolean(L, "has_payload", returned->has_payload);
+        set_boolean(L, "is_reference", returned->is_reference);
+        append_item(L);
     }
     lua_newtable(L);
     EACH (string, code->strings) {
         lua_pushlstring(L, string->bytes, string->length);
-        lua_rawseti(L, -2, (int)lua_objlen(L, -2) + 1);
+        append_item(L);
     }
     lua_setfield(L, -2, "strings");
 }
@@ -280,7 +279,7 @@ static int reads(lua_State *L)
         else
             lua_pushinteger(L, read->key);
         lua_rawseti(L, -2, 3);
-        lua_rawseti(L, -2, (int)lua_objlen(L, -2) + 1);
+        append_item(L);
     }
     return 1;
 }

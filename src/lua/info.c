@@ -1,28 +1,6 @@
 /* rille.info, rille.stats and the state of the disk cache, as tables. */
 #include "lua/binding.h"
-
-static void set_string(lua_State *L, const char *name, const char *value)
-{
-    lua_pushstring(L, value);
-    lua_setfield(L, -2, name);
-}
-
-static void set_boolean(lua_State *L, const char *name, bool value)
-{
-    lua_pushboolean(L, value);
-    lua_setfield(L, -2, name);
-}
-
-static void set_count(lua_State *L, const char *name, uint64_t value)
-{
-    lua_pushnumber(L, (double)value);
-    lua_setfield(L, -2, name);
-}
-
-static void append(lua_State *L)
-{
-    lua_rawseti(L, -2, (int)lua_objlen(L, -2) + 1);
-}
+#include "lua/fields.h"
 
 static void set_options(lua_State *L, const rille_context *context)
 {
@@ -50,7 +28,7 @@ static void set_steps(lua_State *L, const rille_gate *gate)
                    step < gate->step || gate->enabled ? "yes"
                    : step == gate->step               ? "no"
                                                       : "not asked");
-        append(L);
+        append_item(L);
     }
     lua_setfield(L, -2, "steps");
 }
@@ -61,7 +39,7 @@ static void set_driver(lua_State *L, const rille_gate *gate)
     for (const char *name = gate->devices; name && *name;) {
         const char *end = strchrnul(name, '\n');
         lua_pushlstring(L, name, (size_t)(end - name));
-        append(L);
+        append_item(L);
         name = end + !!*end;
     }
     lua_setfield(L, -2, "devices");
@@ -97,7 +75,7 @@ static int info(lua_State *L)
     lua_newtable(L);
     for (int i = 0; rille_target_name(i); i++) {
         lua_pushstring(L, rille_target_name(i));
-        append(L);
+        append_item(L);
     }
     lua_setfield(L, -2, "targets");
     lua_setfield(L, -2, "build");
@@ -116,7 +94,7 @@ static int info(lua_State *L)
     set_string(L, "target", gate.target);
     const rille_stream *stream = gate.enabled ? rille_default_stream(context, NULL) : NULL;
     if (stream && rille_stream_gpu(stream) >= 0)
-        set_count(L, "number", (uint64_t)rille_stream_gpu(stream));
+        set_number(L, "number", rille_stream_gpu(stream));
     set_steps(L, &gate);
     set_driver(L, &gate);
     lua_setfield(L, -2, "gpu");
@@ -127,11 +105,11 @@ static int stats(lua_State *L)
 {
     rille_stats counts = rille_context_stats(binding_of(L)->context);
     lua_newtable(L);
-    set_count(L, "compiles", counts.compiles);
-    set_count(L, "cache_hits", counts.cache_hits);
+    set_number(L, "compiles", (double)counts.compiles);
+    set_number(L, "cache_hits", (double)counts.cache_hits);
     lua_newtable(L);
-    set_count(L, "cuda", counts.cuda_launches);
-    set_count(L, "cpu", counts.cpu_launches);
+    set_number(L, "cuda", (double)counts.cuda_launches);
+    set_number(L, "cpu", (double)counts.cpu_launches);
     lua_setfield(L, -2, "launches");
     return 1;
 }
@@ -144,8 +122,8 @@ static int cache_survey(lua_State *L)
     set_string(L, "folder", rille_option(context, "cache_dir"));
     set_string(L, "megabytes", rille_option(context, "cache_size"));
     set_string(L, "problem", cache.problem);
-    set_count(L, "entries", cache.entries);
-    set_count(L, "bytes", cache.bytes);
+    set_number(L, "entries", (double)cache.entries);
+    set_number(L, "bytes", (double)cache.bytes);
     return 1;
 }
 

@@ -1,4 +1,5 @@
 /* The C half of modules; lua/rille/module.lua is the rest. */
+#include "lua/fields.h"
 #include "lua/objects.h"
 #include "lua/setup.h"
 #include "rille_lua.h"
@@ -131,10 +132,8 @@ static int symbols(lua_State *L)
     lua_createtable(L, count, 0);
     for (int i = 0; i < count; i++) {
         lua_createtable(L, 0, 3);
-        lua_pushstring(L, list[i].name);
-        lua_setfield(L, -2, "name");
-        lua_pushboolean(L, list[i].is_kernel);
-        lua_setfield(L, -2, "is_kernel");
+        set_string(L, "name", list[i].name);
+        set_boolean(L, "is_kernel", list[i].is_kernel);
         if (list[i].type) {
             push_type(L, binding, list[i].type);
             lua_setfield(L, -2, "type");

@@ -6,6 +6,7 @@
 
 #include "base/files.h"
 #include "lua/binding.h"
+#include "lua/fields.h"
 
 /* (path, text [, a `void *`, its size]) */
 static int save(lua_State *L)
@@ -18,29 +19,20 @@ static int save(lua_State *L)
                   describe(L, PATH));
     struct iovec pieces[2] = {{0}, {NULL, (size_t)lua_tonumber(L, SIZE)}};
     pieces[0].iov_base = (void *)lua_tolstring(L, TEXT, &pieces[0].iov_len);
-    pieces[1].iov_base = pieces[1].iov_len ? *(void *const *)lua_topointer(L, ADDRESS) : NULL;
+    pieces[1].iov_base = pieces[1].iov_len ? pointer_at(L, ADDRESS) : NULL;
     if (!file_save(path, 0666, pieces, 1 + (pieces[1].iov_len > 0)))
         raise_new(L, binding_of(L), RILLE_ERROR_ARGUMENT, "cannot write %s: %s", path,
                   strerror(errno));
     return 0;
 }
 
-static void set_number(lua_State *L, const char *name, double number)
-{
-    lua_pushnumber(L, number);
-    lua_setfield(L, -2, name);
-}
-
 static void push_row(lua_State *L, const rille_profile_row *row)
 {
     lua_newtable(L);
-    lua_pushstring(L, row->name);
-    lua_setfield(L, -2, "name");
-    lua_pushstring(L, row->where.file);
-    lua_setfield(L, -2, "file");
+    set_string(L, "name", row->name);
+    set_string(L, "file", row->where.file);
     set_number(L, "line", row->where.line);
-    lua_pushstring(L, row->caller.file);
-    lua_setfield(L, -2, "caller_file");
+    set_string(L, "caller_file", row->caller.file);
     set_number(L, "caller_line", row->caller.line);
     set_number(L, "calls", (double)row->calls);
     set_number(L, "bytes", (double)row->bytes);
@@ -81,7 +73,7 @@ static void call_after_success(int status, void *function)
 /* Takes a `void *` to a C function, which is called at exit if the status is 0. */
 static int after_success(lua_State *L)
 {
-    on_exit(call_after_success, *(void *const *)lua_topointer(L, 1));
+    on_exit(call_after_success, pointer_at(L, 1));
     return 0;
 }
 

@@ -3,12 +3,6 @@
 #include "lua/arrays.h"
 #include "lua/streams.h"
 
-/* Of a `void *`. */
-static void *pointer_at(lua_State *L, int index)
-{
-    return *(void *const *)lua_topointer(L, index);
-}
-
 /* (owner, T, address, strides or nil, extents...) */
 static int wrap(lua_State *L)
 {

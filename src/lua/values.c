@@ -4,6 +4,7 @@
 
 #include "base/types.h"
 #include "lua/binding.h"
+#include "lua/fields.h"
 
 const char array_mark, type_mark, callable_mark;
 
@@ -169,8 +170,7 @@ static void push_field_list(lua_State *L, const rille_type *type)
             lua_createtable(L, 0, 3);
             lua_insert(L, -2);
             lua_setfield(L, -2, "type");
-            lua_pushstring(L, type->fields[i].name);
-            lua_setfield(L, -2, "name");
+            set_string(L, "name", type->fields[i].name);
             lua_pushinteger(L, (lua_Integer)type->fields[i].offset);
             lua_setfield(L, -2, "offset");
         }
@@ -185,8 +185,7 @@ static int type_fields(lua_State *L)
     if (!type)
         return 0;
     lua_newtable(L);
-    lua_pushstring(L, type->name);
-    lua_setfield(L, -2, "name");
+    set_string(L, "name", type->name);
     lua_pushinteger(L, type->kind);
     lua_setfield(L, -2, "kind");
     lua_pushinteger(L, (lua_Integer)type->size);
@@ -200,19 +199,16 @@ static int type_fields(lua_State *L)
     if (type->rank) {
         lua_pushinteger(L, type->rank);
         lua_setfield(L, -2, "rank");
-        lua_pushboolean(L, type->is_strided);
-        lua_setfield(L, -2, "is_strided");
+        set_boolean(L, "is_strided", type->is_strided);
     }
     if (type->kind == RILLE_FUNCTION) {
-        lua_pushboolean(L, type->is_variadic);
-        lua_setfield(L, -2, "variadic");
+        set_boolean(L, "variadic", type->is_variadic);
     }
     if (type->kind == RILLE_FUNCTION || type->kind == RILLE_STRUCT) {
         push_field_list(L, type);
         lua_setfield(L, -2, type->kind == RILLE_STRUCT ? "fields" : "parameters");
     }
-    lua_pushboolean(L, type->kind == RILLE_POINTER);
-    lua_setfield(L, -2, "is_pointer");
+    set_boolean(L, "is_pointer", type->kind == RILLE_POINTER);
     return 1;
 }
 
