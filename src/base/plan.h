@@ -326,6 +326,13 @@ static inline int slots_filled_by(const rille_type *type)
     return (int)((type->size + SLOT_BYTES - 1) / SLOT_BYTES);
 }
 
+/* The iterations that a thread takes at once, where there are no tiles. A reduction's groups decide
+ * its rounding, so all its variants have the same. */
+static inline int gpu_group_width(const struct plan *plan)
+{
+    return plan->result && !plan->heavy ? GROUP_WIDTH : 1;
+}
+
 static inline int count_slot(const struct plan *plan, int axis)
 {
     return plan->argument_slots + SLOT_COUNTS + axis;

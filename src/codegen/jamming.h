@@ -7,7 +7,7 @@
 #include "codegen/jam.h"
 
 /* What a value differs by, within a tile. */
-enum { BY_ROW = 1, BY_COLUMN = 2, BY_PLACE = BY_ROW | BY_COLUMN, BY_DATA = 4 };
+enum { BY_ROW = 1, BY_COLUMN = 2, BY_DATA = 4 };
 
 struct jammed {
     unsigned varies;

@@ -6,11 +6,7 @@
 #include <string.h>
 
 #include "base/error.h"
-
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
+#include "base/prefix.h"
 
 static void write_line(FILE *out, const char *line, int length)
 {

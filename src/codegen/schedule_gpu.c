@@ -191,8 +191,7 @@ struct ir_loop begin_strides(struct ir *ir, LLVMValueRef groups)
 static void run_groups(struct entry *entry)
 {
     struct ir *ir = entry->ir;
-    /* A reduction's groups decide its rounding, so all its variants have the same. */
-    entry->variant->width = entry->plan->result && !entry->plan->heavy ? GROUP_WIDTH : 1;
+    entry->variant->width = gpu_group_width(entry->plan);
     LLVMValueRef groups = groups_along(entry, 0), indices[RILLE_MAX_RANK];
     for (int axis = 1; axis < entry->plan->rank; axis++)
         groups = LLVMBuildNSWMul(ir->at, groups, groups_along(entry, axis), "");

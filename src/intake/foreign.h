@@ -4,6 +4,7 @@
 
 #include <llvm-c/Target.h>
 
+#include "base/prefix.h"
 #include "builder/builder.h"
 #include "codegen/compiler.h"
 #include "codegen/flow.h"
@@ -49,7 +50,6 @@ void place_variables(struct rewriting *r, int *slot);
 /* Opens the library and runs `work` on it, which takes the module. The builder's place is kept. */
 void rewrite_library(rille_builder *b, const struct library *library,
                      void (*work)(struct rewriting *r), void *data);
-bool starts_with(const char *text, const char *start);
 size_t size_of(LLVMModuleRef module, LLVMTypeRef type);
 value_list instructions_of(struct arena *arena, LLVMValueRef function);
 value_list definitions_in(const struct rewriting *r);

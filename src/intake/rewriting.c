@@ -55,11 +55,6 @@ void rewrite_library(rille_builder *b, const struct library *library,
     apply_location(b);
 }
 
-bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 size_t size_of(LLVMModuleRef module, LLVMTypeRef type)
 {
     return LLVMABISizeOfType(LLVMGetModuleDataLayout(module), type);

@@ -85,7 +85,7 @@ static bool give_variant(void *data, const struct target *target, struct variant
     struct target own;
     if (chosen < 0 || !target_named(exported->stored.targets.items[chosen], &own, error))
         return false;
-    variant->width = plan->result && !plan->heavy ? GROUP_WIDTH : 1;
+    variant->width = gpu_group_width(plan);
     variant->waits_in_kernel = own.waits_in_kernel;
     variant->image = strdup(entry->ptx.items[chosen].bytes);
     return variant->image || fail_memory(error);

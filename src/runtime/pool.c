@@ -64,9 +64,9 @@ static bool shrink(struct device *device, const rille_stream *stream, int count,
     return end > dropped;
 }
 
-bool pool_release(struct device *device, const rille_stream *stream)
+void pool_release(struct device *device, const rille_stream *stream)
 {
-    return shrink(device, stream, 0, 0);
+    shrink(device, stream, 0, 0);
 }
 
 void *pool_take(rille_stream *stream, size_t *size, rille_memory kind, rille_error **error)

@@ -9,8 +9,7 @@
 void *pool_take(rille_stream *stream, size_t *size, rille_memory kind, rille_error **error);
 void pool_give(rille_stream *stream, void *memory, size_t size);
 
-/* Releases the spares of a stream that is idle or, if that is NULL, of all. It gives whether there
- * were any. */
-bool pool_release(struct device *device, const rille_stream *stream);
+/* Releases the spares of a stream that is idle or, if that is NULL, of all. */
+void pool_release(struct device *device, const rille_stream *stream);
 
 #endif
