@@ -66,9 +66,13 @@ end)
 describe("the prompt, in a terminal,", function()
     local test = support.shell("command -v tmux").status == 0 and it or pending
 
+    local terminals = 0
+
     -- Gives `f` a function that types keys, and then waits until the screen matches a pattern.
     local function with_terminal(folder, settings, f)
-        local tmux = ("tmux -u -f /dev/null -S %s/socket "):format(folder)
+        -- kill-server returns before the server has gone, and a client that reaches it then fails.
+        terminals = terminals + 1
+        local tmux = ("tmux -u -f /dev/null -S %s/socket%d "):format(folder, terminals)
         local line = "env NO_COLOR= LC_ALL=C.UTF-8 XDG_STATE_HOME=%s %s %s --gpu=off"
         line = line:format(folder, settings, support.command)
         assert.equal(0, support.shell(tmux .. "new-session -d -x 150 -y 100 " .. quote(line)).status)
