@@ -1,7 +1,7 @@
 # MATH_LIBRARY_SOURCE: an assembly file that embeds the part of libclc that kernels can call, under
 # libdevice's names. It is empty in a build without CUDA.
 set(folder ${PROJECT_BINARY_DIR}/math)
-set(MATH_LIBRARY_SOURCE ${folder}/built_in_math.s)
+set(MATH_LIBRARY_SOURCE ${folder}/built_in_math.S)
 set(contents "")
 
 if(RILLE_CUDA)

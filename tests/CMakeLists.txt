@@ -4,19 +4,20 @@ set(programs ${CMAKE_CURRENT_BINARY_DIR}/programs)
 add_library(test_support STATIC c/support.c)
 target_link_libraries(test_support PUBLIC rille_flags rille PkgConfig::CMOCKA)
 
-foreach(topic api arrays loops embedding threads guest other_llvm units)
+foreach(topic api arrays loops embedding threads guest other_llvm units failures)
     add_executable(${topic}_test c/${topic}_test.c)
     target_link_libraries(${topic}_test PRIVATE test_support Threads::Threads ${CMAKE_DL_LIBS})
     set_target_properties(${topic}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${programs}
         INSTALL_RPATH "$ORIGIN/../../lib;$ORIGIN/../../lib/lua/5.1")
 endforeach()
 target_link_libraries(embedding_test PRIVATE rille_lua PkgConfig::LUAJIT)
+target_link_libraries(failures_test PRIVATE rille_lua PkgConfig::LUAJIT)
 set_target_properties(other_llvm_test PROPERTIES ENABLE_EXPORTS ON)
 target_sources(units_test PRIVATE ../src/lua/bytecode.c ../src/base/summary.c)
 target_link_libraries(units_test PRIVATE rille_support PkgConfig::LUAJIT)
 
 find_program(NVCC nvcc PATHS /usr/local/cuda/bin)
-if(NVCC)
+if(NVCC AND NOT RILLE_SANITIZERS)
     add_custom_command(OUTPUT ${programs}/cuda_runtime_test
         DEPENDS c/cuda_runtime_test.cu test_support rille
         COMMAND ${NVCC} -I${PROJECT_SOURCE_DIR}/include c/cuda_runtime_test.cu
@@ -27,7 +28,7 @@ if(NVCC)
 endif()
 
 add_library(scripted_driver SHARED driver/scripted_driver.c)
-target_link_libraries(scripted_driver PRIVATE rille_flags)
+target_compile_options(scripted_driver PRIVATE -Wall -Wextra -Werror)
 set_target_properties(scripted_driver PROPERTIES
     PREFIX "" OUTPUT_NAME libcuda SUFFIX .so.1 C_VISIBILITY_PRESET default
     LIBRARY_OUTPUT_DIRECTORY ${programs}/driver)
@@ -104,12 +105,23 @@ rille_add_gpu_test(cuda/runtime_api sh -c "test -x $0 || exit 77 && exec $0"
 set_tests_properties(cuda/guest cuda/runtime_api PROPERTIES ENVIRONMENT "${environment}")
 rille_test(guest on env LD_LIBRARY_PATH=${programs}/driver SCRIPTED_LOG=${programs}/guest.log
     ${programs}/guest_test)
+set(on_scripted_driver env LD_LIBRARY_PATH=${programs}/driver ${programs}/failures_test)
+rille_test(failures/driver on ${on_scripted_driver} driver)
+if(RILLE_SANITIZERS MATCHES address)
+    rille_test(failures/cpu off failures_test allocation)
+    rille_test(failures/gpu on ${on_scripted_driver} allocation)
+endif()
+rille_test(driver_declarations "" sh tests/driver/compare.sh ${NVCC} ${programs})
 rille_test(other_llvm off other_llvm_test)
 rille_test(units "" units_test)
 rille_test(host "" rille_command tests/support/run.lua tests/host)
 rille_test(native "" rille_command tests/support/run.lua tests/native)
 rille_test(patterns "" ${LLVM_TOOLS}/lit -v --show-unsupported tests/patterns
     --param build=${PROJECT_BINARY_DIR} --param tools=${LLVM_TOOLS})
+if(RILLE_SANITIZERS)
+    return()
+endif()
+
 rille_test(without_cuda "" sh tests/without_cuda.sh ${PROJECT_BINARY_DIR})
 
 rille_test(thread_sanitizer "" sh tests/thread_sanitizer.sh ${PROJECT_BINARY_DIR})

@@ -18,6 +18,9 @@ void *arena_allocate(struct arena *arena, size_t size)
     if (size > arena->room || !arena->chunks) {
         size_t usual =
             SMALLEST_CHUNK + (arena->total < LARGEST_CHUNK ? arena->total : LARGEST_CHUNK);
+#ifdef RILLE_SANITIZED
+        usual = 0; /* so that each allocation has guards of its own, and can fail */
+#endif
         size_t room = size > usual ? size : usual;
         struct arena_chunk *chunk = calloc(1, sizeof *chunk + room);
         if (!chunk) {

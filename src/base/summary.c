@@ -28,7 +28,7 @@ static bool is_empty(struct interval x)
 
 static struct interval anything(int bits)
 {
-    int64_t high = (int64_t)(UINT64_MAX >> (65 - bits));
+    int64_t high = INT64_MAX >> (64 - bits);
     return (struct interval){-high - 1, high};
 }
 

@@ -67,9 +67,7 @@ void rille_stream_free(rille_stream *stream)
     if (stream->is_borrowed && !stream->device->operations->give_back(stream, &error))
         error_report(&context->embedder, error);
     /* The embedder's own work may be among what it now follows. */
-    stream_lock(stream);
-    stream->busy = true;
-    stream_unlock(stream, true);
+    stream_mark_busy(stream);
     if (stream->device->operations->is_idle(stream))
         stream_retire(stream);
 

@@ -160,9 +160,8 @@ void *rille_array_address(const rille_array *array, rille_stream *stream, rille_
     if (!array_is_for(array, NULL, stream, error) || !buffer_hand_to(array->buffer, stream, error))
         return NULL;
     /* The caller may queue work of its own. */
-    stream_lock(stream);
-    stream->busy |= !stream->device->host_addressable;
-    stream_unlock(stream, true);
+    if (!stream->device->host_addressable)
+        stream_mark_busy(stream);
     return array->buffer->memory + array->offset;
 }
 

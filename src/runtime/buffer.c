@@ -212,11 +212,8 @@ struct rille_buffer *buffer_new(rille_stream *stream, size_t size, rille_memory 
                                : pool_take(stream, &buffer->capacity, memory, error);
     /* The host may touch unified memory directly, but not while it is cleared or its last user
      * runs. */
-    if (device->unified && !device->host_addressable) {
-        stream_lock(stream);
-        stream->busy = true;
-        stream_unlock(stream, true);
-    }
+    if (device->unified && !device->host_addressable)
+        stream_mark_busy(stream);
     return buffer_finish(buffer, stream,
                          device->host_addressable || device->unified || is_pinned ? buffer->memory
                                                                                   : NULL);

@@ -72,9 +72,8 @@ static bool copy_with_host(rille_array *to, const rille_array *from, rille_error
         buffer_hand_to(remote->buffer, stream, error) &&
         stream_copy(stream, is_outward ? TO_HOST : TO_DEVICE, is_outward ? source : target,
                     is_outward ? target : source, bytes_in(to), error);
-    stream_lock(stream);
-    stream->busy |= !is_outward;
-    stream_unlock(stream, true);
+    if (!is_outward)
+        stream_mark_busy(stream);
     stream_release(stream);
     return is_copied;
 }

@@ -28,7 +28,7 @@ struct launch {
  * pinned. */
 enum copy_direction { TO_DEVICE, TO_HOST, AMONG_GPUS };
 
-enum { MOST_DEVICES = 33, MOST_SPARES = 256 };
+enum { MOST_DEVICES = 33, MOST_SPARES = 256, MOST_SUSPECTS = 8 };
 
 /* One thing that a graph does. Without a launch it is a copy or, from NULL, a clearing. */
 struct step {
@@ -118,6 +118,13 @@ struct device {
     int spare_count;
     size_t spare_bytes, most_spare_bytes;
     struct rille_buffer *_Atomic staged;
+    /* See poison.h. The text does not change once the flag is set. */
+    struct suspect {
+        const rille_stream *stream;
+        const struct plan *plan;
+    } suspects[MOST_SUSPECTS];
+    char poison[1024];
+    _Atomic bool is_poisoned;
 
     _Atomic int64_t live_buffers;
     _Atomic uint64_t launches, ready_launches;

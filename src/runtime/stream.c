@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "runtime/fault.h"
 #include "runtime/output.h"
+#include "runtime/poison.h"
 #include "runtime/pool.h"
 #include "runtime/profile.h"
 
@@ -114,6 +115,7 @@ bool stream_hold(rille_stream *stream, struct plan *plan, bool is_prepared, rill
             return false;
         stream->plans[position = stream->plan_count++] = (struct held){plan, false};
         plan->references++;
+        poison_suspect(stream, plan);
     }
     stream->plans[position].is_prepared |= is_prepared;
     stream->busy = true;
@@ -126,10 +128,12 @@ static void release_plans(rille_stream *stream, bool keeps_prepared)
     stream->plan_count = 0;
     for (int i = 0; i < count; i++) {
         struct held held = stream->plans[i];
-        if (keeps_prepared && held.is_prepared && held.plan->kernel)
+        if (keeps_prepared && held.is_prepared && held.plan->kernel) {
             stream->plans[stream->plan_count++] = held;
-        else
-            plan_release(held.plan);
+            continue;
+        }
+        poison_acquit(stream, held.plan);
+        plan_release(held.plan);
     }
 }
 
@@ -164,8 +168,15 @@ bool stream_wait(rille_stream *stream, rille_error **error)
     stream_settle(stream);
     rille_error *fault = stream->fault;
     stream->fault = NULL;
-    stream->busy = stream->plan_count > 0;
+    stream->busy = stream->plan_count || stream->device->is_poisoned;
     return !fault || error_pass(error, fault);
+}
+
+void stream_mark_busy(rille_stream *stream)
+{
+    stream_lock(stream);
+    stream->busy = true;
+    stream_unlock(stream, true);
 }
 
 bool rille_stream_wait(rille_stream *stream, rille_error **error)

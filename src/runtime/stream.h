@@ -54,6 +54,9 @@ static inline bool stream_unlock(rille_stream *stream, bool result)
     return result;
 }
 
+/* The next wait has work to wait for, which the stream has not been told of. */
+void stream_mark_busy(rille_stream *stream);
+
 /* These three need the lock. The first notes that the plan is about to be launched. */
 bool stream_hold(rille_stream *stream, struct plan *plan, bool is_prepared, rille_error **error);
 /* Waits, and keeps any failure for the next stream_wait. */

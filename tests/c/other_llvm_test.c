@@ -20,8 +20,9 @@ static void use_llvm(void *library)
     ((void (*)(void))dlsym(library, "LLVMInitializeX86TargetInfo"))();
     void *module = ((void *(*)(const char *, void *))dlsym(
         library, "LLVMModuleCreateWithNameInContext"))("theirs", context);
-    assert_non_null(
-        strstr(((char *(*)(void *))dlsym(library, "LLVMPrintModuleToString"))(module), "theirs"));
+    char *text = ((char *(*)(void *))dlsym(library, "LLVMPrintModuleToString"))(module);
+    assert_non_null(strstr(text, "theirs"));
+    free(text);
     ((void (*)(void *))dlsym(library, "LLVMContextDispose"))(context);
 }
 

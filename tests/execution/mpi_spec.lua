@@ -3,8 +3,8 @@ local support = require "support"
 local contains = support.contains
 local has_mpi = support.shell("command -v mpirun").status == 0
 local test = has_mpi and it or pending
-local MPIRUN = "timeout 120 mpirun --allow-run-as-root --oversubscribe --bind-to none --mca btl self,vader "
-    .. "--mca oob_tcp_if_include lo "
+local MPIRUN = support.MAY_LEAK .. "timeout 120 mpirun --allow-run-as-root --oversubscribe --bind-to none "
+    .. "--mca btl self,vader --mca oob_tcp_if_include lo "
 
 local function run(ranks, code)
     return support.shell(("%s -n %d %s -e %s"):format(MPIRUN, ranks, support.command, support.quote(code)))

@@ -83,7 +83,8 @@ describe("DLPack", function()
         local python = support.python_with(peer)
         local test = python and it or pending
         test("works with " .. peer .. ", through ctypes", function()
-            local result = support.shell(("%s tests/python/dlpack.py %s %s"):format(python, support.prefix, peer))
+            local line = ("%s tests/python/dlpack.py %s %s"):format(python, support.prefix, peer)
+            local result = support.shell(support.MAY_LEAK .. line)
             assert.same({ 0, "" }, { result.status, result.status == 0 and "" or result.err })
         end)
     end

@@ -105,6 +105,9 @@ function support.write_file(path, text)
     file:close()
 end
 
+-- For the start of a command whose program, as Python and Open MPI do, leaves memory behind.
+support.MAY_LEAK = "LSAN_OPTIONS=detect_leaks=0 "
+
 support.prefix = os.getenv "RILLE_TEST_PREFIX"
 support.command = support.quote(os.getenv "RILLE_TEST_COMMAND" or "rille")
 

@@ -6,6 +6,7 @@
 
 #include "config/targets.h"
 #include "runtime/cuda/gpu.h"
+#include "runtime/poison.h"
 
 enum { SPARE_SHARE = 4 }; /* of its memory, as a divisor */
 
@@ -25,8 +26,12 @@ static void watch_for_fork(void)
 static const char forked_text[] = "this process was forked after its parent had started the GPU, "
                                   "which CUDA does not allow; fork first, or exec";
 
-bool succeeded(cu_result result, const char *doing, rille_error **error)
+bool succeeded(struct gpu *gpu, cu_result result, const char *doing, rille_error **error)
 {
+    if (result != CU_OK && cuda_result_poisons(result)) {
+        poison_device(&gpu->device, cuda_result_text(result), result);
+        return refuse_poisoned(&gpu->device, error);
+    }
     return result == CU_OK ||
            fail(error, result == CU_OUT_OF_MEMORY ? RILLE_ERROR_MEMORY : RILLE_ERROR_DEVICE,
                 "the CUDA driver could not %s: %s (error %d)", doing, cuda_result_text(result),
@@ -37,7 +42,9 @@ bool enter(struct gpu *gpu, rille_error **error)
 {
     if (forked_after_start)
         return fail(error, RILLE_ERROR_DEVICE, forked_text);
-    return succeeded(gpu->driver.context_push(gpu->context), "use its context", error);
+    if (gpu->device.is_poisoned)
+        return refuse_poisoned(&gpu->device, error);
+    return succeeded(gpu, gpu->driver.context_push(gpu->context), "use its context", error);
 }
 
 bool leave(struct gpu *gpu, bool result)
@@ -82,9 +89,9 @@ static bool choose_gpu(struct gpu *gpu, int number, rille_error **error)
     const struct cuda_driver *driver = &gpu->driver;
     struct device *device = &gpu->device;
     int version = 0, count = 0, major = 0, minor = 0;
-    if (!succeeded(driver->init(0), "start", error) ||
-        !succeeded(driver->driver_version(&version), "give its version", error) ||
-        !succeeded(driver->device_count(&count), "count the GPUs", error))
+    if (!succeeded(gpu, driver->init(0), "start", error) ||
+        !succeeded(gpu, driver->driver_version(&version), "give its version", error) ||
+        !succeeded(gpu, driver->device_count(&count), "count the GPUs", error))
         return false;
     if (version < OLDEST_DRIVER)
         return fail(error, RILLE_ERROR_NO_GPU,
@@ -113,21 +120,22 @@ static bool choose_gpu(struct gpu *gpu, int number, rille_error **error)
     if (result == CU_OK)
         result = driver->device_attribute(&gpu->resident_threads, CU_DEVICE_RESIDENT_THREADS,
                                           gpu->handle);
-    if (!succeeded(result, "describe the GPU", error))
+    if (!succeeded(gpu, result, "describe the GPU", error))
         return false;
     if (10 * major + minor < OLDEST_CAPABILITY)
         return fail(error, RILLE_ERROR_NO_GPU,
                     "the %s is too old: it is sm_%d%d, and rille needs sm_%d", device->name, major,
                     minor, OLDEST_CAPABILITY);
     device->number = gpu->handle % (MOST_DEVICES - 1);
-    snprintf(device->word, sizeof device->word, count > 1 ? "GPU %d" : "the GPU", device->number);
+    if (count > 1)
+        snprintf(device->word, sizeof device->word, "GPU %d", device->number);
     device->most_spare_bytes = memory / SPARE_SHARE;
     device->capability = 10 * major + minor;
     device->driver_version = version;
     device->target = target_for_gpu(device->capability, version);
     list_gpus(gpu, count);
     return gpu->context ||
-           succeeded(driver->context_retain(&gpu->context, gpu->handle), "make a context", error);
+           succeeded(gpu, driver->context_retain(&gpu->context, gpu->handle), "make a context", error);
 }
 
 struct device *cuda_device_new(const rille_embedder *embedder, int number,
@@ -151,9 +159,10 @@ struct device *cuda_device_new(const rille_embedder *embedder, int number,
         return NULL;
     }
     gpu->device.embedder = *embedder;
+    strcpy(gpu->device.word, "the GPU");
     rille_error *error = NULL;
     pthread_t helper;
-    bool is_open = cuda_driver_open(&gpu->driver, reason);
+    bool is_open = cuda_driver_open(&gpu->driver, reason, REASON_SIZE);
     bool has_helper = is_open && meanwhile && embedder->cpu_threads != 1 &&
                       pthread_create(&helper, NULL, meanwhile, data) == 0;
     bool works = is_open && choose_gpu(gpu, number, &error);

@@ -7,7 +7,7 @@
 
 #include "base/arena.h"
 
-bool cuda_driver_open(struct cuda_driver *driver, char reason[REASON_SIZE])
+bool cuda_driver_open(struct cuda_driver *driver, char *reason, size_t room)
 {
     static const struct {
         const char *symbol;
@@ -19,13 +19,13 @@ bool cuda_driver_open(struct cuda_driver *driver, char reason[REASON_SIZE])
     };
     void *library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
     if (!library) {
-        snprintf(reason, REASON_SIZE, "no NVIDIA driver is installed (%s)", dlerror());
+        snprintf(reason, room, "no NVIDIA driver is installed (%s)", dlerror());
         return false;
     }
     for (int i = 0; i < COUNT_OF(functions); i++) {
         void *address = dlsym(library, functions[i].symbol);
         if (!address) {
-            snprintf(reason, REASON_SIZE, "the NVIDIA driver is too old: it has no %s",
+            snprintf(reason, room, "the NVIDIA driver is too old: it has no %s",
                      functions[i].symbol);
             return false;
         }
@@ -36,38 +36,19 @@ bool cuda_driver_open(struct cuda_driver *driver, char reason[REASON_SIZE])
 
 const char *cuda_result_text(cu_result result)
 {
-    static const struct {
-        cu_result result;
-        const char *text;
-    } texts[] = {
-        {1, "an invalid value"},
-        {2, "out of memory"},
-        {3, "the driver is not initialised"},
-        {4, "the driver is shutting down"},
-        {34, "libcuda.so.1 is the toolkit's stub, not a driver"},
-        {46, "the GPU is busy or unavailable"},
-        {100, "no GPU is visible"},
-        {101, "an invalid device"},
-        {201, "an invalid context"},
-        {200, "an invalid image"},
-        {209, "the cubin is for another GPU"},
-        {218, "invalid PTX"},
-        {221, "the driver's PTX compiler library is missing"},
-        {222, "the PTX is newer than the driver"},
-        {223, "PTX compilation is disabled"},
-        {400, "an invalid handle"},
-        {500, "a name was not found"},
-        {700, "an illegal address, after which the process must be restarted"},
-        {701, "the launch needs more registers or shared memory than the GPU has"},
-        {702, "a launch timed out, after which the process must be restarted"},
-        {710, "a failed assertion, after which the process must be restarted"},
-        {716, "a misaligned address, after which the process must be restarted"},
-        {719, "a launch failed, after which the process must be restarted"},
-        {803, "the driver library and the kernel module have different versions"},
-        {900, "the stream is being captured"},
-    };
-    for (int i = 0; i < COUNT_OF(texts); i++)
-        if (texts[i].result == result)
-            return texts[i].text;
-    return "an unexpected failure";
+    switch (result) {
+#define CASE(name, number, text) case number: return text;
+        CUDA_FAILURES(CASE)
+        CUDA_POISONS(CASE)
+#undef CASE
+    default:
+        return "an unexpected failure";
+    }
+}
+
+bool cuda_result_poisons(cu_result result)
+{
+#define IS(name, number, text) result == (number) ||
+    return CUDA_POISONS(IS) false;
+#undef IS
 }

@@ -10,14 +10,14 @@ void *cuda_record_event(rille_stream *stream, rille_error **error)
     cu_result result = gpu->driver.event_create(&event, 0);
     if (result == CU_OK && (result = gpu->driver.event_record(event, stream->handle)) != CU_OK)
         gpu->driver.event_destroy(event);
-    return leave(gpu, succeeded(result, "record an event", error)) ? event : NULL;
+    return leave(gpu, succeeded(gpu, result, "record an event", error)) ? event : NULL;
 }
 
 bool cuda_follow_event(rille_stream *stream, void *event, rille_error **error)
 {
     struct gpu *gpu = gpu_of(stream);
     return enter(gpu, error) &&
-           leave(gpu, succeeded(gpu->driver.stream_wait_for(stream->handle, event, 0),
+           leave(gpu, succeeded(gpu, gpu->driver.stream_wait_for(stream->handle, event, 0),
                                 "order a stream after an event", error));
 }
 
@@ -39,7 +39,7 @@ bool cuda_time_events(struct device *device, void *from, void *to, double *secon
     if (result == CU_OK && from != to && (result = gpu->driver.event_wait(from)) == CU_OK)
         result = gpu->driver.event_time(&milliseconds, from, to);
     *seconds = 1e-3 * milliseconds;
-    return leave(gpu, succeeded(result, "wait for an event", error));
+    return leave(gpu, succeeded(gpu, result, "wait for an event", error));
 }
 
 void cuda_free_event(struct device *device, void *event)

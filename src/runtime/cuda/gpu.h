@@ -21,8 +21,8 @@ static inline struct gpu *gpu_of(const rille_stream *stream)
     return (struct gpu *)stream->device;
 }
 
-/* `doing` completes "the CUDA driver could not ...". */
-bool succeeded(cu_result result, const char *doing, rille_error **error);
+/* `doing` completes "the CUDA driver could not ...". It must not have the device's lock. */
+bool succeeded(struct gpu *gpu, cu_result result, const char *doing, rille_error **error);
 
 /* Makes the context current. If that succeeds, `leave` must follow; it returns `result`. */
 bool enter(struct gpu *gpu, rille_error **error);

@@ -12,7 +12,7 @@ static bool queue_steps(rille_stream *stream, void *queue, const struct step *st
                            step[-1].launch.plan;
         cu_address to = (uintptr_t)step->to, from = (uintptr_t)step->from;
         if (step->launch.plan ? !launch_on(stream, queue, &step->launch, may_overlap, error)
-                              : !succeeded(from ? gpu->driver.copy(to, from, step->size, queue)
+                              : !succeeded(gpu, from ? gpu->driver.copy(to, from, step->size, queue)
                                                 : gpu->driver.fill(to, 0, step->size, queue),
                                            "record a copy", error))
             return false;
@@ -42,13 +42,13 @@ bool cuda_make_graph(rille_stream *stream, const struct step *steps, int count, 
     void *queue = NULL, *captured = NULL;
     if (!enter(gpu, error))
         return false;
-    bool is_made = succeeded(driver->stream_create(&queue, CU_STREAM_NON_BLOCKING), doing, error) &&
-                   succeeded(driver->capture_begin(queue, CU_CAPTURE_RELAXED), doing, error);
+    bool is_made = succeeded(gpu, driver->stream_create(&queue, CU_STREAM_UNTIED), doing, error) &&
+                   succeeded(gpu, driver->capture_begin(queue, CU_CAPTURE_RELAXED), doing, error);
     if (is_made) {
         is_made = queue_steps(stream, queue, steps, count, error);
         cu_result result = driver->capture_end(queue, &captured);
-        is_made = is_made && succeeded(result, doing, error) &&
-                  succeeded(instantiate(gpu, captured, handle), doing, error);
+        is_made = is_made && succeeded(gpu, result, doing, error) &&
+                  succeeded(gpu, instantiate(gpu, captured, handle), doing, error);
     }
     if (captured)
         driver->capture_free(captured);
@@ -61,7 +61,7 @@ bool cuda_launch_graph(rille_stream *stream, void *handle, rille_error **error)
 {
     struct gpu *gpu = gpu_of(stream);
     return enter(gpu, error) &&
-           leave(gpu, succeeded(gpu->driver.graph_launch(handle, stream->handle), "launch a graph",
+           leave(gpu, succeeded(gpu, gpu->driver.graph_launch(handle, stream->handle), "launch a graph",
                                 error));
 }
 

@@ -117,7 +117,7 @@ bool launch_on(rille_stream *stream, void *queue, const struct launch *launch, b
     cu_result result = gpu->driver.launch(&setup, launch->variant->function,
                                           plan->is_assembled ? parameters : NULL,
                                           plan->is_assembled ? NULL : extra);
-    return leave(gpu, succeeded(result, "launch a kernel", error));
+    return leave(gpu, succeeded(gpu, result, "launch a kernel", error));
 }
 
 bool cuda_launch(rille_stream *stream, const struct launch *launch, rille_error **error)

@@ -14,7 +14,7 @@ static bool reserve(struct gpu *gpu, cu_address *address, size_t size, rille_err
         result = size > available ? CU_OUT_OF_MEMORY
                                   : gpu->driver.allocate_managed(address, size, CU_MANAGED_GLOBAL);
     if (result != CU_OUT_OF_MEMORY)
-        return succeeded(result, "allocate memory", error);
+        return succeeded(gpu, result, "allocate memory", error);
     gpu->driver.memory_info(&available, &total);
     return fail(
         error, RILLE_ERROR_MEMORY,
@@ -30,7 +30,7 @@ static void *allocate_pinned(struct gpu *gpu, size_t size, rille_error **error)
     if (result == CU_OUT_OF_MEMORY)
         fail(error, RILLE_ERROR_MEMORY,
              "out of memory: the host cannot pin %zu bytes; make the array smaller", size);
-    else if (succeeded(result, "pin memory", error))
+    else if (succeeded(gpu, result, "pin memory", error))
         return memset(memory, 0, size);
     return NULL;
 }
@@ -56,7 +56,7 @@ bool cuda_clear(rille_stream *stream, void *memory, size_t size, rille_error **e
 {
     struct gpu *gpu = gpu_of(stream);
     return enter(gpu, error) &&
-           leave(gpu, succeeded(gpu->driver.fill((uintptr_t)memory, 0, size, stream->handle),
+           leave(gpu, succeeded(gpu, gpu->driver.fill((uintptr_t)memory, 0, size, stream->handle),
                                 "clear an array", error));
 }
 
@@ -103,7 +103,7 @@ bool cuda_copy(rille_stream *stream, enum copy_direction direction, void *device
         return false;
     if (direction == AMONG_GPUS)
         return leave(
-            gpu, succeeded(gpu->driver.copy(address, (uintptr_t)host_memory, size, stream->handle),
+            gpu, succeeded(gpu, gpu->driver.copy(address, (uintptr_t)host_memory, size, stream->handle),
                            "copy an array", error));
     cu_result result = direction == TO_DEVICE
                            ? gpu->driver.copy_in(address, host_memory, size, stream->handle)
@@ -118,5 +118,5 @@ bool cuda_copy(rille_stream *stream, enum copy_direction direction, void *device
         result = gpu->driver.stream_wait(stream->handle);
     return leave(
         gpu,
-        succeeded(result, direction == TO_DEVICE ? "copy to the GPU" : "copy from the GPU", error));
+        succeeded(gpu, result, direction == TO_DEVICE ? "copy to the GPU" : "copy from the GPU", error));
 }

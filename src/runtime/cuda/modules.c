@@ -29,11 +29,12 @@ static int line_in(const char *log)
     return words ? (int)strtol(words + strlen(", line "), NULL, 10) : 0;
 }
 
-static bool image_succeeded(cu_result result, const struct jit *jit, const struct image *image,
+static bool image_succeeded(struct gpu *gpu, cu_result result, const struct jit *jit, const struct image *image,
                             rille_error **error)
 {
-    return result == CU_OK ||
-           fail_at(error, result == CU_OUT_OF_MEMORY ? RILLE_ERROR_MEMORY : RILLE_ERROR_REFUSED,
+    if (result == CU_OK || result == CU_OUT_OF_MEMORY || cuda_result_poisons(result))
+        return succeeded(gpu, result, "load a module", error);
+    return fail_at(error, RILLE_ERROR_REFUSED,
                    &(rille_location){.file = image->name, .line = line_in(jit->log)},
                    "the CUDA driver refused this module: %s (error %d)%s%s",
                    cuda_result_text(result), result, *jit->log ? "\n" : "", jit->log);
@@ -70,7 +71,7 @@ void *cuda_link(struct device *device, const struct image *images, int count, si
     jit_begin(&jit, true, true);
     void *cubin = NULL;
     cu_result result = link_images(gpu, &jit, &images, count, &cubin, size);
-    leave(gpu, image_succeeded(result, &jit, images, error));
+    leave(gpu, image_succeeded(gpu, result, &jit, images, error));
     return cubin;
 }
 
@@ -82,7 +83,7 @@ void *cuda_load_image(struct device *device, const struct image *image, rille_er
     jit_begin(&jit, true, false);
     return enter(gpu, error) &&
                    leave(gpu,
-                         image_succeeded(gpu->driver.module_load(&module, image->bytes, JIT_OPTIONS,
+                         image_succeeded(gpu, gpu->driver.module_load(&module, image->bytes, JIT_OPTIONS,
                                                                  jit.options, jit.values),
                                          &jit, image, error))
                ? module
@@ -148,7 +149,7 @@ static bool variant_succeeded(cu_result result, const struct jit *jit, const str
     if (result != CU_OK && *jit->log)
         return fail(error, RILLE_ERROR_DEVICE, "the CUDA driver refused a kernel: %s\n%s",
                     cuda_result_text(result), jit->log);
-    return succeeded(result, "load a kernel", error);
+    return succeeded((struct gpu *)variant->device, result, "load a kernel", error);
 }
 
 /* The driver assembles PTX as it loads it for one thread at a time, and its linker for many. But
@@ -196,7 +197,7 @@ bool cuda_load(struct device *device, const struct plan *plan, struct variant *v
     cu_result result = prepare_function(gpu, plan, variant);
     if (result != CU_OK && !plan->is_assembled)
         gpu->driver.module_unload(variant->module);
-    return leave(gpu, succeeded(result, "load a kernel", error));
+    return leave(gpu, succeeded(gpu, result, "load a kernel", error));
 }
 
 void cuda_unload(struct device *device, void *module)

@@ -12,10 +12,10 @@ static cu_result reset_workspace(rille_stream *stream)
 static bool can_borrow(struct gpu *gpu, void *handle, rille_error **error)
 {
     void *context = NULL;
-    if (handle == (void *)CU_STREAM_PER_THREAD)
+    if (handle == (void *)CU_STREAM_OF_THREAD)
         return fail(error, RILLE_ERROR_ARGUMENT,
                     "the per-thread stream is another in each thread; create one to lend");
-    return succeeded(gpu->driver.stream_context(handle, &context), "use this stream", error) &&
+    return succeeded(gpu, gpu->driver.stream_context(handle, &context), "use this stream", error) &&
            (context == gpu->context ||
             fail(error, RILLE_ERROR_MISMATCH,
                  "this stream belongs to another CUDA context than rille's; give that one to "
@@ -33,7 +33,7 @@ bool cuda_open_stream(rille_stream *stream, rille_error **error)
         return leave(gpu, false);
     cu_address workspace = 0;
     cu_result result =
-        stream->is_borrowed ? CU_OK : driver->stream_create(&handle, CU_STREAM_NON_BLOCKING);
+        stream->is_borrowed ? CU_OK : driver->stream_create(&handle, CU_STREAM_UNTIED);
     stream->handle = handle;
     if (result == CU_OK)
         result = driver->event_create(&stream->event, CU_EVENT_UNTIMED);
@@ -47,7 +47,7 @@ bool cuda_open_stream(rille_stream *stream, rille_error **error)
         *stream->mailbox = (struct mailbox){0};
         result = reset_workspace(stream);
     }
-    return leave(gpu, succeeded(result, "prepare a stream", error));
+    return leave(gpu, succeeded(gpu, result, "prepare a stream", error));
 }
 
 void cuda_close_stream(rille_stream *stream)
@@ -82,7 +82,7 @@ bool cuda_follow(rille_stream *stream, rille_stream *earlier, rille_error **erro
     pthread_mutex_lock(&gpu->device.lock);
     cu_result result = order(stream, stream->handle, earlier->handle);
     pthread_mutex_unlock(&gpu->device.lock);
-    return leave(gpu, succeeded(result, "order two streams", error));
+    return leave(gpu, succeeded(gpu, result, "order two streams", error));
 }
 
 bool cuda_borrow(rille_stream *stream, void *handle, rille_error **error)
@@ -104,13 +104,13 @@ bool cuda_give_back(rille_stream *stream, rille_error **error)
     void *own = NULL;
     pthread_mutex_lock(&gpu->device.lock);
     cu_result result =
-        has_entered ? gpu->driver.stream_create(&own, CU_STREAM_NON_BLOCKING) : CU_OK;
+        has_entered ? gpu->driver.stream_create(&own, CU_STREAM_UNTIED) : CU_OK;
     if (own)
         result = order(stream, own, stream->handle);
     stream->handle = own;
     stream->is_borrowed = false;
     pthread_mutex_unlock(&gpu->device.lock);
-    return has_entered && leave(gpu, succeeded(result, "give a stream back", error));
+    return has_entered && leave(gpu, succeeded(gpu, result, "give a stream back", error));
 }
 
 /* After a failure it counts as idle, so that a wait reports that. */
@@ -127,7 +127,7 @@ bool cuda_wait(rille_stream *stream, struct mailbox *mail, rille_error **error)
     if (!enter(gpu, error))
         return false;
     bool is_done =
-        succeeded(gpu->driver.stream_wait(stream->handle), "finish the queued work", error);
+        succeeded(gpu, gpu->driver.stream_wait(stream->handle), "finish the queued work", error);
     if (!is_done || !mail)
         return leave(gpu, is_done);
     *mail = *stream->mailbox;
@@ -135,5 +135,5 @@ bool cuda_wait(rille_stream *stream, struct mailbox *mail, rille_error **error)
     cu_result result = mail->fault.plan ? reset_workspace(stream) : CU_OK;
     if (mail->fault.plan && result == CU_OK)
         result = gpu->driver.stream_wait(stream->handle);
-    return leave(gpu, succeeded(result, "recover from a fault", error));
+    return leave(gpu, succeeded(gpu, result, "recover from a fault", error));
 }
