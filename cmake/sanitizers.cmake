@@ -11,6 +11,7 @@ execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libclang_rt.asan-${
     OUTPUT_VARIABLE ADDRESS_SANITIZER OUTPUT_STRIP_TRAILING_WHITESPACE)
 get_filename_component(sanitizer_folder ${ADDRESS_SANITIZER} DIRECTORY)
 target_link_options(rille_flags INTERFACE -shared-libsan LINKER:-rpath,${sanitizer_folder}:${PROJECT_BINARY_DIR}/lib)
+target_compile_options(rille_flags INTERFACE $<$<COMPILE_LANGUAGE:C>:-fsanitize=fuzzer-no-link>)
 # Generated code has no signature before its functions, for which this check would look.
 target_compile_options(rille_flags INTERFACE $<$<COMPILE_LANGUAGE:C>:-fno-sanitize=function>)
 

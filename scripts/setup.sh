@@ -6,7 +6,7 @@ build_packages="cmake ninja-build pkg-config gcc g++ llvm-22-dev libpolly-22-dev
     luajit libluajit-5.1-dev libpthreadpool-dev libsleef-dev uthash-dev libffi-dev libzstd-dev
     zlib1g-dev libxxhash-dev libdlpack-dev libpng16-16 libedit2"
 test_packages="libcmocka-dev lua-busted lua-check llvm-22-tools clang-format-22 clang-tidy-22
-    clang-22 clang-14 libllvm15 luarocks git dpkg-dev file xz-utils gdb qemu-user openmpi-bin
+    clang-22 libclang-rt-22-dev clang-14 libllvm15 luarocks git dpkg-dev file xz-utils gdb qemu-user openmpi-bin
     python3-numpy python3-pil tmux
     gcc-aarch64-linux-gnu libc6-dev-arm64-cross gcc-powerpc64le-linux-gnu libc6-dev-ppc64el-cross"
 

@@ -234,6 +234,9 @@ function builder.func(name, T, body, options)
     options = options or {}
     local open = options.host and C.rille_host_builder_new or C.rille_builder_new
     local pointer = ffi.gc(open(api.context, nil, 0, nil), C.rille_builder_free)
+    if pointer == nil then
+        errors.raise("memory", "out of host memory")
+    end
     local recipe = {
         name = name,
         type = T,

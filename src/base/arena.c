@@ -12,6 +12,12 @@ struct arena_chunk {
     alignas(max_align_t) char bytes[];
 };
 
+struct adopted {
+    struct adopted *previous;
+    void *object;
+    void (*release)(void *object);
+};
+
 void *arena_allocate(struct arena *arena, size_t size)
 {
     size = (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
@@ -72,8 +78,24 @@ char *arena_format(struct arena *arena, const char *format, ...)
     return text;
 }
 
+void arena_adopt(struct arena *arena, void *object, void (*release)(void *object))
+{
+    jmp_buf *out_of_memory = arena->out_of_memory;
+    arena->out_of_memory = NULL;
+    struct adopted *added = NEW(arena, struct adopted);
+    arena->out_of_memory = out_of_memory;
+    if (!added) {
+        release(object);
+        longjmp(*out_of_memory, 1);
+    }
+    *added = (struct adopted){arena->adopted, object, release};
+    arena->adopted = added;
+}
+
 void arena_free(struct arena *arena)
 {
+    for (const struct adopted *next = arena->adopted; next; next = next->previous)
+        next->release(next->object);
     for (struct arena_chunk *chunk = arena->chunks, *previous; chunk; chunk = previous) {
         previous = chunk->previous;
         free(chunk);

@@ -12,11 +12,17 @@
 /* A zeroed arena is empty and ready. */
 struct arena {
     struct arena_chunk *chunks;
+    struct adopted *adopted;
     char *next;
     size_t room;
     size_t total;
     /* If set, running out of memory jumps here; otherwise the allocation returns NULL. */
     jmp_buf *out_of_memory;
+};
+
+struct blob {
+    const void *bytes;
+    size_t size;
 };
 
 /* Zeroed, and aligned for any type. */
@@ -26,6 +32,8 @@ void *arena_copy(struct arena *arena, const void *bytes, size_t size);
 char *arena_string(struct arena *arena, const char *text);
 char *arena_format(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);
 char *arena_vformat(struct arena *arena, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
+/* The arena, which jumps, releases the object as it is freed, so that no jump can leak it. */
+void arena_adopt(struct arena *arena, void *object, void (*release)(void *object));
 void arena_free(struct arena *arena);
 
 #define NEW(arena, type) ((type *)arena_allocate(arena, sizeof(type)))

@@ -33,4 +33,7 @@ void warn(const rille_embedder *embedder, const char *format, ...) PRINTF_LIKE(2
 /* Warns of an error, if there is one, that nobody is left to raise; and frees it. */
 void error_report(const rille_embedder *embedder, rille_error *error);
 
+/* Runs `work` with an arena that jumps, and frees that. */
+bool with_arena(void (*work)(struct arena *arena, void *data), void *data, rille_error **error);
+
 #endif

@@ -9,31 +9,40 @@ enum { DIGIT_BITS = 7, MORE_DIGITS = 1 << DIGIT_BITS };
 /* What stands for a text, a type or a location. A later number is of one that has come before. */
 enum { ABSENT, FOLLOWS, FIRST_KNOWN };
 enum sort { TEXT, TYPE, LOCATION };
+enum { DEEPEST = 2 * MOST_NESTING };
 
-static void expect(struct packing *p, bool is_so)
+struct known {
+    enum sort sort;
+    const void *thing;
+};
+
+void pack_expect(struct packing *p, bool is_so)
 {
     if (!is_so)
-        longjmp(p->escape, 1);
+        longjmp(p->escape, PACKING_NONSENSE);
 }
 
-static bool run(struct packing *p, packing_work *work, void *data)
+static enum packing_outcome run(struct packing *p, packing_work *work, void *data)
 {
-    volatile bool succeeded = false;
     p->scratch.out_of_memory = &p->escape;
     if (p->arena)
         p->arena->out_of_memory = &p->escape;
-    if (!setjmp(p->escape)) {
+    switch (setjmp(p->escape)) {
+    case PACKING_DONE:
         work(p, data);
-        succeeded = p->next == p->end;
+        return p->next == p->end ? PACKING_DONE : PACKING_NONSENSE;
+    case PACKING_NO_MEMORY:
+        return PACKING_NO_MEMORY;
+    default:
+        return PACKING_NONSENSE;
     }
-    return succeeded;
 }
 
 void *packing_write(packing_work *work, void *data, size_t *size)
 {
     char *bytes = NULL;
     struct packing p = {.out = open_memstream(&bytes, size)};
-    bool is_written = p.out && run(&p, work, data);
+    bool is_written = p.out && run(&p, work, data) == PACKING_DONE;
     arena_free(&p.scratch);
     if (p.out && fclose(p.out) == 0 && is_written)
         return bytes;
@@ -41,14 +50,14 @@ void *packing_write(packing_work *work, void *data, size_t *size)
     return NULL;
 }
 
-bool packing_read(packing_work *work, void *data, const void *bytes, size_t size,
-                  struct arena *arena)
+enum packing_outcome packing_read(packing_work *work, void *data, const void *bytes, size_t size,
+                                  struct arena *arena)
 {
     struct packing p = {.next = bytes, .end = (const unsigned char *)bytes + size, .arena = arena};
-    bool is_read = run(&p, work, data);
+    enum packing_outcome outcome = run(&p, work, data);
     arena->out_of_memory = p.arena->out_of_memory = NULL;
     arena_free(&p.scratch);
-    return is_read;
+    return outcome;
 }
 
 int64_t pack_number(struct packing *p, int64_t value)
@@ -61,7 +70,7 @@ int64_t pack_number(struct packing *p, int64_t value)
         return value;
     }
     for (int shift = 0;; shift += DIGIT_BITS) {
-        expect(p, p->next < p->end && shift < 64);
+        pack_expect(p, p->next < p->end && shift < 64);
         bits |= (uint64_t)(*p->next % MORE_DIGITS) << shift;
         if (*p->next++ < MORE_DIGITS)
             return (int64_t)bits;
@@ -72,8 +81,8 @@ int pack_count(struct packing *p, int value, int most)
 {
     uint64_t count = (uint64_t)pack_number(p, value);
     /* Each item of a list takes a byte at least. */
-    expect(p, count <= (uint64_t)most &&
-                  (p->out || most < INT32_MAX || count <= (uint64_t)(p->end - p->next)));
+    pack_expect(p, count <= (uint64_t)most &&
+                       (p->out || most < INT32_MAX || count <= (uint64_t)(p->end - p->next)));
     return (int)count;
 }
 
@@ -81,10 +90,10 @@ const void *pack_bytes(struct packing *p, const void *bytes, size_t *size)
 {
     PACK_NUMBER(p, *size);
     if (p->out) {
-        expect(p, !*size || fwrite(bytes, *size, 1, p->out));
+        pack_expect(p, !*size || fwrite(bytes, *size, 1, p->out));
         return bytes;
     }
-    expect(p, *size <= (size_t)(p->end - p->next));
+    pack_expect(p, *size <= (size_t)(p->end - p->next));
     p->next += *size;
     return p->next - *size;
 }
@@ -103,12 +112,19 @@ static const void *pack_once(struct packing *p, enum sort sort, const void *thin
                             : *slot ? (int)(intptr_t)*slot
                                     : FOLLOWS,
                             FOLLOWS + p->known.count);
-    if (number != FOLLOWS)
-        return number == ABSENT ? NULL : p->known.items[number - FIRST_KNOWN];
+    if (number == ABSENT)
+        return NULL;
+    if (number != FOLLOWS) {
+        pack_expect(p, p->known.items[number - FIRST_KNOWN].sort == sort);
+        return p->known.items[number - FIRST_KNOWN].thing;
+    }
+    pack_expect(p, ++p->depth <= DEEPEST || p->out);
     thing = pack(p, thing);
+    p->depth--;
     if (slot)
         *slot = (void *)(intptr_t)(FIRST_KNOWN + p->known.count);
-    return *APPEND(&p->scratch, p->known) = thing;
+    *APPEND(&p->scratch, p->known) = (struct known){sort, thing};
+    return thing;
 }
 
 static const void *pack_letters(struct packing *p, const void *text)
@@ -125,20 +141,20 @@ const char *pack_text(struct packing *p, const char *text)
 
 static const rille_type *pack_type(struct packing *p, const rille_type *type);
 
-static const rille_type *made_of(const rille_type *parts)
+static const rille_type *made_of(const rille_type *parts, rille_error **error)
 {
     const rille_type *parameters[MOST_PARAMETERS];
     if (parts->kind == RILLE_STRUCT)
-        return rille_struct_type(parts->fields, parts->field_count, NULL);
+        return rille_struct_type(parts->fields, parts->field_count, error);
     if (parts->kind != RILLE_FUNCTION)
         return parts->kind == RILLE_POINTER
-                   ? rille_pointer_type(parts->element, NULL)
+                   ? rille_pointer_type(parts->element, error)
                    : (parts->is_variadic ? rille_strided_type
-                                         : rille_array_type)(parts->element, parts->rank, NULL);
+                                         : rille_array_type)(parts->element, parts->rank, error);
     for (int i = 0; i < parts->field_count && i < MOST_PARAMETERS; i++)
         parameters[i] = parts->fields[i].type;
     return rille_function_type(parts->element, parameters, parts->field_count, parts->is_variadic,
-                               NULL);
+                               error);
 }
 
 static const void *pack_parts(struct packing *p, const void *thing)
@@ -161,8 +177,13 @@ static const void *pack_parts(struct packing *p, const void *thing)
         fields[i].type = fields[i].type ? fields[i].type : rille_self_pointer();
     }
     parts.fields = fields;
-    thing = thing ? thing : made_of(&parts);
-    expect(p, thing);
+    rille_error *error = NULL;
+    thing = thing ? thing : made_of(&parts, &error);
+    bool lacks_memory = error && error->kind == RILLE_ERROR_MEMORY;
+    rille_error_free(error);
+    if (lacks_memory)
+        longjmp(p->escape, PACKING_NO_MEMORY);
+    pack_expect(p, thing);
     return thing;
 }
 
@@ -175,6 +196,7 @@ static const void *pack_place(struct packing *p, const void *thing)
 {
     rille_location *where = thing ? (rille_location *)thing : NEW(p->arena, rille_location);
     PACK_TEXT(p, where->file);
+    pack_expect(p, where->file);
     PACK_NUMBER(p, where->line);
     PACK_NUMBER(p, where->column);
     PACK_TEXT(p, where->function);
@@ -186,11 +208,13 @@ static const void *pack_place(struct packing *p, const void *thing)
 
 static void pack_site(struct packing *p, struct site *site)
 {
-    PACK_NUMBER(p, site->kind);
+    PACK_AS(p, site->kind, pack_count(p, site->kind, RILLE_ERROR_INTERRUPTED));
     PACK_NUMBER(p, site->is_call);
     PACK_AS(p, site->where, pack_once(p, LOCATION, site->where, pack_place));
-    for (int i = 0; i < COUNT_OF(site->texts); i++)
+    for (int i = 0; i < COUNT_OF(site->texts); i++) {
         PACK_TEXT(p, site->texts[i]);
+        pack_expect(p, site->texts[i]);
+    }
     for (int i = 0; i < COUNT_OF(site->formats); i++)
         PACK_NUMBER(p, site->formats[i]);
     PACK_AS(p, site->piece_count, pack_count(p, site->piece_count, INT32_MAX));
@@ -201,18 +225,22 @@ static void pack_site(struct packing *p, struct site *site)
         PACK_TEXT(p, piece->text);
         PACK_TYPE(p, piece->type);
         PACK_NUMBER(p, piece->has_condition);
+        pack_expect(p, piece->text && (!piece->type || rille_is_conversion(piece->text)));
     }
 }
 
-static void pack_arguments(struct packing *p, argument_list *arguments)
+static void pack_arguments(struct packing *p, argument_list *arguments, int most)
 {
     PACK_VECTOR(p, *arguments);
+    pack_expect(p, arguments->count <= most);
     EACH (argument, *arguments) {
         PACK_TYPE(p, argument->type);
         PACK_TEXT(p, argument->name);
         PACK_AS(p, argument->slot, pack_count(p, argument->slot, MOST_SLOTS));
         PACK_NUMBER(p, argument->is_read_by_host);
         PACK_NUMBER(p, argument->is_launched);
+        pack_expect(p, argument->type && argument->name &&
+                           argument->slot + slots_filled_by(argument->type) <= MOST_SLOTS);
     }
 }
 
@@ -233,6 +261,16 @@ static void pack_schedule(struct packing *p, struct plan *plan)
     PACK_NUMBER(p, plan->polls);
 }
 
+static bool is_sound(const struct plan *plan)
+{
+    bool has_indices = plan->kind == ENTRY_LOOP || plan->kind == ENTRY_REDUCTION;
+    return plan->name && slot_count(plan) <= MOST_SLOTS && has_indices == (plan->rank > 0) &&
+           (plan->kind == ENTRY_REDUCTION) == (plan->result != NULL) &&
+           (!plan->result || plan->result->size <= RILLE_MAX_RESULT) &&
+           (plan->kind == ENTRY_FUNCTION) == (plan->signature != NULL) &&
+           (!plan->signature || plan->signature->kind == RILLE_FUNCTION);
+}
+
 void pack_plan(struct packing *p, struct plan *plan)
 {
     /* Plans are freed one by one, so none may refer to what another has brought. */
@@ -244,24 +282,25 @@ void pack_plan(struct packing *p, struct plan *plan)
     PACK_AS(p, plan->kind, pack_count(p, plan->kind, ENTRY_FUNCTION));
     PACK_TEXT(p, plan->name);
     PACK_AS(p, plan->where, pack_once(p, LOCATION, plan->where, pack_place));
-    pack_arguments(p, &plan->arguments);
+    pack_arguments(p, &plan->arguments, MOST_SLOTS);
     PACK_AS(p, plan->argument_slots, pack_count(p, plan->argument_slots, MOST_SLOTS));
     PACK_VECTOR(p, plan->sites);
     EACH (site, plan->sites)
         pack_site(p, site);
     PACK_NUMBER(p, plan->prints);
-    PACK_NUMBER(p, plan->output_slot);
+    PACK_AS(p, plan->output_slot, pack_count(p, plan->output_slot, MOST_SLOTS - OUTPUT_SLOTS));
     pack_schedule(p, plan);
 
     PACK_TYPE(p, plan->result);
-    PACK_NUMBER(p, plan->reduction);
+    PACK_AS(p, plan->reduction, pack_count(p, plan->reduction, RILLE_CUSTOM));
 
     PACK_TYPE(p, plan->signature);
-    pack_arguments(p, &plan->parameters);
+    pack_arguments(p, &plan->parameters, MOST_PARAMETERS);
     PACK_NUMBER(p, plan->scratch_bytes);
     PACK_NUMBER(p, plan->calls_out);
     PACK_NUMBER(p, plan->makes_calls);
     PACK_NUMBER(p, plan->recurses);
+    pack_expect(p, is_sound(plan));
     p->numbers = NULL;
     p->known.count = 0;
     if (!p->out)

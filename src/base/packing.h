@@ -15,18 +15,23 @@ struct packing {
     /* The texts, types and locations that have come so far, each of which is written once. */
     struct arena scratch;
     struct map *numbers;
-    VECTOR(const void *) known;
+    VECTOR(struct known) known;
+    int depth;
     jmp_buf escape;
 };
+
+/* An arena jumps with the second. */
+enum packing_outcome { PACKING_DONE, PACKING_NO_MEMORY, PACKING_NONSENSE };
 
 typedef void packing_work(struct packing *p, void *data);
 
 /* Gives the bytes, which the caller frees; or NULL if there is no memory. */
 void *packing_write(packing_work *work, void *data, size_t *size);
-/* False if the bytes make no sense, or there is no memory. */
-bool packing_read(packing_work *work, void *data, const void *bytes, size_t size,
-                  struct arena *arena);
+enum packing_outcome packing_read(packing_work *work, void *data, const void *bytes, size_t size,
+                                  struct arena *arena);
 
+/* Gives up, as on nonsense, unless it is so. */
+void pack_expect(struct packing *p, bool is_so);
 int64_t pack_number(struct packing *p, int64_t value);
 /* One from 0 to `most`. */
 int pack_count(struct packing *p, int value, int most);

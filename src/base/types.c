@@ -35,6 +35,11 @@ static const rille_type scalars[RILLE_C128 + 1] = {
     COMPLEX(C128, "c128", F64, double),
 };
 
+struct composite {
+    rille_type type;
+    int depth;
+};
+
 static struct {
     struct lasting memory;
     struct map *by_parts, *names;
@@ -53,6 +58,21 @@ const rille_type *rille_self_pointer(void)
                                     .size = sizeof(void *),
                                     .alignment = sizeof(void *)};
     return &self;
+}
+
+static int depth_of(const rille_type *type)
+{
+    bool is_made = type && !rille_scalar_type(type->kind) && type != rille_self_pointer();
+    return is_made ? ((const struct composite *)type)->depth : 0;
+}
+
+static int depth_from_parts(const rille_type *type)
+{
+    int deepest = depth_of(type->element);
+    for (int i = 0; i < type->field_count; i++)
+        if (depth_of(type->fields[i].type) > deepest)
+            deepest = depth_of(type->fields[i].type);
+    return deepest + 1;
 }
 
 static const char *name_or_void(const rille_type *type)
@@ -140,7 +160,8 @@ static const rille_type *intern(const rille_type *wanted)
                            (size_t)composites.key.count * sizeof(uintptr_t));
     if (*slot)
         return *slot;
-    rille_type *type = arena_copy(arena, wanted, sizeof *wanted);
+    struct composite made = {*wanted, depth_from_parts(wanted)};
+    rille_type *type = arena_copy(arena, &made, sizeof made);
     rille_field *fields = NEW_ARRAY(arena, rille_field, wanted->field_count);
     for (int i = 0; i < wanted->field_count; i++)
         fields[i] = (rille_field){intern_name(wanted->fields[i].name), wanted->fields[i].type, 0};
@@ -160,7 +181,10 @@ static void *intern_wanted(struct arena *arena, const void *data, rille_error **
 
 static const rille_type *find_or_make(const rille_type *wanted, rille_error **error)
 {
-    return lasting_run(&composites.memory, intern_wanted, wanted, error);
+    if (depth_from_parts(wanted) <= MOST_NESTING)
+        return lasting_run(&composites.memory, intern_wanted, wanted, error);
+    fail(error, RILLE_ERROR_ARGUMENT, "types nest at most %d deep", MOST_NESTING);
+    return NULL;
 }
 
 static bool can_be_stored(const rille_type *type, const char *place, rille_error **error)

@@ -6,6 +6,8 @@
 
 #define TYPE(kind) rille_scalar_type(RILLE_##kind)
 
+/* Of types in types, and calls in a chain of locations. Code that follows either recurses. */
+enum { MOST_NESTING = 2000 };
 enum { MOST_PARAMETERS = 128, MOST_PARTS = 1 + 2 * RILLE_MAX_RANK };
 
 static inline bool is_integer(const rille_type *type)

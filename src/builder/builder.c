@@ -137,6 +137,9 @@ const rille_location *rille_location_new(rille_builder *b, const char *file, int
 {
     if (caller && !b->error && ((const struct location *)caller)->debug != &b->debug)
         reject(b, "%s: the caller is not from this builder's rille_location_new", __func__);
+    int depth = caller && !b->error ? ((const struct location *)caller)->depth + 1 : 0;
+    if (depth > MOST_NESTING)
+        reject(b, "%s: a location has at most %d callers", __func__, MOST_NESTING);
     if (b->error)
         return NULL;
     /* Fault sites point to locations, so they belong to the plan. */
@@ -145,6 +148,7 @@ const rille_location *rille_location_new(rille_builder *b, const char *file, int
     if (!where)
         return NULL;
     where->debug = &b->debug;
+    where->depth = depth;
     file = file ? file : "?";
     bool is_same_file = b->last_file && strcmp(b->last_file, file) == 0;
     b->last_file = is_same_file ? b->last_file : allocated(b, arena_string(arena, file));

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/error.h"
 #include "codegen/flow.h"
 #include "codegen/passes.h"
 

@@ -22,6 +22,7 @@ struct debug_scope {
 struct location {
     rille_location public;
     const struct debug *debug; /* of the builder that made it */
+    int depth;                 /* how many callers it has */
     const struct debug_scope *scope;
     LLVMMetadataRef node;
     /* The function that was last inlined here, and a place in it. */

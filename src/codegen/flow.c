@@ -117,20 +117,3 @@ bool is_choice(LLVMValueRef instruction)
             !only_faults(LLVMGetSuccessor(instruction, 0)) &&
             !only_faults(LLVMGetSuccessor(instruction, 1)));
 }
-
-static bool run_protected(void (*work)(struct arena *, void *), struct arena *arena, void *data)
-{
-    if (setjmp(*arena->out_of_memory))
-        return false;
-    work(arena, data);
-    return true;
-}
-
-bool with_arena(void (*work)(struct arena *arena, void *data), void *data, rille_error **error)
-{
-    jmp_buf out_of_memory;
-    struct arena arena = {.out_of_memory = &out_of_memory};
-    bool done = run_protected(work, &arena, data);
-    arena_free(&arena);
-    return done || fail_memory(error);
-}

@@ -43,7 +43,4 @@ static inline void **value_slot(struct arena *arena, struct map **map, const voi
     return map_slot(arena, map, &key, sizeof key);
 }
 
-/* Runs `work` with an arena that jumps, and frees that. */
-bool with_arena(void (*work)(struct arena *arena, void *data), void *data, rille_error **error);
-
 #endif

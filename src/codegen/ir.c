@@ -429,3 +429,14 @@ void ir_keep_rolled(struct ir *ir, LLVMValueRef again)
     ir_set_metadata(ir, again, "llvm.loop",
                     ir_unique_node(ir, LLVMMDNodeInContext2(ir->context, &rolled, 1)));
 }
+
+static void dispose_buffer(void *buffer)
+{
+    LLVMDisposeMemoryBuffer(buffer);
+}
+
+struct blob buffer_kept_in(struct arena *arena, LLVMMemoryBufferRef buffer)
+{
+    arena_adopt(arena, buffer, dispose_buffer);
+    return (struct blob){LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer)};
+}

@@ -4,6 +4,7 @@
 
 #include <llvm-c/Core.h>
 
+#include "base/arena.h"
 #include "rille.h"
 
 #define EACH_FUNCTION(function, module)                                                            \
@@ -124,5 +125,8 @@ void ir_unroll(struct ir *ir, LLVMValueRef again, int rounds);
 LLVMBasicBlockRef ir_if(struct ir *ir, LLVMValueRef condition);
 /* Jumps to `block` and moves there. */
 void ir_continue_in(struct ir *ir, LLVMBasicBlockRef block);
+
+/* Leaves the buffer for an arena that jumps to dispose of. */
+struct blob buffer_kept_in(struct arena *arena, LLVMMemoryBufferRef buffer);
 
 #endif

@@ -1,5 +1,6 @@
 #include "codegen/jam.h"
 
+#include "base/error.h"
 #include "codegen/arguments.h"
 #include "codegen/guards.h"
 #include "codegen/jamming.h"

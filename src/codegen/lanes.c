@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/error.h"
 #include "codegen/guards.h"
 #include "codegen/module.h"
 #include "codegen/passes.h"

@@ -1,4 +1,5 @@
 /* A fault ends every lane, so its branch is no part of the flow that has to be kept in step. */
+#include "base/error.h"
 #include "codegen/guards.h"
 #include "codegen/module.h"
 #include "codegen/passes.h"

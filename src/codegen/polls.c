@@ -1,5 +1,6 @@
 #include "codegen/polls.h"
 
+#include "base/error.h"
 #include "codegen/flow.h"
 
 LLVMValueRef poll_guard(struct ir *ir, LLVMValueRef *seen)

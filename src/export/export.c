@@ -8,7 +8,6 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/types.h"
-#include "codegen/flow.h"
 #include "config/targets.h"
 #include "jit/generate.h"
 
@@ -27,9 +26,8 @@ struct blob export_keep(struct export *export, void *bytes, size_t size)
         fail_memory(export->error);
         return (struct blob){0};
     }
-    struct blob kept = {arena_copy(export->arena, bytes, size), size};
-    free(bytes);
-    return kept;
+    arena_adopt(export->arena, bytes, free);
+    return (struct blob){bytes, size};
 }
 
 static bool is_identifier(const char *name)

@@ -34,7 +34,7 @@ struct blob export_header(struct export *export);
  * so that a header does not link with an object whose functions have changed. */
 const char *export_interface_symbol(struct export *export);
 
-/* Copies the bytes to the arena, and frees them. NULL, for want of memory, is a failure. */
+/* Leaves the bytes for the arena to free. NULL, for want of memory, is a failure. */
 struct blob export_keep(struct export *export, void *bytes, size_t size);
 
 #endif

@@ -130,7 +130,7 @@ const char *export_interface_symbol(struct export *export)
 
 struct blob export_header(struct export *export)
 {
-    const char *name = export->stored.name;
+    const char *name = export->stored.name, *interface = export_interface_symbol(export);
     char *text = NULL;
     size_t size = 0;
     FILE *out = open_memstream(&text, &size);
@@ -145,7 +145,7 @@ struct blob export_header(struct export *export)
         "extern const rille_exported %1$s_rille;\nextern const volatile char %2$s;\n\n"
         "static inline rille_module *%1$s_open(rille_context *context, rille_error **error)\n"
         "{\n    return rille_module_open(context, %2$s ? &%1$s_rille : NULL, error);\n}\n\n",
-        name, export_interface_symbol(export));
+        name, interface);
     EACH (entry, export->stored.entries)
         if (entry->name)
             write_function(out, name, entry);

@@ -10,7 +10,10 @@
 
 struct joining {
     struct export *export;
-    struct blob stored, object;
+    struct arena *arena; /* a jump from the export's own would pass over module_run */
+    struct blob stored;
+    const char *interface;
+    LLVMMemoryBufferRef object;
     struct module *module;
     LLVMTargetMachineRef machine;
     struct ir ir;
@@ -26,8 +29,8 @@ static LLVMValueRef global_named(LLVMModuleRef module, const char *name)
 
 static const char *part_name(struct joining *j, int entry, int field)
 {
-    return arena_format(j->export->arena, "%s.%d%s",
-                        j->export->sources.items[entry].kernel->plan->name, entry, suffixes[field]);
+    return arena_format(j->arena, "%s.%d%s", j->export->sources.items[entry].kernel->plan->name,
+                        entry, suffixes[field]);
 }
 
 static bool take_in(struct joining *j, int entry)
@@ -41,9 +44,8 @@ static bool take_in(struct joining *j, int entry)
     LLVMParseBitcodeInContext2(j->ir.context, bitcode, &part);
     LLVMDisposeMemoryBuffer(bitcode);
     for (int field = 0; part && field < COUNT_OF(suffixes); field++) {
-        LLVMValueRef global =
-            global_named(part, arena_format(j->export->arena, "%s%s", source->kernel->plan->name,
-                                            suffixes[field]));
+        LLVMValueRef global = global_named(
+            part, arena_format(j->arena, "%s%s", source->kernel->plan->name, suffixes[field]));
         const char *name = part_name(j, entry, field);
         if (global)
             LLVMSetValueName2(global, name, strlen(name));
@@ -88,8 +90,7 @@ static LLVMValueRef define_captures(struct joining *j, const struct source *sour
 static void fill_links(struct joining *j, const struct source *source, LLVMValueRef table)
 {
     const struct plan *plan = source->kernel->plan;
-    LLVMValueRef *values = NEW_ARRAY(j->export->arena, LLVMValueRef, plan->links.count),
-                 *next = values;
+    LLVMValueRef *values = NEW_ARRAY(j->arena, LLVMValueRef, plan->links.count), *next = values;
     EACH (link, plan->links)
         *next++ = link->kind == LINK_CAPTURES ? define_captures(j, source)
                   : link->kind == LINK_STRING ? define_bytes(j, link->address, link->length)
@@ -102,7 +103,7 @@ static LLVMValueRef make_parts(struct joining *j)
 {
     const struct export *export = j->export;
     int count = export->sources.count * COUNT_OF(suffixes);
-    LLVMValueRef *parts = NEW_ARRAY(export->arena, LLVMValueRef, count);
+    LLVMValueRef *parts = NEW_ARRAY(j->arena, LLVMValueRef, count);
     for (int i = 0; i < count; i++) {
         int entry = i / COUNT_OF(suffixes);
         parts[i] = global_named(j->ir.module, part_name(j, entry, i % COUNT_OF(suffixes)));
@@ -133,43 +134,43 @@ static void define_root(struct joining *j, LLVMValueRef parts)
     unsigned count = j->export->form == FORM_SHARED ? FOR_ANY_PROGRAM : COUNT_OF(fields);
     for (unsigned i = FIELDS; i < count; i++)
         fields[i] = undefined(j, needs[i - FIELDS]);
-    define(j, export_interface_symbol(j->export), LLVMConstInt(j->ir.i8, 1, false), true);
-    define(j, arena_format(j->export->arena, "%s_rille", j->export->stored.name),
+    define(j, j->interface, LLVMConstInt(j->ir.i8, 1, false), true);
+    define(j, arena_format(j->arena, "%s_rille", j->export->stored.name),
            LLVMConstStructInContext(j->ir.context, fields, count, false), true);
 }
 
-static bool join(void *data)
+static void join(struct arena *arena, void *data)
 {
     struct joining *j = data;
+    j->arena = arena;
     aim_module(j->ir.module, j->machine);
     for (int entry = 0; entry < j->export->sources.count; entry++)
         if (!take_in(j, entry))
-            return false;
+            return;
     if (j->stored.size)
         define_root(j, make_parts(j));
     else
         define(j, PARTS_NAME, make_parts(j), true);
-    LLVMMemoryBufferRef object =
-        module_emit(j->module, j->ir.module, j->machine, LLVMObjectFile, j->export->error);
-    if (!object)
-        return false;
-    j->object.size = LLVMGetBufferSize(object);
-    j->object.bytes = arena_copy(j->export->arena, LLVMGetBufferStart(object), j->object.size);
-    LLVMDisposeMemoryBuffer(object);
-    return true;
+    j->object = module_emit(j->module, j->ir.module, j->machine, LLVMObjectFile, j->export->error);
+}
+
+static bool join_in_arena(void *data)
+{
+    return with_arena(join, data, ((struct joining *)data)->export->error);
 }
 
 struct blob export_object(struct export *export, struct blob stored)
 {
-    struct joining j = {.export = export, .stored = stored, .module = module_new()};
-    if (!j.module)
+    struct joining j = {
+        .export = export, .stored = stored, .interface = export_interface_symbol(export)};
+    if (!(j.module = module_new()))
         return export_keep(export, NULL, 0);
     j.machine = machine_new(&export->host, true);
     j.ir = ir_open(j.module->ir);
-    module_run(j.module, join, &j, export->error);
+    module_run(j.module, join_in_arena, &j, export->error);
     ir_close(&j.ir);
     LLVMDisposeTargetMachine(j.machine);
     plan_free(j.module->plan);
     module_free(j.module);
-    return j.object;
+    return j.object ? buffer_kept_in(export->arena, j.object) : (struct blob){0};
 }

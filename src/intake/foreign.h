@@ -38,8 +38,8 @@ bool is_kernel(LLVMValueRef function);
 
 /* lines.c */
 /* Gives each instruction that has no location the line that it is on in the text. */
-void locate_instructions(struct arena *arena, LLVMModuleRef module, const char *file,
-                         const char *text);
+bool locate_instructions(LLVMModuleRef module, const char *file, const char *text,
+                         rille_error **error);
 
 /* variables.c */
 void list_variables(struct library *library, LLVMModuleRef module);

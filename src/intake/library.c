@@ -24,8 +24,8 @@ struct reading {
 LLVMModuleRef library_open(const struct library *library, LLVMContextRef context)
 {
     LLVMModuleRef module = NULL;
-    LLVMMemoryBufferRef buffer =
-        LLVMCreateMemoryBufferWithMemoryRange(library->bitcode, library->size, "", false);
+    LLVMMemoryBufferRef buffer = LLVMCreateMemoryBufferWithMemoryRange(
+        library->bitcode.bytes, library->bitcode.size, "", false);
     /* Faults use the names. */
     LLVMContextSetDiscardValueNames(context, false);
     LLVMParseBitcodeInContext2(context, buffer, &module);
@@ -106,11 +106,8 @@ static bool keep(struct reading *r, LLVMModuleRef module)
              (linkage != LLVMInternalLinkage && linkage != LLVMPrivateLinkage)))
             add_symbol(library->symbols, function);
     }
-    LLVMMemoryBufferRef bitcode = LLVMWriteBitcodeToMemoryBuffer(module);
-    library->size = LLVMGetBufferSize(bitcode);
     library->bitcode =
-        arena_copy(&library->symbols->arena, LLVMGetBufferStart(bitcode), library->size);
-    LLVMDisposeMemoryBuffer(bitcode);
+        buffer_kept_in(&library->symbols->arena, LLVMWriteBitcodeToMemoryBuffer(module));
     return true;
 }
 
@@ -272,13 +269,10 @@ static bool read_library(void *data)
         return false;
     char *printed = is_bitcode(r) ? LLVMPrintModuleToString(module) : NULL;
     const char *text = printed ? printed : r->bytes;
-    bool is_fit = verify(r, module, text) && check_module(r, module, text);
-    if (is_fit) {
-        struct arena scratch = {.out_of_memory = symbols->arena.out_of_memory};
-        locate_instructions(&scratch, module, symbols->where.file, text);
-        arena_free(&scratch);
+    bool is_fit = verify(r, module, text) && check_module(r, module, text) &&
+                  locate_instructions(module, symbols->where.file, text, r->error);
+    if (is_fit)
         simplify_globals(module);
-    }
     LLVMDisposeMessage(printed);
     return is_fit && keep(r, module);
 }

@@ -18,8 +18,7 @@ struct variable {
 
 struct library {
     struct symbols *symbols; /* whose arena holds the rest */
-    const char *bitcode;
-    size_t size;
+    struct blob bitcode;
     VECTOR(struct variable) variables;
     size_t variable_bytes;
     bool is_for_host; /* so it passes structs as C does there */

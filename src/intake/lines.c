@@ -5,6 +5,8 @@
 
 #include "intake/foreign.h"
 
+#include "base/error.h"
+
 struct statement {
     int line;
     bool starts_block;
@@ -126,26 +128,39 @@ static void fill_gaps(const struct ir *ir, LLVMValueRef function)
     }
 }
 
-void locate_instructions(struct arena *arena, LLVMModuleRef module, const char *file,
-                         const char *text)
-{
-    struct ir ir = ir_open(module);
+struct locating {
+    struct ir ir;
     struct debug debug;
-    struct cursor cursor = {text, 1};
-    debug_open(&debug, &ir);
-    EACH_FUNCTION (function, module) {
+    const char *file;
+    struct cursor cursor;
+};
+
+static void locate_functions(struct arena *arena, void *data)
+{
+    struct locating *l = data;
+    EACH_FUNCTION (function, l->ir.module) {
         if (LLVMIsDeclaration(function))
             continue;
-        int line = find_body(&cursor);
-        statement_list list = read_body(arena, &cursor);
+        int line = find_body(&l->cursor);
+        statement_list list = read_body(arena, &l->cursor);
         if (LLVMGetSubprogram(function)) {
-            fill_gaps(&ir, function);
+            fill_gaps(&l->ir, function);
             continue;
         }
-        LLVMSetSubprogram(function, debug_describe(&debug, ir_name(function),
-                                                   &(rille_location){.file = file, .line = line}));
-        locate_function(&ir, function, list, line);
+        LLVMSetSubprogram(function,
+                          debug_describe(&l->debug, ir_name(function),
+                                         &(rille_location){.file = l->file, .line = line}));
+        locate_function(&l->ir, function, list, line);
     }
-    debug_close(&debug);
-    ir_close(&ir);
+}
+
+bool locate_instructions(LLVMModuleRef module, const char *file, const char *text,
+                         rille_error **error)
+{
+    struct locating l = {ir_open(module), .file = file, .cursor = {text, 1}};
+    debug_open(&l.debug, &l.ir);
+    bool is_done = with_arena(locate_functions, &l, error);
+    debug_close(&l.debug);
+    ir_close(&l.ir);
+    return is_done;
 }

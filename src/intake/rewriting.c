@@ -2,6 +2,7 @@
 #include <llvm-c/DebugInfo.h>
 #include <string.h>
 
+#include "base/error.h"
 #include "codegen/passes.h"
 #include "intake/foreign.h"
 

@@ -186,6 +186,36 @@ static bool fill_links(rille_module *module, rille_error **error)
     return true;
 }
 
+static bool has_own_links(const struct loaded_object *object, const void **links,
+                          const struct stored_entry *entry)
+{
+    if (!links)
+        return entry->plan->kind != ENTRY_FUNCTION;
+    EACH (launch, entry->launches)
+        if (launch->link <= LINK_CAPTURES ||
+            !object_holds(object, (const void *)links, (size_t)launch->link + 1, true))
+            return false;
+    return object_holds(object, (const void *)links, LINK_CAPTURES + 1, true) &&
+           object_holds(object, links[LINK_CAPTURES], (size_t)slot_count(entry->plan), true);
+}
+
+static const struct part *load_parts(rille_module *module, rille_error **error)
+{
+    const struct stored *stored = &module->exported->stored;
+    struct loaded_object *object = &module->exported->object;
+    const struct part *parts = object_load(object, stored->object.bytes, stored->object.size,
+                                           PARTS_NAME, module->context, name_of(module), error);
+    if (!parts)
+        return NULL;
+    bool is_sound = object_holds(
+        object, parts, (size_t)stored->entries.count * sizeof *parts / sizeof(void *), false);
+    for (int i = 0; is_sound && i < stored->entries.count; i++)
+        is_sound = has_own_links(object, parts[i].links, &stored->entries.items[i]);
+    if (!is_sound)
+        fail(error, RILLE_ERROR_REFUSED, "the host code of %s is damaged", name_of(module));
+    return is_sound ? parts : NULL;
+}
+
 bool exported_open(rille_module *module, struct blob bytes, const struct part *parts,
                    rille_error **error)
 {
@@ -202,10 +232,7 @@ bool exported_open(rille_module *module, struct blob bytes, const struct part *p
     else if (!stored->object.size)
         return fail(error, RILLE_ERROR_REFUSED, "%s is only a part of an object", name_of(module));
     return fits_here(module, error) &&
-           (exported->parts =
-                parts ? parts
-                      : object_load(&exported->object, stored->object.bytes, stored->object.size,
-                                    PARTS_NAME, module->context, name_of(module), error)) &&
+           (exported->parts = parts ? parts : load_parts(module, error)) &&
            make_kernels(module, error) && fill_links(module, error);
 }
 

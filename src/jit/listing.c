@@ -87,9 +87,10 @@ static const char *source_of(struct listing *l, const char *name)
     char *text = !*slot && stat(name, &status) == 0 && S_ISREG(status.st_mode)
                      ? file_read(open(name, O_RDONLY | O_CLOEXEC), &size)
                      : NULL;
+    if (text)
+        arena_adopt(l->arena, text, free);
     if (!*slot)
-        *slot = arena_string(l->arena, text ? text : "");
-    free(text);
+        *slot = text ? text : "";
     return *slot;
 }
 

@@ -5,11 +5,6 @@
 #include "base/plan.h"
 #include "config/stamp.h"
 
-struct blob {
-    const void *bytes;
-    size_t size;
-};
-
 /* Which of a host function's links is the kernel of which entry. */
 struct stored_launch {
     int link, entry;

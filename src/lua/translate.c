@@ -144,7 +144,7 @@ struct specialization *translate(lua_State *L, struct binding *binding,
     }
     arena_free(&t.arena);
 
-    if (t.result && (t.result->kernel || t.result->func)) {
+    if (!status && !t.error) {
         t.result->signature = *signature;
         captures_seal(&t.result->captures);
         t.result->arena.out_of_memory = NULL;

@@ -7,13 +7,16 @@
 
 struct loaded_object {
     unsigned char *memory;
-    size_t size;
+    size_t code_size, size; /* what can be written comes after the code */
 };
 
 /* Gives the address of the symbol `wanted`. What the object leaves undefined comes from
  * rille_resolve. `name` is for errors. The object must be unloaded whatever this returns. */
 void *object_load(struct loaded_object *loaded, const void *bytes, size_t size, const char *wanted,
                   const rille_context *context, const char *name, rille_error **error);
+/* Whether it has so many aligned words at the address. */
+bool object_holds(const struct loaded_object *loaded, const void *address, size_t words,
+                  bool is_writable);
 void object_unload(struct loaded_object *loaded);
 
 #endif

@@ -34,7 +34,8 @@ static enum outcome attempt(const char *what, int scenario, long number)
     }
     enum outcome outcome = status ? WRONG : (enum outcome)lua_tointeger(L, -1);
     if (status)
-        printf("scenario %d, with %s %ld failing: %s\n", scenario, what, number, lua_tostring(L, -1));
+        printf("scenario %d, with %s %ld failing: %s\n", scenario, what, number,
+               lua_tostring(L, -1));
     lua_close(L);
     long leaked = live_objects() - before;
     if (!leaked || outcome == COULD_NOT_RELEASE)
@@ -54,7 +55,8 @@ int main(int count, char **words)
     setvbuf(stdout, NULL, _IOLBF, 0);
     for (int scenario = first; outcome != NO_SUCH_SCENARIO && (count < 3 || scenario == first);
          scenario++) {
-        for (long number = 1; wrong < 20 && (outcome = attempt(words[1], scenario, number)) < NOT_REACHED;
+        for (long number = 1;
+             wrong < 20 && (outcome = attempt(words[1], scenario, number)) < NOT_REACHED;
              number += stride)
             ++*(outcome == WRONG ? &wrong : &failed);
         outcome = wrong < 20 ? outcome : NO_SUCH_SCENARIO;

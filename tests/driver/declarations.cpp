@@ -31,7 +31,7 @@ constexpr bool agree(cu_result (*)(Ours...), CUresult (*)(Theirs...))
     return (passes_for<Ours, Theirs>() && ...);
 }
 
-#define CHECK_FUNCTION(name, symbol, ...) \
+#define CHECK_FUNCTION(name, symbol, ...)                                                          \
     static_assert(agree(decltype(cuda_driver::name){}, decltype(&symbol){}), #symbol);
 CUDA_FUNCTIONS(CHECK_FUNCTION)
 
@@ -48,7 +48,8 @@ CHECK_FIELD(cu_launch, stream, CUlaunchConfig, hStream)
 CHECK_FIELD(cu_launch, attributes, CUlaunchConfig, attrs)
 CHECK_FIELD(cu_launch, attribute_count, CUlaunchConfig, numAttrs)
 CHECK_FIELD(cu_launch_attribute, id, CUlaunchAttribute, id)
-CHECK_FIELD(cu_launch_attribute, flag, CUlaunchAttribute, value.programmaticStreamSerializationAllowed)
+CHECK_FIELD(cu_launch_attribute, flag, CUlaunchAttribute,
+            value.programmaticStreamSerializationAllowed)
 static_assert(sizeof(cu_launch_attribute) == sizeof(CUlaunchAttribute));
 
 // Some constants are pointers, which no static assertion can compare.

@@ -153,14 +153,14 @@ static int find_address(void **value, void *address)
 #define ANYWHERE(name, parameters, action) DEFINE(called, name, parameters, action)
 #define IN_CONTEXT(name, parameters, action) DEFINE(called_in_context, name, parameters, action)
 /* A caller can do nothing if one of these fails, so it takes effect all the same. */
-#define REGARDLESS(check, name, parameters, action) \
-    int name parameters \
-    { \
-        int result = check(#name); \
-        if (result != INVALID_CONTEXT) { \
-            action; \
-        } \
-        return result; \
+#define REGARDLESS(check, name, parameters, action)                                                \
+    int name parameters                                                                            \
+    {                                                                                              \
+        int result = check(#name);                                                                 \
+        if (result != INVALID_CONTEXT) {                                                           \
+            action;                                                                                \
+        }                                                                                          \
+        return result;                                                                             \
     }
 #define RELEASES(name) REGARDLESS(called_in_context, name, (void *object), release(object))
 

@@ -13,7 +13,12 @@ local function arrays(expect)
     expect(host[1], 4)
     a:free()
     expect(rille.zeros(f32, 2, 2):slice(1)[0][1], 0)
-    local shared = rille.from_dlpack(rille.zeros(i32, 3):to_dlpack())
+    local tensor = rille.zeros(i32, 3):to_dlpack()
+    local is_taken, shared = pcall(rille.from_dlpack, tensor)
+    if not is_taken then
+        rille.from_dlpack(tensor) -- a tensor that was refused is still the caller's
+        error(shared)
+    end
     shared[1] = 5
     expect(shared[1], 5)
 end

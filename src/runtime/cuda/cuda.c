@@ -134,8 +134,8 @@ static bool choose_gpu(struct gpu *gpu, int number, rille_error **error)
     device->driver_version = version;
     device->target = target_for_gpu(device->capability, version);
     list_gpus(gpu, count);
-    return gpu->context ||
-           succeeded(gpu, driver->context_retain(&gpu->context, gpu->handle), "make a context", error);
+    return gpu->context || succeeded(gpu, driver->context_retain(&gpu->context, gpu->handle),
+                                     "make a context", error);
 }
 
 struct device *cuda_device_new(const rille_embedder *embedder, int number,

@@ -37,7 +37,9 @@ bool cuda_driver_open(struct cuda_driver *driver, char *reason, size_t room)
 const char *cuda_result_text(cu_result result)
 {
     switch (result) {
-#define CASE(name, number, text) case number: return text;
+#define CASE(name, number, text)                                                                   \
+    case number:                                                                                   \
+        return text;
         CUDA_FAILURES(CASE)
         CUDA_POISONS(CASE)
 #undef CASE

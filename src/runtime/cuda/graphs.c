@@ -12,7 +12,8 @@ static bool queue_steps(rille_stream *stream, void *queue, const struct step *st
                            step[-1].launch.plan;
         cu_address to = (uintptr_t)step->to, from = (uintptr_t)step->from;
         if (step->launch.plan ? !launch_on(stream, queue, &step->launch, may_overlap, error)
-                              : !succeeded(gpu, from ? gpu->driver.copy(to, from, step->size, queue)
+                              : !succeeded(gpu,
+                                           from ? gpu->driver.copy(to, from, step->size, queue)
                                                 : gpu->driver.fill(to, 0, step->size, queue),
                                            "record a copy", error))
             return false;
@@ -61,8 +62,8 @@ bool cuda_launch_graph(rille_stream *stream, void *handle, rille_error **error)
 {
     struct gpu *gpu = gpu_of(stream);
     return enter(gpu, error) &&
-           leave(gpu, succeeded(gpu, gpu->driver.graph_launch(handle, stream->handle), "launch a graph",
-                                error));
+           leave(gpu, succeeded(gpu, gpu->driver.graph_launch(handle, stream->handle),
+                                "launch a graph", error));
 }
 
 /* The driver lets a replay that is queued finish. */

@@ -103,8 +103,9 @@ bool cuda_copy(rille_stream *stream, enum copy_direction direction, void *device
         return false;
     if (direction == AMONG_GPUS)
         return leave(
-            gpu, succeeded(gpu, gpu->driver.copy(address, (uintptr_t)host_memory, size, stream->handle),
-                           "copy an array", error));
+            gpu,
+            succeeded(gpu, gpu->driver.copy(address, (uintptr_t)host_memory, size, stream->handle),
+                      "copy an array", error));
     cu_result result = direction == TO_DEVICE
                            ? gpu->driver.copy_in(address, host_memory, size, stream->handle)
                            : gpu->driver.copy_out(host_memory, address, size, stream->handle);
@@ -116,7 +117,7 @@ bool cuda_copy(rille_stream *stream, enum copy_direction direction, void *device
                                   gpu->driver.pointer_attribute(&pinned, CU_POINTER_ON_DEVICE,
                                                                 (uintptr_t)host_memory) == CU_OK)))
         result = gpu->driver.stream_wait(stream->handle);
-    return leave(
-        gpu,
-        succeeded(gpu, result, direction == TO_DEVICE ? "copy to the GPU" : "copy from the GPU", error));
+    return leave(gpu, succeeded(gpu, result,
+                                direction == TO_DEVICE ? "copy to the GPU" : "copy from the GPU",
+                                error));
 }

@@ -29,8 +29,8 @@ static int line_in(const char *log)
     return words ? (int)strtol(words + strlen(", line "), NULL, 10) : 0;
 }
 
-static bool image_succeeded(struct gpu *gpu, cu_result result, const struct jit *jit, const struct image *image,
-                            rille_error **error)
+static bool image_succeeded(struct gpu *gpu, cu_result result, const struct jit *jit,
+                            const struct image *image, rille_error **error)
 {
     if (result == CU_OK || result == CU_OUT_OF_MEMORY || cuda_result_poisons(result))
         return succeeded(gpu, result, "load a module", error);
@@ -83,7 +83,8 @@ void *cuda_load_image(struct device *device, const struct image *image, rille_er
     jit_begin(&jit, true, false);
     return enter(gpu, error) &&
                    leave(gpu,
-                         image_succeeded(gpu, gpu->driver.module_load(&module, image->bytes, JIT_OPTIONS,
+                         image_succeeded(gpu,
+                                         gpu->driver.module_load(&module, image->bytes, JIT_OPTIONS,
                                                                  jit.options, jit.values),
                                          &jit, image, error))
                ? module

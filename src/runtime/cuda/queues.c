@@ -103,8 +103,7 @@ bool cuda_give_back(rille_stream *stream, rille_error **error)
     bool has_entered = enter(gpu, error);
     void *own = NULL;
     pthread_mutex_lock(&gpu->device.lock);
-    cu_result result =
-        has_entered ? gpu->driver.stream_create(&own, CU_STREAM_UNTIED) : CU_OK;
+    cu_result result = has_entered ? gpu->driver.stream_create(&own, CU_STREAM_UNTIED) : CU_OK;
     if (own)
         result = order(stream, own, stream->handle);
     stream->handle = own;
