@@ -71,6 +71,7 @@ struct rille_builder {
     const char *misfit; /* what is wrong with an operand of the call that is being checked */
     VECTOR(struct call_mark) marks;
     VECTOR(rille_function *) functions;
+    VECTOR(rille_variable *) variables;
     struct map *imported; /* for intake/ */
     bool uses_geometry;
     struct debug debug;
@@ -191,6 +192,9 @@ bool add_site(rille_builder *b, struct site site, struct fault *fault);
 /* Whether checks are wanted. If so, `fault->site` is set to a copy of `site` at this location. */
 bool wants_check(rille_builder *b, struct site site, struct fault *fault);
 void add_check(rille_builder *b, LLVMValueRef condition, struct site site, LLVMValueRef value);
+
+/* variables.c: for a module that is whole and valid. */
+bool promote_variables(rille_builder *b);
 
 /* misuse.c: ends the blocks that nothing leads to, and says what is wrong with any other that has
  * not ended; and, once LLVM has found the module invalid, tries to say which call made it so. */

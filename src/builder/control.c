@@ -1,4 +1,4 @@
-/* Functions, blocks, branches and variables. */
+/* Functions, blocks and branches. */
 #include <string.h>
 
 #include "builder/builder.h"
@@ -136,11 +136,6 @@ static bool own_block(rille_builder *b, const rille_block *block)
     return block && own_part(b, block->function, "the block is another function's");
 }
 
-static bool own_variable(rille_builder *b, const rille_variable *variable)
-{
-    return variable && own_part(b, variable->function, "the variable is another function's");
-}
-
 void rille_jump(rille_builder *b, rille_block *to)
 {
     if (can_build(b, __func__, own_block(b, to)))
@@ -173,42 +168,3 @@ void rille_return(rille_builder *b, rille_value *value)
         LLVMBuildRetVoid(b->ir.at);
 }
 
-rille_variable *rille_variable_new(rille_builder *b, const rille_type *type)
-{
-    if (!can_build(b, __func__, type))
-        return NULL;
-    rille_variable variable = {.function = b->block->function, .type = type};
-    LLVMBasicBlockRef current = LLVMGetInsertBlock(b->ir.at);
-    LLVMPositionBuilderBefore(
-        b->ir.at, LLVMGetBasicBlockTerminator(LLVMGetEntryBasicBlock(variable.function->llvm)));
-    for (int i = 0; i < part_count(type); i++) {
-        variable.parts[i] = ir_local(&b->ir, part_type(b, type, i));
-        LLVMBuildStore(b->ir.at, LLVMConstNull(part_type(b, type, i)), variable.parts[i]);
-    }
-    LLVMPositionBuilderAtEnd(b->ir.at, current);
-    apply_location(b);
-    return allocated(b, arena_copy(&b->arena, &variable, sizeof variable));
-}
-
-rille_value *rille_get(rille_builder *b, rille_variable *variable)
-{
-    if (!can_build(b, __func__, own_variable(b, variable)))
-        return NULL;
-    rille_value *value = scalar_value(b, variable->type, NULL);
-    for (int i = 0; value && i < part_count(variable->type); i++)
-        value->parts[i] = ir_read_local(&b->ir, variable->parts[i]);
-    return value;
-}
-
-void rille_set(rille_builder *b, rille_variable *variable, rille_value *value)
-{
-    if (!can_build(b, __func__, own_variable(b, variable) && own(b, value)))
-        return;
-    if (value->type != variable->type) {
-        reject(b, "%s: the variable is %s, not %s", __func__, variable->type->name,
-               value->type->name);
-        return;
-    }
-    for (int i = 0; i < part_count(variable->type); i++)
-        LLVMBuildStore(b->ir.at, value->parts[i], variable->parts[i]);
-}

@@ -305,7 +305,7 @@ static bool prepare(void *data)
         reject(b, "the built kernel is not valid: %s", complaint);
     }
     LLVMDisposeMessage(complaint);
-    return !b->error &&
+    return !b->error && promote_variables(b) &&
            module_prepare(b->module, b->options.values[OPTION_CHECKS] == CHECKS_ON, &b->error);
 }
 

@@ -7,6 +7,7 @@
 #include "codegen/chains.h"
 #include "codegen/flow.h"
 #include "codegen/guards.h"
+#include "codegen/inlining.h"
 #include "codegen/passes.h"
 
 enum {
@@ -429,6 +430,8 @@ static void flatten(struct arena *arena, void *data)
         LLVMRemoveEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex,
                                        ir_attribute_kind("alwaysinline"));
     }
+    if (!inlining_fits(j->ir.module, j->module->plan->where ? j->module->plan->where : j->module->origin, j->error))
+        return;
     chains_prepare(&j->ir);
     if (!inline_calls(j))
         return;

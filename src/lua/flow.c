@@ -333,7 +333,7 @@ static void check_depth(struct translation *t, const struct frame *frame)
     int recursion = 0;
     for (const struct frame *caller = frame->caller; caller; caller = caller->caller)
         recursion += caller->prototype == frame->prototype;
-    if (recursion > DEEPEST_RECURSION)
+    if (recursion % DEEPEST_RECURSION == 1 && recursion > 1)
         try_outlining(t, frame);
     if (frame->depth > DEEPEST_CALLS)
         refuse(t, "helpers nest more than %d deep; use a loop", DEEPEST_CALLS);

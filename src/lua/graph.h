@@ -168,7 +168,8 @@ struct node {
 
     struct node *replacement;      /* what it turned out to be a copy of */
     const struct node *traced_for; /* see lifetimes.c */
-    unsigned dependence;           /* see races.c */
+    unsigned dependence;           /* see dependences.h */
+    const struct node *twin;       /* the first that is computed alike */
     /* In an update that is to be atomic: the link before this one, from store back to load.
      */
     struct node *updated;

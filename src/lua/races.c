@@ -1,104 +1,21 @@
 /* Finds where iterations of a loop read and write one element. An update that an atomic operation
  * can do is marked for that. Any other is refused, unless the element may well be the iteration's
  * own. It goes by the form of the indices, so it finds the usual races and not all. */
+#include "base/map.h"
+#include "lua/dependences.h"
 #include "lua/translation.h"
 
-enum { DEEPEST_EXPRESSION = 12 };
-
-/* What a value depends on. The lowest bits are the axes of the loop. */
-enum {
-    AXES = (1 << RILLE_MAX_RANK) - 1,
-    ON_DATA = AXES + 1,    /* an element that differs between iterations */
-    ON_PATH = ON_DATA * 2, /* an inner loop or a branch */
-    IS_SCALED = ON_PATH * 2,
-    MAY_REPEAT = IS_SCALED * 2, /* two iterations may give the same value, as i % 4 does */
-};
-
 enum sharing { OWN, PERHAPS_SHARED, SHARED };
+
+typedef VECTOR(struct node *) node_list;
 
 struct search {
     struct translation *t;
     const struct function *body;
     unsigned single_axes; /* that have one iteration at most */
-    VECTOR(struct node *) loads, stores;
+    node_list loads, stores, equalities; /* the last are branches */
+    struct map *loads_by_element, *stores_by_array;
 };
-
-/* The constant by which the node is a multiple of something, or 0. */
-static double stride_of(const struct node *node)
-{
-    for (int side = 0; node->op == OP_MUL && side < 2; side++)
-        if (is_number_constant(input(node, side)))
-            return fabs(input(node, side)->number);
-    return 0;
-}
-
-static bool is_whole(const struct node *node)
-{
-    return is_number(node) ? !node->range.fractional : is_integer(node->type);
-}
-
-static bool is_vector(const struct node *node, enum device_op op)
-{
-    return node->op == OP_DEVICE && node->detail == (int)op;
-}
-
-static unsigned dependence_of(const struct node *node)
-{
-    if (node->op == OP_ITERATION || node->op == OP_PASSED)
-        return node->op == OP_ITERATION ? 1U << node->index : 0;
-    unsigned all = 0, varying = 0;
-    EACH (source, node->inputs) {
-        all |= *source ? (*source)->dependence : 0;
-        varying += *source && (*source)->dependence;
-    }
-    if (node->op == OP_ATOMIC || is_load(node) || is_vector(node, DEVICE_VECTOR_LOAD))
-        return all || node->op == OP_ATOMIC ? ON_DATA : 0;
-    /* A hash, such as a random number, is as good as data. */
-    bool is_hash = node->op == OP_BITS && node->detail == RILLE_XOR && varying > 1 &&
-                   all & IS_SCALED && all & MAY_REPEAT;
-    if (node->op == OP_RESULT || node->op == OP_CALL_BUILT || is_hash)
-        return ON_DATA;
-    if (node->op == OP_PHI || node->op == OP_PARAMETER)
-        return all | ON_PATH | (all & AXES ? MAY_REPEAT : 0);
-    if (!all || node->op == OP_LENGTH)
-        return 0;
-    bool repeats;
-    switch (node->op) {
-    case OP_ADD:
-    case OP_SUB:
-        repeats = varying > 1 && !(all & IS_SCALED);
-        break;
-    case OP_MUL:
-        all |= IS_SCALED;
-        repeats = varying > 1 || !is_whole(node);
-        break;
-    case OP_CONVERT:
-        repeats = !is_whole(input(node, 0)) || node->type->size < sizeof(int32_t);
-        break;
-    case OP_FLOOR:
-    case OP_CEIL:
-        repeats = !is_whole(input(node, 0));
-        break;
-    default:
-        repeats = node->op != OP_NEGATE && node->op != OP_TO_NUMBER && !is_step(node);
-    }
-    return all | (repeats ? MAY_REPEAT : 0);
-}
-
-static void find_dependences(const struct search *s)
-{
-    for (bool changed = true; changed;) {
-        changed = false;
-        EACH (each, s->t->graph.order) {
-            struct node *node = *each;
-            if (!node->block || node->block->function->unit != s->body->unit)
-                continue;
-            unsigned found = node->dependence | dependence_of(node);
-            changed |= found != node->dependence;
-            node->dependence = found;
-        }
-    }
-}
 
 static bool is_scratch(const struct node *array, int depth)
 {
@@ -110,26 +27,6 @@ static bool is_scratch(const struct node *array, int depth)
     return array->op == OP_SCRATCH || (is_step(array) && is_scratch(input(array, 0), depth));
 }
 
-static bool is_same(const struct node *a, const struct node *b, int depth)
-{
-    if (a == b)
-        return true;
-    if (!depth || a->op != b->op || a->op < OP_ADD || a->op > OP_EXTRACT || a->type != b->type ||
-        a->index != b->index || a->detail != b->detail || a->text != b->text ||
-        a->inputs.count != b->inputs.count)
-        return false;
-    for (int i = 0; i < a->inputs.count; i++)
-        if (!is_same(input(a, i), input(b, i), depth - 1))
-            return false;
-    return true;
-}
-
-static bool is_same_element(const struct node *a, const struct node *b)
-{
-    return is_same(input(a, 1), input(b, 1), DEEPEST_EXPRESSION) &&
-           is_same(input(a, 0), input(b, 0), DEEPEST_EXPRESSION);
-}
-
 /* The axes along which a test such as `i == 0` or `j == i` lets one iteration alone to the store.
  */
 static unsigned pinned_axes(const struct search *s, const struct node *store)
@@ -139,11 +36,9 @@ static unsigned pinned_axes(const struct search *s, const struct node *store)
     for (const struct node *step = store; step == store || is_step(step); step = input(step, 0))
         if (step->inputs.count > 1 && input(step, 1)->op == OP_ITERATION)
             used |= input(step, 1)->dependence;
-    EACH (above, s->body->blocks) {
-        const struct node *end = (*above)->nodes.items[(*above)->nodes.count - 1];
-        const struct node *test = end->op == OP_BRANCH ? input(end, 0) : end;
-        if (test->op != OP_EQ ||
-            !dominates(s->body->tree, (*above)->successors[0]->number, block->number))
+    EACH (branch, s->equalities) {
+        const struct node *test = input(*branch, 0);
+        if (!dominates(s->body->tree, (*branch)->block->successors[0]->number, block->number))
             continue;
         for (int side = 0; side < 2; side++) {
             unsigned own = input(test, side)->dependence;
@@ -167,107 +62,13 @@ static enum sharing sharing_of(const struct search *s, const struct node *store,
     return !(axes & ~surely) ? OWN : !(axes & ~perhaps) ? PERHAPS_SHARED : SHARED;
 }
 
-/* An index without the constant that is added to it. */
-static const struct node *base_of(const struct node *index, double *offset)
+/* The constant by which the node is a multiple of something, or 0. */
+static double stride_of(const struct node *node)
 {
-    for (int side = 0; index->op == OP_ADD && side < 2; side++) {
-        if (is_number_constant(input(index, side))) {
-            *offset = input(index, side)->number;
-            return input(index, !side);
-        }
-    }
-    return index;
-}
-
-static bool surely_differ(const struct node *a, const struct node *b)
-{
-    const struct node *x = input(a, 0), *y = input(b, 0), *i = input(a, 1), *j = input(b, 1);
-    if (x->op == OP_FIELD && y->op == OP_FIELD)
-        return input(x, 0)->type == input(y, 0)->type && x->index != y->index;
-    double first = 0, second = 0;
-    if (is_number_constant(i) && is_number_constant(j))
-        return x == y && trunc(i->number) != trunc(j->number);
-    return x == y && is_same(base_of(i, &first), base_of(j, &second), DEEPEST_EXPRESSION) &&
-           fabs(first - second) >= 1;
-}
-
-static bool may_change(const struct node *store, const struct node *node, int depth)
-{
-    if (!depth ||
-        (is_load(node) && array_of(node) == array_of(store) && !surely_differ(node, store)))
-        return true;
-    for (int i = 0; node->op >= OP_ADD && i < node->inputs.count; i++)
-        if (may_change(store, input(node, i), depth - 1))
-            return true;
-    return false;
-}
-
-/* Whether, on a way back from before node `end` of the block to the load, something is stored that
- * the load reads. */
-static bool is_disturbed(const struct node *load, const struct block *block, int end, bool *seen)
-{
-    while (end--) {
-        const struct node *node = block->nodes.items[end];
-        if (node == load)
-            return false;
-        if ((node->op == OP_STORE || node->op == OP_ATOMIC) &&
-            may_change(node, load, DEEPEST_EXPRESSION))
-            return true;
-    }
-    EACH (before, block->predecessors) {
-        if (seen[(*before)->number])
-            continue;
-        seen[(*before)->number] = true;
-        if (is_disturbed(load, *before, (*before)->nodes.count, seen))
-            return true;
-    }
-    return false;
-}
-
-static bool is_undisturbed(const struct search *s, const struct node *load,
-                           const struct node *store)
-{
-    int position = 0;
-    while (store->block->nodes.items[position] != store)
-        position++;
-    return !is_disturbed(load, store->block, position,
-                         NEW_ARRAY(&s->t->arena, bool, s->body->blocks.count));
-}
-
-/* The load that starts a chain such as a[k] + v - w, whose values nothing else sees; or NULL. Each
- * link is left pointing to the one before. */
-static struct node *chain_to_load(const struct node *store, struct node *node, int depth)
-{
-    if (node->uses != 1 || !depth)
-        return NULL;
-    if (is_load(node))
-        return is_same_element(node, store) ? node : NULL;
-    bool commutes = node->op == OP_ADD || node->op == OP_MIN || node->op == OP_MAX;
-    if (!commutes && node->op != OP_SUB)
-        return NULL;
-    for (int side = 0; side <= commutes; side++) {
-        struct node *load = chain_to_load(store, input(node, side), depth - 1);
-        if (load) {
-            node->updated = input(node, side);
-            return load;
-        }
-    }
-    return NULL;
-}
-
-static void mark_update(const struct search *s, struct node *store)
-{
-    const rille_type *element = input(store, 0)->type->element;
-    struct node *change = input(store, 2);
-    if (change->op == OP_CONVERT && change->type == element && change->uses == 1)
-        change = input(change, 0);
-    struct node *load = holds_number(element) && !is_load(change)
-                            ? chain_to_load(store, change, DEEPEST_EXPRESSION)
-                            : NULL;
-    if (load && is_undisturbed(s, load, store)) {
-        store->updated = change;
-        load->updated = load;
-    }
+    for (int side = 0; node->op == OP_MUL && side < 2; side++)
+        if (is_number_constant(input(node, side)))
+            return fabs(input(node, side)->number);
+    return 0;
 }
 
 /* Whether two accesses to one array stay with the same iteration, as a[2 * i] and a[2 * i + 1] do,
@@ -281,14 +82,47 @@ static bool go_together(const struct node *a, const struct node *b)
         return true;
     double first = 0, second = 0;
     const struct node *base = base_of(input(a, 1), &first);
-    return is_same(base, base_of(input(b, 1), &second), DEEPEST_EXPRESSION) &&
+    return twin_of(base) == twin_of(base_of(input(b, 1), &second)) &&
            (first == second || fabs(first - second) < stride_of(base));
 }
 
-static bool meets_another_store(const struct search *s, const struct node *store)
+static node_list *list_at(struct search *s, struct map **map, const struct node *a, const struct node *b)
 {
-    EACH (other, s->stores)
-        if (array_of(*other) == array_of(store) && !go_together(store, *other))
+    uintptr_t key[] = {(uintptr_t)a, (uintptr_t)b};
+    void **slot = map_slot(&s->t->arena, map, key, sizeof key);
+    return *slot ? *slot : (*slot = NEW(&s->t->arena, node_list));
+}
+
+static node_list *loads_of_element(struct search *s, const struct node *access)
+{
+    return list_at(s, &s->loads_by_element, twin_of(input(access, 0)), twin_of(input(access, 1)));
+}
+
+/* Of a run of stores that differ only in indices which no axis decides, the first does for all. */
+static bool is_placed_alike(const struct node *a, const struct node *b)
+{
+    const struct node *i = input(a, 1), *j = input(b, 1);
+    return twin_of(input(a, 0)) == twin_of(input(b, 0)) && (twin_of(i) == twin_of(j) || !((i->dependence | j->dependence) & AXES));
+}
+
+static void index_accesses(struct search *s)
+{
+    EACH (load, s->loads) {
+        node_list *list = loads_of_element(s, *load);
+        *APPEND(&s->t->arena, *list) = *load;
+    }
+    EACH (store, s->stores) {
+        node_list *list = list_at(s, &s->stores_by_array, array_of(*store), NULL);
+        if (!list->count || !is_placed_alike(*store, list->items[list->count - 1]))
+            *APPEND(&s->t->arena, *list) = *store;
+    }
+}
+
+static bool meets_another_store(struct search *s, const struct node *store)
+{
+    const node_list *others = list_at(s, &s->stores_by_array, array_of(store), NULL);
+    EACH (other, *others)
+        if (!go_together(store, *other))
             return true;
     return false;
 }
@@ -301,11 +135,12 @@ static const char *name_of(const struct node *store)
     return "?";
 }
 
-static const struct node *plain_load_for(const struct search *s, const struct node *store,
+static const struct node *plain_load_for(struct search *s, const struct node *store,
                                          bool is_atomic)
 {
-    EACH (load, s->loads)
-        if (!(is_atomic && (*load)->updated) && is_same_element(*load, store))
+    const node_list *loads = loads_of_element(s, store);
+    EACH (load, *loads)
+        if (!(is_atomic && (*load)->updated))
             return *load;
     return NULL;
 }
@@ -331,7 +166,7 @@ static bool is_spaced(const struct search *s, const struct node *store)
 }
 
 /* An axis with one iteration excuses a store, and the code is then for such loops alone. */
-static enum sharing settled_sharing(const struct search *s, const struct node *store)
+static enum sharing settled_sharing(struct search *s, const struct node *store)
 {
     unsigned pinned = pinned_axes(s, store);
     enum sharing sharing = sharing_of(s, store, pinned);
@@ -354,17 +189,20 @@ static void search_body(struct search *s)
             else if (((*node)->op == OP_STORE || is_vector(*node, DEVICE_VECTOR_STORE)) &&
                      !is_scratch(array_of(*node), 3))
                 *APPEND(&s->t->arena, s->stores) = *node;
+            else if ((*node)->op == OP_BRANCH && input(*node, 0)->op == OP_EQ)
+                *APPEND(&s->t->arena, s->equalities) = *node;
         }
     }
     if (!s->loads.count || !s->stores.count)
         return;
-    find_dependences(s);
-    VECTOR(struct node *) shared = {0};
+    find_dependences(&s->t->graph, s->body->unit);
+    index_accesses(s);
+    node_list shared = {0};
     EACH (store, s->stores) {
         enum sharing sharing = settled_sharing(s, *store);
         if ((*store)->op == OP_STORE && plain_load_for(s, *store, false) &&
             (sharing != OWN || meets_another_store(s, *store) || !is_spaced(s, *store)))
-            mark_update(s, *store);
+            mark_update(&s->t->arena, *store);
         if (sharing == SHARED)
             *APPEND(&s->t->arena, shared) = *store;
     }

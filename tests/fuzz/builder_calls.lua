@@ -39,19 +39,24 @@ local numbers = { 0, 1, 2, 3, 4, 8, -1 }
 local wide_numbers = { 0, 1, 2, 16, 32, 100, -1, 2 ^ 31, 2 ^ 62, -2 ^ 63 }
 local texts = { "x", "", "sqrt", "pow", "ldexp", "arg", "abs", "%d", "%s", "%5.2f", "%n", "mov.b32 %0, %1;", '"\n\255' }
 
-local function makers_for(choose, made)
-    local makers = {}
+local KINDS = { "rille_value *", "rille_function *", "rille_block *", "rille_variable *", "const rille_location *" }
+local choose, made -- the step's choices, and the builder's things of each kind
+
+-- For each C type, a function that chooses an argument.
+local makers = {}
+do
     local function list_of(C_type, make)
+        local List = ffi.typeof(C_type .. "[?]")
         return function()
-            local list = ffi.new(C_type .. "[?]", LIST)
+            local list = List(LIST)
             for i = 0, LIST - 1 do
                 list[i] = i < 3 and make() or list[i - 3]
             end
             return list
         end
     end
-    for C_type, list in pairs(made) do
-        makers[C_type] = function() return list[#list - choose.number(math.min(#list, 255) + 1)] end
+    for _, kind in ipairs(KINDS) do
+        makers[kind] = function() return made[kind][#made[kind] - choose.number(#made[kind] + 1)] end
     end
     for C_type, members in pairs(api.enums) do
         local count = 0
@@ -75,37 +80,40 @@ local function makers_for(choose, made)
     makers.bool = function() return choose.number(2) == 1 end
     makers.rille_label = function() return { makers["const char *"](), choose.of(numbers) } end
     makers.rille_tile_place = function() return ffi.new("rille_tile_place", value(), value(), value()) end
-    return makers
 end
 
--- Builds the steps. It gives the builder and the first function, and whether all went well.
+local function perform(b, name, arguments)
+    local call = api.calls[name]
+    local result = C["rille_" .. name](b, unpack(arguments, 1, #call))
+    if made[call.result] and result ~= nil then
+        table.insert(made[call.result], result)
+    end
+end
+
+local function take_step(b, step)
+    choose = choices.from(step)
+    local name, arguments = choose.of(names), {}
+    for position, parameter in ipairs(api.calls[name]) do
+        arguments[position] = makers[parameter.type]()
+    end
+    perform(b, name, arguments)
+end
+
 local function build(form, steps)
     local b = (form == "func" and C.rille_host_builder_new or C.rille_builder_new)(api.context, nil, 0, nil)
-    local is_loop = form == "loop" or form == "reduction"
-    local body = C.rille_function_new(
-        b, "body", form == "reduction" and f32 or nil, ffi.new("const rille_type *[1]", i32), is_loop and 1 or 0)
-    local made = {
-        ["rille_value *"] = {},
-        ["rille_function *"] = { body },
-        ["rille_block *"] = {},
-        ["rille_variable *"] = {},
-        ["const rille_location *"] = {},
-    }
+    made = {}
+    for _, kind in ipairs(KINDS) do
+        made[kind] = {}
+    end
+    local indices = (form == "loop" or form == "reduction") and 1 or 0
+    perform(b, "function_new", { "body", form == "reduction" and f32 or nil, ffi.new("const rille_type *[1]", i32), indices })
     for _, T in ipairs(types) do
-        table.insert(made["rille_value *"], C.rille_argument(b, C.rille_argument_new(b, T, "given")))
+        perform(b, "argument", { C.rille_argument_new(b, T, "given") })
     end
     for _, step in ipairs(steps) do
-        local choose = choices.from(step)
-        local name, makers, arguments = choose.of(names), makers_for(choose, made), {}
-        for position, parameter in ipairs(api.calls[name]) do
-            arguments[position] = makers[parameter.type]()
-        end
-        local result, kept = C["rille_" .. name](b, unpack(arguments, 1, #api.calls[name])), made[api.calls[name].result]
-        if kept and result ~= nil then
-            table.insert(kept, result)
-        end
+        take_step(b, step)
     end
-    return b, body, C.rille_builder_error(b) == nil
+    return b
 end
 
 local function check(failure)
@@ -137,19 +145,22 @@ local function compile(form, b, body)
     check(failure)
 end
 
--- The first error sticks, so a step that fails is left out and the rest are built again.
+-- The first error sticks, so after a step that fails the earlier ones are built again.
 return function(bytes)
     local form, steps = choices.from(bytes).of { "kernel", "loop", "reduction", "func" }, {}
+    local b = build(form, steps)
     for step in bytes:sub(2, 200):gmatch "......" do
-        table.insert(steps, step)
-        local b, _, went_well = build(form, steps)
-        C.rille_builder_free(b)
-        steps[#steps] = went_well and step or nil
+        take_step(b, step)
+        if C.rille_builder_error(b) == nil then
+            table.insert(steps, step)
+        else
+            C.rille_builder_free(b)
+            b = build(form, steps)
+        end
     end
-    local b, body = build(form, steps)
     if not C.rille_has_ended(b) then
         C.rille_return(b, form == "reduction" and C.rille_float(b, f32, 1) or nil)
     end
-    compile(form, b, body)
+    compile(form, b, made["rille_function *"][1])
     C.rille_builder_free(b)
 end
