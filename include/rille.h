@@ -789,6 +789,8 @@ void rille_limit(rille_builder *b, rille_limit_kind what, int value);
 /* A launch refuses a loop in which it finds that one iteration reads what another writes. This
  * vouches that none does, or that it does no harm. */
 void rille_assume_unique(rille_builder *b);
+/* Vouches that a reduction's `combine` commutes, which lets the CPU run it in vectors. */
+void rille_assume_commutative(rille_builder *b);
 
 /* A bool. Each device's code keeps only its own side of a branch on it. */
 rille_value *rille_on_gpu(rille_builder *b);

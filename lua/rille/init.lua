@@ -19,6 +19,7 @@ require "rille.stream"
 ---@field max_threads? integer in a block
 ---@field min_blocks? integer on a multiprocessor
 ---@field stream? rille.Stream for a loop
+---@field commutes? boolean for a reduction: its operator does
 ---@field unique? boolean for a loop: no two iterations share an element
 
 ---@class rille.Options: rille.KernelOptions

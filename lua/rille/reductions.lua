@@ -14,11 +14,14 @@ local ceil, floor, min, unpack = math.ceil, math.floor, math.min, unpack
 local RUN = 64
 
 ---One operator on several values, from an operator for each.
-local function joined(list)
-    local combines, op, count = {}, {}, #list
+---@param options table which it changes
+local function joined(list, options)
+    local combines, op, count, are_built_in = {}, {}, #list, true
     for position, each in ipairs(list) do
         combines[position], op[position + 1] = operators.parts(each)
+        are_built_in = are_built_in and type(each) == "string"
     end
+    options.commutes = options.commutes or are_built_in
     op[1] = function(...)
         local values, results = { ... }, {}
         for position, combine in ipairs(combines) do
@@ -133,7 +136,7 @@ end
 function reductions.reduce(op, counts, f, options)
     local rest, into, axis = library.split_options(options, "into", "axis")
     if not into and not axis then
-        return core.reduce(joined(op), counts, f, rest)
+        return core.reduce(joined(op, rest), counts, f, rest)
     end
     local list = library.check_counts(counts)
     if axis and not (type(axis) == "number" and list[axis + 1]) then

@@ -46,6 +46,7 @@ enum {
     WARP_SIZE = 32,
     LOOP_BLOCK_THREADS = 256, /* in a block of a loop or reduction on the GPU */
     GROUP_WIDTH = 4,          /* consecutive iterations that a GPU thread may take at once */
+    STRIP_WIDTH = 32,         /* and the most that the CPU runs side by side */
     MOST_PARTIALS = 2048,     /* partial results of one reduction */
     RESULT_SLOTS = RILLE_MAX_RESULT / SLOT_BYTES,
     WIDEST_ACCESS = 16, /* in bytes */
@@ -141,8 +142,9 @@ struct foldable {
     enum fold_kind {
         FOLD_INTEGER,
         FOLD_FLOAT,
-        FOLD_COUNT,    /* this and the rest matter only to a GPU */
-        FOLD_MULTIPLE, /* the low bits of a row's length, if they are zeros */
+        FOLD_COUNT, /* which matters to the CPU only if it is a loop's last, and below STRIP_WIDTH
+                     */
+        FOLD_MULTIPLE, /* for a GPU: the low bits of a row's length, if they are zeros */
         FOLD_ALIGNED   /* likewise of an address */
     } kind;
     int slot;
@@ -269,6 +271,7 @@ struct plan {
 
     const rille_type *result; /* of a reduction */
     rille_reduction reduction;
+    bool commutes; /* the user says so of a RILLE_CUSTOM */
 
     /* Of a host function. */
     const rille_type *signature;
@@ -352,6 +355,22 @@ static inline int slot_count(const struct plan *plan)
 {
     return plan->result ? identity_slot(plan) + slots_filled_by(plan->result)
                         : count_slot(plan, plan->rank);
+}
+
+/* A loop's last count, if it has others and the CPU's variant has that built in; else 0. */
+static inline int short_row_of(const struct plan *plan, const struct variant *variant)
+{
+    const struct foldable *count =
+        plan->rank > 1 ? folded_in(variant, count_slot(plan, plan->rank - 1), 0) : NULL;
+    return count ? (int)count->value : 0;
+}
+
+/* Whether the CPU's variant runs each such row as one piece of straight code. */
+static inline bool unrolls_rows(const struct plan *plan, const struct variant *variant)
+{
+    enum { LONGEST = 8, HEAVIEST = 400 };
+    int row = plan->kind == ENTRY_LOOP ? short_row_of(plan, variant) : 0;
+    return row == 1 || (row && row <= LONGEST && !plan->heavy && row * plan->weight <= HEAVIEST);
 }
 
 #endif

@@ -20,6 +20,12 @@ void rille_assume_unique(rille_builder *b)
         b->module->plan->is_vouched_for = true;
 }
 
+void rille_assume_commutative(rille_builder *b)
+{
+    if (!b->error)
+        b->module->plan->commutes = true;
+}
+
 LLVMValueRef shared_address(rille_builder *b, int64_t offset, int64_t bytes)
 {
     struct ir *ir = &b->ir;

@@ -167,4 +167,3 @@ void rille_return(rille_builder *b, rille_value *value)
     else
         LLVMBuildRetVoid(b->ir.at);
 }
-

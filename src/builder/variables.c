@@ -22,7 +22,8 @@ rille_variable *rille_variable_new(rille_builder *b, const rille_type *type)
     LLVMPositionBuilderAtEnd(b->ir.at, current);
     apply_location(b);
     rille_variable **listed = allocated(b, APPEND(&b->arena, b->variables));
-    return listed ? *listed = allocated(b, arena_copy(&b->arena, &variable, sizeof variable)) : NULL;
+    return listed ? *listed = allocated(b, arena_copy(&b->arena, &variable, sizeof variable))
+                  : NULL;
 }
 
 rille_value *rille_get(rille_builder *b, rille_variable *variable)
@@ -78,7 +79,8 @@ static void make_phi(struct arena *arena, struct ir *ir, LLVMValueRef local)
     VECTOR(LLVMBasicBlockRef) sources = {0};
     VECTOR(LLVMValueRef) values = {0};
     EACH_USE (use, LLVMBasicBlockAsValue(block)) {
-        LLVMBasicBlockRef source = *APPEND(arena, sources) = LLVMGetInstructionParent(LLVMGetUser(use));
+        LLVMBasicBlockRef source = *APPEND(arena, sources) =
+            LLVMGetInstructionParent(LLVMGetUser(use));
         LLVMValueRef store = *value_slot(arena, &stores, source);
         if (!store)
             return;

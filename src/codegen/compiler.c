@@ -17,14 +17,13 @@
 #include "codegen/latency.h"
 #include "codegen/math.h"
 #include "codegen/passes.h"
+#include "codegen/pipelines.h"
 #include "codegen/ptx.h"
 #include "codegen/shared.h"
 #include "codegen/strands.h"
 #include "codegen/strips.h"
 #include "codegen/vector_math.h"
 #include "config/targets.h"
-
-#define COMBINE "instcombine<no-verify-fixpoint>"
 
 /* One variant on its way through the stages. */
 struct job {
@@ -123,9 +122,8 @@ static bool specialize(struct job *job)
     if (!(job->key & VARIANT_FULL) || plan->kind == ENTRY_FUNCTION)
         return true;
     arguments_specialize(&job->ir, plan, job->variant);
-    bool may_tile = job->for_gpu
-                        ? job->key & VARIANT_LARGE
-                        : plan->kind == ENTRY_LOOP && job->key & VARIANT_SMALL && !job->is_exported;
+    bool may_tile = job->for_gpu ? job->key & VARIANT_LARGE
+                                 : plan->rank && job->key & VARIANT_SMALL && !job->is_exported;
     if (!may_tile || job->remains || plan->recurses || plan->polls)
         return true;
     return run_function_passes(LLVMGetNamedFunction(job->ir.module, BODY_NAME), simplify,
@@ -177,34 +175,14 @@ static bool link_math(struct job *job)
 
 static bool optimize(struct job *job)
 {
+    bool is_full = job->key & VARIANT_FULL;
     if (job->key == UNOPTIMIZED)
         return true;
-    /* The driver optimises PTX again, and takes longer the more there is. So the GPU's quick tier
-     * only makes it short, and the CPU's does the least that keeps values in registers. */
-    static const char *const pipelines[2][2] = {
-        {"function(sroa,simplifycfg)",
-         /* What counts in default<O3>, for half of its time. The vectoriser takes exponential time
-          * over a chain of invariants that is still in a loop, hence the second licm. */
-         "ipsccp,function(sroa,early-cse,simplifycfg,tailcallelim," COMBINE ",jump-threading,"
-         "correlated-propagation,constraint-elimination,loop-mssa(loop-rotate,licm,simple-loop-"
-         "unswitch),"
-         "loop(indvars,loop-idiom,loop-deletion,loop-unroll-full),sroa,simplifycfg,gvn,dse,loop-"
-         "mssa(licm),loop-"
-         "vectorize,"
-         "slp-vectorizer,loop-unroll<O3>," COMBINE ",simplifycfg),globaldce"},
-        {"function(sroa,simplifycfg,infer-address-spaces,early-cse,adce)",
-         /* Alignment is not followed through a cast between address spaces. */
-         "function(sroa,infer-address-spaces),default<O2>"},
-    };
-    bool is_full_for_gpu = job->for_gpu && job->key & VARIANT_FULL;
-    /* Another compiler may fill a local by copying a constant. Once address spaces are inferred,
-     * LLVM would read the constant in its place, as if that were in local memory too. */
-    const char *pipeline = is_full_for_gpu && job->module->origin
-                               ? "default<O2>"
-                               : pipelines[job->for_gpu][job->key & VARIANT_FULL];
-    if (!run_passes(job->ir.module, job->machine, pipeline, job->error))
+    if (!job->for_gpu)
+        return optimize_for_cpu(job->ir.module, job->machine, is_full, job->error);
+    if (!optimize_for_gpu(job->ir.module, job->machine, is_full, job->module->origin, job->error))
         return false;
-    if (!is_full_for_gpu)
+    if (!is_full)
         return true;
     /* Another compiler's loads may promise things of their values. */
     LLVMValueRef workspace =

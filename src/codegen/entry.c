@@ -54,13 +54,24 @@ static void pass_indices(struct entry *entry, const LLVMValueRef *indices, LLVMV
     }
 }
 
+static void note_iteration(struct entry *entry, const LLVMValueRef *indices,
+                           LLVMValueRef *arguments)
+{
+    pass_indices(entry, indices, arguments);
+    for (int axis = 0; axis < entry->plan->rank; axis++)
+        LLVMBuildStore(entry->ir->at, arguments[axis], entry->iteration[axis]);
+}
+
+void entry_enter_iteration(struct entry *entry, const LLVMValueRef *indices)
+{
+    note_iteration(entry, indices, (LLVMValueRef[RILLE_MAX_RANK]){0});
+}
+
 LLVMValueRef entry_call_body(struct entry *entry, const LLVMValueRef *indices)
 {
     struct ir *ir = entry->ir;
     LLVMValueRef arguments[RILLE_MAX_RANK];
-    pass_indices(entry, indices, arguments);
-    for (int axis = 0; axis < entry->plan->rank; axis++)
-        LLVMBuildStore(ir->at, arguments[axis], entry->iteration[axis]);
+    note_iteration(entry, indices, arguments);
     return ir_call(ir, LLVMGetNamedFunction(ir->module, BODY_NAME), arguments,
                    (unsigned)entry->plan->rank);
 }
@@ -70,7 +81,7 @@ void entry_call_tile(struct entry *entry, const LLVMValueRef *indices, LLVMValue
     LLVMValueRef arguments[RILLE_MAX_RANK + 1],
         tile = LLVMGetNamedFunction(entry->ir->module, TILE_NAME);
     pass_indices(entry, indices, arguments);
-    arguments[entry->plan->rank] = results;
+    arguments[entry->plan->rank] = results ? results : LLVMConstNull(entry->ir->pointer);
     LLVMSetLinkage(tile, LLVMInternalLinkage);
     ir_call(entry->ir, tile, arguments, LLVMCountParams(tile));
 }

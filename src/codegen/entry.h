@@ -75,7 +75,8 @@ LLVMValueRef entry_combine(struct entry *entry, LLVMValueRef earlier, LLVMValueR
 /* Combines `value` into the partial result at `address`. */
 void entry_accumulate(struct entry *entry, LLVMValueRef address, LLVMValueRef value);
 
-/* Notes that a fault from here on is in no iteration. */
+/* These note that a fault from here on is in this iteration, or in none. */
+void entry_enter_iteration(struct entry *entry, const LLVMValueRef *indices);
 void entry_leave_iterations(struct entry *entry);
 
 /* Whether iterations can be run side by side within one thread. */

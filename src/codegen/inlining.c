@@ -21,7 +21,8 @@ struct survey {
 static bool is_inlined(LLVMValueRef callee)
 {
     return LLVMIsAFunction(callee) && !LLVMIsDeclaration(callee) &&
-           LLVMGetEnumAttributeAtIndex(callee, LLVMAttributeFunctionIndex, ir_attribute_kind("alwaysinline"));
+           LLVMGetEnumAttributeAtIndex(callee, LLVMAttributeFunctionIndex,
+                                       ir_attribute_kind("alwaysinline"));
 }
 
 static struct measure measure(struct survey *s, LLVMValueRef function, int level)
@@ -33,7 +34,8 @@ static struct measure measure(struct survey *s, LLVMValueRef function, int level
     EACH_BLOCK (block, function) {
         EACH_INSTRUCTION (instruction, block) {
             own.size++;
-            if (level > MOST_NESTING || !LLVMIsACallInst(instruction) || !is_inlined(LLVMGetCalledValue(instruction)))
+            if (level > MOST_NESTING || !LLVMIsACallInst(instruction) ||
+                !is_inlined(LLVMGetCalledValue(instruction)))
                 continue;
             struct measure inner = measure(s, LLVMGetCalledValue(instruction), level + 1);
             own.size += inner.size;
@@ -61,8 +63,11 @@ bool inlining_fits(LLVMModuleRef module, const rille_location *where, rille_erro
     if (!with_arena(measure_all, &s, error))
         return false;
     if (s.most.depth > MOST_NESTING)
-        return fail_at(error, RILLE_ERROR_REFUSED, where, "calls nest more than %d deep; use a loop", MOST_NESTING);
+        return fail_at(error, RILLE_ERROR_REFUSED, where,
+                       "calls nest more than %d deep; use a loop", MOST_NESTING);
     return s.most.size <= MOST_INSTRUCTIONS ||
            fail_at(error, RILLE_ERROR_REFUSED, where,
-                   "this would have more than %d instructions once its calls are inlined; split it, or use loops", MOST_INSTRUCTIONS);
+                   "this would have more than %d instructions once its calls are inlined; split "
+                   "it, or use loops",
+                   MOST_INSTRUCTIONS);
 }

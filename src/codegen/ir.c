@@ -423,11 +423,21 @@ LLVMValueRef ir_loop_end(struct ir *ir, struct ir_loop loop)
     return again;
 }
 
+static void mark_loop(struct ir *ir, LLVMValueRef again, const char *property)
+{
+    LLVMMetadataRef name = ir_string_node(ir, property);
+    ir_set_metadata(ir, again, "llvm.loop",
+                    ir_unique_node(ir, LLVMMDNodeInContext2(ir->context, &name, 1)));
+}
+
 void ir_keep_rolled(struct ir *ir, LLVMValueRef again)
 {
-    LLVMMetadataRef rolled = ir_string_node(ir, "llvm.loop.unroll.disable");
-    ir_set_metadata(ir, again, "llvm.loop",
-                    ir_unique_node(ir, LLVMMDNodeInContext2(ir->context, &rolled, 1)));
+    mark_loop(ir, again, "llvm.loop.unroll.disable");
+}
+
+void ir_keep_plain(struct ir *ir, LLVMValueRef again)
+{
+    mark_loop(ir, again, "llvm.loop.disable_nonforced");
 }
 
 static void dispose_buffer(void *buffer)
@@ -439,4 +449,13 @@ struct blob buffer_kept_in(struct arena *arena, LLVMMemoryBufferRef buffer)
 {
     arena_adopt(arena, buffer, dispose_buffer);
     return (struct blob){LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer)};
+}
+
+int ir_size_of(LLVMValueRef function)
+{
+    int size = 0;
+    EACH_BLOCK (block, function)
+        EACH_INSTRUCTION (instruction, block)
+            size++;
+    return size;
 }

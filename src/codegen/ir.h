@@ -119,12 +119,17 @@ LLVMValueRef ir_loop_end(struct ir *ir, struct ir_loop loop);
 
 /* Marks such a branch, of a loop that would not repay the time for compiling copies of it. */
 void ir_keep_rolled(struct ir *ir, LLVMValueRef again);
+/* Nor is it vectorised. */
+void ir_keep_plain(struct ir *ir, LLVMValueRef again);
 void ir_unroll(struct ir *ir, LLVMValueRef again, int rounds);
 
 /* Moves into a block that runs if the condition holds. Returns the block that runs otherwise. */
 LLVMBasicBlockRef ir_if(struct ir *ir, LLVMValueRef condition);
 /* Jumps to `block` and moves there. */
 void ir_continue_in(struct ir *ir, LLVMBasicBlockRef block);
+
+/* In instructions. */
+int ir_size_of(LLVMValueRef function);
 
 /* Leaves the buffer for an arena that jumps to dispose of. */
 struct blob buffer_kept_in(struct arena *arena, LLVMMemoryBufferRef buffer);

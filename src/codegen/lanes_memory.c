@@ -2,6 +2,7 @@
  * turn. */
 #include <string.h>
 
+#include "codegen/guards.h"
 #include "codegen/strands.h"
 #include "codegen/widening.h"
 
@@ -55,6 +56,38 @@ bool is_consecutive(struct widening *w, LLVMValueRef access)
            LLVMGetTypeKind(type) != LLVMStructTypeKind;
 }
 
+/* Without AVX-512, an access under a mask can take tens of cycles, or is made a lane at a time. */
+static bool has_quick_masks(void)
+{
+#ifdef __x86_64__
+    return __builtin_cpu_supports("avx512bw");
+#else
+    return false;
+#endif
+}
+
+static LLVMValueRef move_whole_if_able(struct widening *w, LLVMValueRef instruction, LLVMTypeRef type, struct places access, LLVMValueRef value)
+{
+    struct ir *ir = w->ir;
+    LLVMValueRef are_all_running = ir_intrinsic(ir, "llvm.vector.reduce.and", VALUES(w->mask));
+    LLVMBasicBlockRef after = ir_split_before(ir, instruction), ways[] = {ir_block(ir), ir_block(ir)};
+    guard_expect(ir, LLVMBuildCondBr(ir->at, are_all_running, ways[0], ways[1]));
+    LLVMValueRef moved[2];
+    LLVMPositionBuilderAtEnd(ir->at, ways[0]);
+    moved[0] = value ? LLVMBuildStore(ir->at, value, access.address) : LLVMBuildLoad2(ir->at, wide_type(w, type), access.address, "");
+    LLVMSetAlignment(moved[0], access.alignment);
+    LLVMBuildBr(ir->at, after);
+    LLVMPositionBuilderAtEnd(ir->at, ways[1]);
+    moved[1] = move(w, type, access, value);
+    LLVMBuildBr(ir->at, after);
+    LLVMPositionBuilderBefore(ir->at, instruction);
+    if (value)
+        return moved[0];
+    LLVMValueRef phi = LLVMBuildPhi(ir->at, wide_type(w, type), "");
+    LLVMAddIncoming(phi, moved, ways, 2);
+    return phi;
+}
+
 LLVMValueRef widen_access(struct widening *w, LLVMValueRef instruction)
 {
     bool is_store = LLVMIsAStoreInst(instruction);
@@ -67,7 +100,10 @@ LLVMValueRef widen_access(struct widening *w, LLVMValueRef instruction)
     struct places access = {is_consecutive(w, instruction) ? base_of(w, address)
                                                            : vector_of(w, address),
                             LLVMGetAlignment(instruction)};
-    return move(w, type, access, value ? vector_of(w, value) : NULL);
+    value = value ? vector_of(w, value) : NULL;
+    return is_consecutive(w, instruction) && !LLVMIsConstant(w->mask) && !has_quick_masks()
+               ? move_whole_if_able(w, instruction, type, access, value)
+               : move(w, type, access, value);
 }
 
 static LLVMValueRef lanes_where(struct widening *w, LLVMIntPredicate test, LLVMValueRef value,

@@ -430,7 +430,9 @@ static void flatten(struct arena *arena, void *data)
         LLVMRemoveEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex,
                                        ir_attribute_kind("alwaysinline"));
     }
-    if (!inlining_fits(j->ir.module, j->module->plan->where ? j->module->plan->where : j->module->origin, j->error))
+    if (!inlining_fits(j->ir.module,
+                       j->module->plan->where ? j->module->plan->where : j->module->origin,
+                       j->error))
         return;
     chains_prepare(&j->ir);
     if (!inline_calls(j))

@@ -5,6 +5,7 @@
 
 #include "base/types.h"
 #include "codegen/entry.h"
+#include "codegen/strips.h"
 
 /* A reduction keeps this many partial results in a task. That fixes the order of its operations
  * whether or not the loop is vectorised, and so keeps the tiers' results the same. */
@@ -79,7 +80,7 @@ static void end_independent_loop(struct entry *entry, struct ir_loop loop)
 
 static int lane_count(const struct plan *plan)
 {
-    return plan->reduction == RILLE_CUSTOM || plan->heavy ? 1 : LANES;
+    return is_reduced_serially(plan) ? 1 : LANES;
 }
 
 static LLVMValueRef lane_address(struct entry *entry, LLVMValueRef lanes, LLVMValueRef lane)
@@ -87,45 +88,103 @@ static LLVMValueRef lane_address(struct entry *entry, LLVMValueRef lanes, LLVMVa
     return ir_element(entry->ir, ir_memory_type(entry->ir, entry->plan->result), lanes, lane);
 }
 
-/* A strip that retreats, or is short, is run an iteration at a time. */
-static void run_strips(struct entry *entry, LLVMValueRef *indices, LLVMValueRef begin,
-                       LLVMValueRef end)
+/* A task's iterations as the loops see them. An unrolled row is no axis of theirs. */
+struct walk {
+    struct entry *entry;
+    int rank, unrolled; /* the second is the length of such a row, or 0 */
+    LLVMValueRef indices[RILLE_MAX_RANK];
+    LLVMValueRef lanes; /* NULL unless this is a reduction */
+};
+
+static LLVMValueRef run_item(struct walk *w, LLVMValueRef index)
 {
+    w->indices[w->rank - 1] = index;
+    for (int column = 0; column < w->unrolled; column++) {
+        w->indices[w->rank] = ir_i64(w->entry->ir, column);
+        entry_call_body(w->entry, w->indices);
+    }
+    return w->unrolled ? NULL : entry_call_body(w->entry, w->indices);
+}
+
+/* That of the iteration which is this far into its task's part of the row. */
+static LLVMValueRef partial_for(struct walk *w, LLVMValueRef strip, LLVMValueRef within)
+{
+    struct ir *ir = w->entry->ir;
+    if (lane_count(w->entry->plan) == 1)
+        return w->lanes;
+    LLVMValueRef first = LLVMBuildAnd(ir->at, strip, ir_i64(ir, LANES - 1), "");
+    return lane_address(w->entry, w->lanes, LLVMBuildNSWAdd(ir->at, first, within, ""));
+}
+
+static void accumulate_strip(struct walk *w, LLVMValueRef results, LLVMValueRef first,
+                             LLVMValueRef distance)
+{
+    struct entry *entry = w->entry;
     struct ir *ir = entry->ir;
-    LLVMValueRef *last = &indices[entry->plan->rank - 1], width = ir_i64(ir, entry->variant->width);
+    struct ir_loop lane =
+        ir_loop_begin(ir, ir_i64(ir, 0), ir_i64(ir, entry->variant->width), ir_i64(ir, 1));
+    w->indices[w->rank - 1] = LLVMBuildNSWAdd(ir->at, first, lane.index, "");
+    entry_enter_iteration(entry, w->indices);
+    entry_accumulate(entry, partial_for(w, distance, lane.index),
+                     ir_load(ir, entry->plan->result, lane_address(entry, results, lane.index)));
+    ir_loop_end(ir, lane);
+}
+
+/* A strip that retreats, or is short, is run an iteration at a time. */
+static void run_strips(struct walk *w, LLVMValueRef begin, LLVMValueRef end)
+{
+    struct entry *entry = w->entry;
+    struct ir *ir = entry->ir;
+    LLVMValueRef width = ir_i64(ir, entry->variant->width);
+    LLVMValueRef results =
+        w->lanes ? ir_local(ir, LLVMArrayType2(ir_memory_type(ir, entry->plan->result),
+                                               (uint64_t)entry->variant->width))
+                 : NULL;
     struct ir_loop strip = ir_loop_begin(ir, begin, end, width);
-    LLVMValueRef next = LLVMBuildNSWAdd(ir->at, *last = strip.index, width, "");
+    LLVMValueRef next = LLVMBuildNSWAdd(ir->at, strip.index, width, "");
+    LLVMValueRef distance = LLVMBuildNSWSub(ir->at, strip.index, begin, "");
     LLVMBasicBlockRef done = ir_block(ir);
     entry->retreat = ir_if(ir, LLVMBuildICmp(ir->at, LLVMIntSLE, next, end, ""));
-    entry_call_tile(entry, indices, NULL);
+    w->indices[w->rank - 1] = strip.index;
+    entry_call_tile(entry, w->indices, results);
+    if (results)
+        accumulate_strip(w, results, strip.index, distance);
     LLVMBuildBr(ir->at, done);
     LLVMPositionBuilderAtEnd(ir->at, entry->retreat);
     struct ir_loop loop = ir_loop_begin(
         ir, strip.index, ir_intrinsic(ir, "llvm.smin", VALUES(next, end)), ir_i64(ir, 1));
-    *last = loop.index;
-    entry_call_body(entry, indices);
-    ir_keep_rolled(ir, ir_loop_end(ir, loop));
+    LLVMValueRef value = run_item(w, loop.index);
+    if (results)
+        entry_accumulate(
+            entry, partial_for(w, distance, LLVMBuildNSWSub(ir->at, loop.index, strip.index, "")),
+            value);
+    ir_keep_plain(ir, ir_loop_end(ir, loop));
     ir_continue_in(ir, done);
     ir_loop_end(ir, strip);
 }
 
-/* Runs the last index from `begin` to `end`. `lanes` is NULL unless this is a reduction. */
-static void run_row(struct entry *entry, LLVMValueRef *indices, LLVMValueRef begin,
-                    LLVMValueRef end, LLVMValueRef lanes)
+/* It counts in the body's own type. Otherwise the vectoriser would test each index for wrapping. */
+static struct ir_loop begin_indices(struct entry *entry, LLVMValueRef begin, LLVMValueRef end)
 {
     struct ir *ir = entry->ir;
-    LLVMValueRef *last = &indices[entry->plan->rank - 1];
-    LLVMValueRef one = ir_i64(ir, 1);
+    LLVMTypeRef type = entry->plan->wide_index ? ir->i64 : ir->i32;
+    return ir_loop_begin(ir, LLVMBuildTrunc(ir->at, begin, type, ""), LLVMBuildTrunc(ir->at, end, type, ""), LLVMConstInt(type, 1, false));
+}
+
+/* Runs the last index from `begin` to `end`. */
+static void run_row(struct walk *w, LLVMValueRef begin, LLVMValueRef end)
+{
+    struct entry *entry = w->entry;
+    struct ir *ir = entry->ir;
     if (entry->variant->width > 1) {
-        run_strips(entry, indices, begin, end);
+        run_strips(w, begin, end);
         return;
     }
-    if (!lanes || lane_count(entry->plan) == 1) {
-        struct ir_loop loop = ir_loop_begin(ir, begin, end, one);
-        *last = loop.index;
-        LLVMValueRef value = entry_call_body(entry, indices);
-        if (lanes) {
-            entry_accumulate(entry, lanes, value);
+    if (!w->lanes || lane_count(entry->plan) == 1) {
+        struct ir_loop loop = begin_indices(entry, begin, end);
+        LLVMValueRef value = run_item(w, loop.index);
+        if (w->lanes) {
+            entry_accumulate(entry, w->lanes, value);
             ir_loop_end(ir, loop);
         } else {
             end_independent_loop(entry, loop);
@@ -134,41 +193,48 @@ static void run_row(struct entry *entry, LLVMValueRef *indices, LLVMValueRef beg
     }
     struct ir_loop strip = ir_loop_begin(ir, begin, end, ir_i64(ir, LANES));
     LLVMValueRef left = LLVMBuildNSWSub(ir->at, end, strip.index, "");
-    struct ir_loop lane = ir_loop_begin(
-        ir, ir_i64(ir, 0), ir_intrinsic(ir, "llvm.smin", VALUES(left, ir_i64(ir, LANES))), one);
-    *last = LLVMBuildNSWAdd(ir->at, strip.index, lane.index, "");
-    entry_accumulate(entry, lane_address(entry, lanes, lane.index),
-                     entry_call_body(entry, indices));
+    struct ir_loop lane = begin_indices(entry, strip.index, LLVMBuildNSWAdd(ir->at, strip.index, ir_intrinsic(ir, "llvm.smin", VALUES(left, ir_i64(ir, LANES))), ""));
+    LLVMValueRef within = LLVMBuildNSWSub(ir->at, LLVMBuildSExt(ir->at, lane.index, ir->i64, ""), strip.index, "");
+    entry_accumulate(entry, lane_address(entry, w->lanes, within), run_item(w, lane.index));
     end_independent_loop(entry, lane);
     ir_loop_end(ir, strip);
+}
+
+static void run_rows(struct walk *w, LLVMValueRef begin, LLVMValueRef end)
+{
+    struct entry *entry = w->entry;
+    struct ir *ir = entry->ir;
+    LLVMValueRef length = entry_count(entry, w->rank - 1, ir->i64);
+    LLVMValueRef last_row =
+        LLVMBuildUDiv(ir->at, LLVMBuildSub(ir->at, end, ir_i64(ir, 1), ""), length, "");
+    struct ir_loop row =
+        ir_loop_begin(ir, LLVMBuildUDiv(ir->at, begin, length, ""),
+                      LLVMBuildAdd(ir->at, last_row, ir_i64(ir, 1), ""), ir_i64(ir, 1));
+    w->indices[0] = row.index;
+    if (w->rank == 3) {
+        w->indices[0] = LLVMBuildUDiv(ir->at, row.index, entry_count(entry, 1, ir->i64), "");
+        w->indices[1] = LLVMBuildURem(ir->at, row.index, entry_count(entry, 1, ir->i64), "");
+    }
+    LLVMValueRef start = LLVMBuildNSWMul(ir->at, row.index, length, "");
+    begin = LLVMBuildNSWSub(ir->at, begin, start, "");
+    end = LLVMBuildNSWSub(ir->at, end, start, "");
+    run_row(w, ir_intrinsic(ir, "llvm.smax", VALUES(begin, ir_i64(ir, 0))),
+            ir_intrinsic(ir, "llvm.smin", VALUES(end, length)));
+    ir_loop_end(ir, row);
 }
 
 static void run_iterations(struct entry *entry, LLVMValueRef begin, LLVMValueRef end,
                            LLVMValueRef lanes)
 {
     struct ir *ir = entry->ir;
-    LLVMValueRef indices[RILLE_MAX_RANK];
-    if (entry->plan->rank == 1) {
-        run_row(entry, indices, begin, end, lanes);
-        return;
+    struct walk w = {entry, entry->plan->rank, .lanes = lanes};
+    if (unrolls_rows(entry->plan, entry->variant)) {
+        w.unrolled = short_row_of(entry->plan, entry->variant);
+        w.indices[--w.rank] = ir_i64(ir, 0);
+        begin = LLVMBuildUDiv(ir->at, begin, ir_i64(ir, w.unrolled), "");
+        end = LLVMBuildUDiv(ir->at, end, ir_i64(ir, w.unrolled), "");
     }
-    LLVMValueRef length = entry_count(entry, entry->plan->rank - 1, ir->i64);
-    LLVMValueRef last_row =
-        LLVMBuildUDiv(ir->at, LLVMBuildSub(ir->at, end, ir_i64(ir, 1), ""), length, "");
-    struct ir_loop row =
-        ir_loop_begin(ir, LLVMBuildUDiv(ir->at, begin, length, ""),
-                      LLVMBuildAdd(ir->at, last_row, ir_i64(ir, 1), ""), ir_i64(ir, 1));
-    indices[0] = row.index;
-    if (entry->plan->rank == 3) {
-        indices[0] = LLVMBuildUDiv(ir->at, row.index, entry_count(entry, 1, ir->i64), "");
-        indices[1] = LLVMBuildURem(ir->at, row.index, entry_count(entry, 1, ir->i64), "");
-    }
-    LLVMValueRef start = LLVMBuildNSWMul(ir->at, row.index, length, "");
-    begin = LLVMBuildNSWSub(ir->at, begin, start, "");
-    end = LLVMBuildNSWSub(ir->at, end, start, "");
-    run_row(entry, indices, ir_intrinsic(ir, "llvm.smax", VALUES(begin, ir_i64(ir, 0))),
-            ir_intrinsic(ir, "llvm.smin", VALUES(end, length)), lanes);
-    ir_loop_end(ir, row);
+    (w.rank == 1 ? run_row : run_rows)(&w, begin, end);
 }
 
 static void reduce_iterations(struct entry *entry, LLVMValueRef begin, LLVMValueRef end)

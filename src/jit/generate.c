@@ -45,6 +45,7 @@ static void pack_request(struct packing *p, void *data)
                            stamp.has_cuda,
                            (int)variant->key,
                            variant->has_lines,
+                           plan->commutes,
                            variant->block[0],
                            variant->block[1],
                            variant->block[2],

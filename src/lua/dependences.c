@@ -50,12 +50,14 @@ static unsigned dependence_of(const struct node *node)
     return all | (repeats ? MAY_REPEAT : 0);
 }
 
-static const struct node *find_twin(struct arena *arena, struct map **twins, const struct node *node)
+static const struct node *find_twin(struct arena *arena, struct map **twins,
+                                    const struct node *node)
 {
     enum { PARTS = 5, MOST_INPUTS = 3 };
     if (node->op < OP_ADD || node->op > OP_EXTRACT || node->inputs.count > MOST_INPUTS)
         return node;
-    uintptr_t key[PARTS + MOST_INPUTS] = {node->op, (uintptr_t)node->type, (uintptr_t)node->index, (uintptr_t)node->detail, (uintptr_t)node->text};
+    uintptr_t key[PARTS + MOST_INPUTS] = {node->op, (uintptr_t)node->type, (uintptr_t)node->index,
+                                          (uintptr_t)node->detail, (uintptr_t)node->text};
     for (int i = 0; i < node->inputs.count; i++)
         key[PARTS + i] = (uintptr_t)twin_of(input(node, i));
     void **first = map_slot(arena, twins, key, sizeof key);

@@ -23,7 +23,8 @@ static inline const struct node *twin_of(const struct node *node)
 
 static inline bool is_same_element(const struct node *a, const struct node *b)
 {
-    return twin_of(input(a, 0)) == twin_of(input(b, 0)) && twin_of(input(a, 1)) == twin_of(input(b, 1));
+    return twin_of(input(a, 0)) == twin_of(input(b, 0)) &&
+           twin_of(input(a, 1)) == twin_of(input(b, 1));
 }
 
 static inline bool is_vector(const struct node *node, enum device_op op)

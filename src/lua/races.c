@@ -12,7 +12,7 @@ typedef VECTOR(struct node *) node_list;
 struct search {
     struct translation *t;
     const struct function *body;
-    unsigned single_axes; /* that have one iteration at most */
+    unsigned single_axes;                /* that have one iteration at most */
     node_list loads, stores, equalities; /* the last are branches */
     struct map *loads_by_element, *stores_by_array;
 };
@@ -86,7 +86,8 @@ static bool go_together(const struct node *a, const struct node *b)
            (first == second || fabs(first - second) < stride_of(base));
 }
 
-static node_list *list_at(struct search *s, struct map **map, const struct node *a, const struct node *b)
+static node_list *list_at(struct search *s, struct map **map, const struct node *a,
+                          const struct node *b)
 {
     uintptr_t key[] = {(uintptr_t)a, (uintptr_t)b};
     void **slot = map_slot(&s->t->arena, map, key, sizeof key);
@@ -102,7 +103,8 @@ static node_list *loads_of_element(struct search *s, const struct node *access)
 static bool is_placed_alike(const struct node *a, const struct node *b)
 {
     const struct node *i = input(a, 1), *j = input(b, 1);
-    return twin_of(input(a, 0)) == twin_of(input(b, 0)) && (twin_of(i) == twin_of(j) || !((i->dependence | j->dependence) & AXES));
+    return twin_of(input(a, 0)) == twin_of(input(b, 0)) &&
+           (twin_of(i) == twin_of(j) || !((i->dependence | j->dependence) & AXES));
 }
 
 static void index_accesses(struct search *s)
@@ -135,8 +137,7 @@ static const char *name_of(const struct node *store)
     return "?";
 }
 
-static const struct node *plain_load_for(struct search *s, const struct node *store,
-                                         bool is_atomic)
+static const struct node *plain_load_for(struct search *s, const struct node *store, bool is_atomic)
 {
     const node_list *loads = loads_of_element(s, store);
     EACH (load, *loads)

@@ -80,16 +80,19 @@ bool set_code_option(struct code_options *options, rille_setting setting, rille_
             return rille_check_kernel_settings(&setting, 1, error);
         }
     }
-    if (strcmp(setting.name, "unique") != 0)
+    int *flag = strcmp(setting.name, "unique") == 0     ? &options->has_unique_indices
+                : strcmp(setting.name, "commutes") == 0 ? &options->commutes
+                                                        : NULL;
+    if (!flag)
         return fail(error, RILLE_ERROR_ARGUMENT,
                     "a kernel has no option '%s'; its options are checks, fp, racecheck, unique, "
-                    "depth, max_threads and min_blocks; a loop also has stream, reduce has into "
-                    "and axis, and scan has exclusive",
+                    "depth, max_threads and min_blocks; a loop also has stream, reduce has into, "
+                    "axis and commutes, and scan has exclusive",
                     setting.name);
-    options->has_unique_indices = strcmp(setting.value, "true") == 0;
-    return options->has_unique_indices || strcmp(setting.value, "false") == 0 ||
-           fail(error, RILLE_ERROR_ARGUMENT, "the option unique must be true or false, not '%s'",
-                setting.value);
+    *flag = strcmp(setting.value, "true") == 0;
+    return *flag || strcmp(setting.value, "false") == 0 ||
+           fail(error, RILLE_ERROR_ARGUMENT, "the option %s must be true or false, not '%s'",
+                setting.name, setting.value);
 }
 
 void override_options(lua_State *L, const struct binding *binding, int table,

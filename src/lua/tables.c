@@ -29,7 +29,8 @@ static int field_position(const struct object *object, struct value key)
 {
     /* In a sequence, that is where it is. */
     double likely = key.node ? key.node->number - 1 : -1;
-    if (likely >= 0 && likely < object->fields.count && same_key(object->fields.items[(int)likely].key, key))
+    if (likely >= 0 && likely < object->fields.count &&
+        same_key(object->fields.items[(int)likely].key, key))
         return (int)likely;
     for (int i = 0; i < object->fields.count; i++)
         if (same_key(object->fields.items[i].key, key))

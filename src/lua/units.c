@@ -16,6 +16,8 @@ struct unit *unit_new(struct translation *t, enum form form, struct code_options
         longjmp(t->escape, ESCAPE_REFUSED);
     if (options.has_unique_indices)
         rille_assume_unique(unit->builder);
+    if (options.commutes)
+        rille_assume_commutative(unit->builder);
     for (int i = 0; i < COUNT_OF(options.limits); i++)
         if (options.limits[i])
             rille_limit(unit->builder, i, options.limits[i]);

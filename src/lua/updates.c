@@ -48,8 +48,7 @@ static bool is_disturbed(const struct node *load, const struct block *block, int
     return false;
 }
 
-static bool is_undisturbed(struct arena *arena, const struct node *load,
-                           const struct node *store)
+static bool is_undisturbed(struct arena *arena, const struct node *load, const struct node *store)
 {
     int position = 0;
     while (store->block->nodes.items[position] != store)

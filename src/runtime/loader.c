@@ -80,6 +80,8 @@ static bool has_sound_symbols(struct loading *l)
 static size_t place_sections(struct loading *l, size_t end, bool are_writable)
 {
     for (Elf64_Shdr *section = l->sections; section < l->sections + l->section_count; section++) {
+        if (!(section->sh_flags & SHF_ALLOC))
+            section->sh_addr = 0;
         if (!(section->sh_flags & SHF_ALLOC) || !(section->sh_flags & SHF_WRITE) == are_writable)
             continue;
         section->sh_addr = round_up(end, section->sh_addralign ? section->sh_addralign : 1);

@@ -99,9 +99,12 @@ static uint64_t value_in(const struct foldable *foldable, const rille_datum *slo
     return slots[foldable->slot].u64 & foldable->mask;
 }
 
-static bool matters(const struct foldable *foldable, const struct device *device)
+static bool matters(const struct plan *plan, const struct foldable *foldable,
+                    const struct device *device)
 {
-    return foldable->kind < FOLD_COUNT || device->large_loop;
+    bool is_short_row = plan->rank > 1 && foldable->slot == count_slot(plan, plan->rank - 1) &&
+                        foldable->value < STRIP_WIDTH;
+    return foldable->kind < FOLD_COUNT || device->large_loop || is_short_row;
 }
 
 /* Floats gain least by being folded, so they do not get to spend the foldings one at a time. */
@@ -113,7 +116,7 @@ static void watch_for_changes(const struct device *device, struct plan *plan,
         uint64_t value = value_in(foldable, slots);
         if (!plan->was_launched && foldable->kind < FOLD_MULTIPLE)
             foldable->value = value;
-        if (value == foldable->value || foldable->is_loose || !matters(foldable, device))
+        if (value == foldable->value || foldable->is_loose || !matters(plan, foldable, device))
             continue;
         foldable->is_loose = plan->has_loosened = true;
         has_float_changed |= foldable->kind == FOLD_FLOAT;
@@ -155,7 +158,7 @@ static void choose_what_to_fold(struct variant *variant, const struct launch *la
     struct foldable *folded = (struct foldable *)(variant + 1);
     variant->folded = folded;
     EACH (foldable, plan->foldables)
-        if (!foldable->is_loose && matters(foldable, variant->device) &&
+        if (!foldable->is_loose && matters(plan, foldable, variant->device) &&
             !(is_first && foldable->kind == FOLD_FLOAT) &&
             plan->foldings <= MOST_FOLDINGS + (foldable->kind >= FOLD_MULTIPLE))
             folded[variant->folded_count++] = *foldable;

@@ -172,9 +172,14 @@ static void cut_into_tasks(const struct cpu_device *cpu, struct job *job)
                         : (int64_t)cpu->threads * TASKS_FOR_EACH_THREAD;
     int64_t even = divide_up(job->items, tasks);
     job->items_per_task = even > least ? even : least;
+    int multiple = unrolls_rows(launch->plan, launch->variant)
+                       ? short_row_of(launch->plan, launch->variant)
+                       : 1;
     if (launch->plan->kind == ENTRY_LOOP)
-        job->items_per_task =
-            (int64_t)round_up((size_t)job->items_per_task, (size_t)launch->variant->width);
+        multiple *= launch->variant->width;
+    else if (!grid && launch->plan->heavy && job->items >= MOST_PARTIALS)
+        multiple = STRIP_WIDTH;
+    job->items_per_task = divide_up(job->items_per_task, multiple) * multiple;
 }
 
 /* Pairwise, so that rounding errors grow slowly, and in order. */
