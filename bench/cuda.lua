@@ -1,6 +1,7 @@
--- The CUDA driver and NVRTC through the FFI, for the peers. It shares rille's context.
+-- The CUDA driver through the FFI, for the peers. It shares rille's context.
 local ffi = require "ffi"
 local measure = require "measure"
+local nvrtc = require "nvrtc"
 
 ffi.cdef [[
 int cuDevicePrimaryCtxRetain(void **context, int device);
@@ -25,47 +26,18 @@ int cuModuleLoadData(void **module, const void *image);
 int cuModuleGetFunction(void **function, void *module, const char *name);
 int cuLaunchKernel(void *function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
                    unsigned shared, void *stream, void **parameters, void **extra);
-int nvrtcCreateProgram(void **program, const char *source, const char *name, int, void *, void *);
-int nvrtcCompileProgram(void *program, int count, const char **options);
-int nvrtcGetPTXSize(void *program, size_t *size);
-int nvrtcGetPTX(void *program, char *ptx);
-int nvrtcGetCUBINSize(void *program, size_t *size);
-int nvrtcGetCUBIN(void *program, char *cubin);
-int nvrtcDestroyProgram(void **program);
 ]]
 
--- The driver reads this when it starts. NVRTC obeys it too.
-ffi.C.setenv("CUDA_CACHE_DISABLE", "1", 1)
 local rille = require "rille"
 rille.configure { gpu = "on" }
 local gpu = rille.info().gpu
 assert(gpu.enabled, gpu.reason)
 
-local function checked(library)
-    return setmetatable({}, {
-        __index = function(functions, name)
-            local call = library[name]
-            functions[name] = function(...)
-                local result = call(...)
-                assert(result == 0, name .. " failed with " .. result)
-            end
-            return functions[name]
-        end,
-    })
-end
-
 local library = ffi.load "libcuda.so.1"
-local driver = checked(library)
-local toolkit = os.getenv "CUDA_HOME" or "/usr/local/cuda"
-local nvrtc = checked(ffi.load(toolkit .. "/lib64/libnvrtc.so"))
+local driver = measure.checked(library)
 local cuda = { driver = driver, launch_address = library.cuLaunchKernel, name = gpu.name }
 
-local function output(c_type, call, ...)
-    local cell = ffi.new(c_type .. "[1]")
-    call(cell, ...)
-    return cell[0]
-end
-
+local output = measure.output
 cuda.output = output
 
 local context = output("void *", driver.cuDevicePrimaryCtxRetain, 0)
@@ -94,18 +66,8 @@ function cuda.load(image, name)
     return output("void *", driver.cuModuleGetFunction, module, name)
 end
 
--- `form` is "PTX" or "CUBIN".
 function cuda.image(source, form, flags)
-    local architecture = form == "PTX" and gpu.target:gsub("sm", "compute") or gpu.target
-    local options = { "-arch=" .. architecture, unpack(flags) }
-    local program = output("void *", nvrtc.nvrtcCreateProgram, source, "kernel.cu", 0, nil, nil)
-    nvrtc.nvrtcCompileProgram(program, #options, ffi.new("const char *[?]", #options, options))
-    local size = ffi.new "size_t[1]"
-    nvrtc["nvrtcGet" .. form .. "Size"](program, size)
-    local image = ffi.new("char[?]", size[0])
-    nvrtc["nvrtcGet" .. form](program, image)
-    nvrtc.nvrtcDestroyProgram(ffi.new("void *[1]", program))
-    return image
+    return nvrtc.image(source, gpu.target, form, flags)
 end
 
 -- Compiles and loads the kernel called "kernel".
@@ -116,7 +78,7 @@ end
 -- The cubin that `nvcc -O3` makes of a file in this folder.
 function cuda.nvcc(file)
     local command = "'%s/bin/nvcc' -O3 -arch=%s -cubin -o /dev/stdout '%s'"
-    local compiler = assert(io.popen(command:format(toolkit, gpu.target, measure.path(file))))
+    local compiler = assert(io.popen(command:format(nvrtc.toolkit, gpu.target, measure.path(file))))
     local image = compiler:read "*a"
     compiler:close()
     return image

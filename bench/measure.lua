@@ -18,6 +18,21 @@ function measure.now()
     return tonumber(time.seconds) + tonumber(time.nanoseconds) * 1e-9
 end
 
+function measure.once(f, ...)
+    local start = measure.now()
+    f(...)
+    return measure.now() - start
+end
+
+-- The geometric one.
+function measure.mean(ratios)
+    local logarithms = 0
+    for _, ratio in ipairs(ratios) do
+        logarithms = logarithms + math.log(ratio)
+    end
+    return math.exp(logarithms / #ratios)
+end
+
 -- Each contender's median time in seconds. It is given the round's number, and may return a time of
 -- its own. The first two rounds only warm up.
 function measure.race(rounds, contenders)
@@ -62,6 +77,27 @@ end
 -- Where a rille array's elements are on its device, so that a peer can use them too.
 function measure.address(array)
     return ffi.cast("uint64_t", array:pointer())
+end
+
+-- The library's functions, each of which must give 0.
+function measure.checked(library)
+    return setmetatable({}, {
+        __index = function(functions, name)
+            local call = library[name]
+            functions[name] = function(...)
+                local result = call(...)
+                assert(result == 0, name .. " failed with " .. result)
+            end
+            return functions[name]
+        end,
+    })
+end
+
+-- What the call stores through its first parameter.
+function measure.output(c_type, call, ...)
+    local cell = ffi.new(c_type .. "[1]")
+    call(cell, ...)
+    return cell[0]
 end
 
 -- A file in this folder.

@@ -7,6 +7,7 @@ package.cpath = folder .. "/?.so;" .. folder .. "/../build/bench/?.so;" .. packa
 local ffi = require "ffi"
 ffi.cdef "int setenv(const char *name, const char *value, int overwrite);"
 ffi.C.setenv("RILLE_CACHE", "false", 1)
+ffi.C.setenv("CUDA_CACHE_DISABLE", "1", 1) -- for the driver and NVRTC
 require("rille").configure { cache = false }
 
 local on_gpu =

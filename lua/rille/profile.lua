@@ -54,9 +54,14 @@ local function place_of(row)
     return row.file .. ":" .. row.line
 end
 
+local function rank()
+    local mpi = package.loaded["rille.mpi"]
+    return type(mpi) == "table" and mpi.size > 1 and mpi.rank or nil
+end
+
 ---In the JSON format of Chrome's tracing, with a thread for each track.
-local function save_trace(path, rows, process)
-    local events, threads, thread_count, texts = {}, {}, 0, {}
+local function save_trace(path, rows)
+    local process, events, threads, thread_count, texts = (rank() or 0) + 1, {}, {}, 0, {}
     for identity, row in pairs(rows) do
         local text = '"name":%s,"args":{"line":%s}'
         texts[identity] = text:format(report.json(row.name or "copy"), report.json(place_of(row)))
@@ -78,17 +83,12 @@ local function save_trace(path, rows, process)
     core.save(path, '{"traceEvents":[\n' .. table.concat(events, ",\n") .. "\n]}\n")
 end
 
-local function rank()
-    local mpi = package.loaded["rille.mpi"]
-    return type(mpi) == "table" and mpi.size > 1 and mpi.rank or nil
-end
-
 ---@param path? string for a trace
 function profile.rows(path)
     core.sync()
     local rows, by_identity = gather()
     if path ~= nil then
-        save_trace(path, by_identity, (rank() or 0) + 1)
+        save_trace(path, by_identity)
     end
     return rows
 end
@@ -101,20 +101,21 @@ function profile.show(path)
     local lines = {
         ("%9s %11s %11s %13s  %s"):format("calls", "compile ms", "run ms", "bytes copied", "what"),
     }
-    for _, row in ipairs(gather()) do
+    local rows, by_identity = gather()
+    for _, row in ipairs(rows) do
         lines[#lines + 1] = ("%9d %11.3f %11.3f %13.0f  %s %s"):format(
             row.calls,
             row.compile_time * 1e3,
             row.run_time * 1e3,
             row.bytes,
-            place_of(row),
+            place_of(row):gsub("%c", "?"),
             row.name or "copies"
         )
     end
     local title = "rille: profile" .. (rank() and " of rank " .. rank() or "")
     io.stdout:flush()
     io.stderr:write(("%s, with a trace in %s\n%s\n"):format(title, path, table.concat(lines, "\n")))
-    profile.rows(path)
+    save_trace(path, by_identity)
 end
 
 return profile

@@ -5,9 +5,12 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
+
+enum { LARGEST_FILE = 1 << 29 };
 
 char *file_read(int file, size_t *size)
 {
@@ -15,11 +18,11 @@ char *file_read(int file, size_t *size)
         return NULL;
     char *bytes = NULL, piece[BUFSIZ];
     FILE *copy = open_memstream(&bytes, size);
-    ssize_t count = -1;
-    while (copy && (count = read(file, piece, sizeof piece)) > 0 &&
-           fwrite(piece, (size_t)count, 1, copy))
+    ssize_t count = -1, total = 0;
+    while (copy && (count = TEMP_FAILURE_RETRY(read(file, piece, sizeof piece))) > 0 &&
+           (total += count) <= LARGEST_FILE && fwrite(piece, (size_t)count, 1, copy))
         ;
-    int cause = errno;
+    int cause = total > LARGEST_FILE ? EFBIG : errno;
     close(file);
     if (copy && fclose(copy) == 0 && !count)
         return bytes;
@@ -71,10 +74,29 @@ bool file_replace(int folder, const char *path, mode_t mode, const void *bytes, 
     return replace(folder, path, mode, &(struct iovec){(void *)bytes, size}, 1);
 }
 
+/* Follows links to their end, where there need be no file yet. */
+static bool find_target(const char *path, char target[PATH_MAX])
+{
+    enum { MOST_LINKS = 40 };
+    char link[PATH_MAX];
+    int length = snprintf(target, PATH_MAX, "%s", path), links = 0;
+    for (ssize_t size; length < PATH_MAX && links < MOST_LINKS &&
+                       (size = readlink(target, link, sizeof link)) > 0;
+         links++) {
+        const char *slash = *link == '/' ? NULL : strrchr(target, '/');
+        int kept = slash ? (int)(slash - target) + 1 : 0;
+        length = kept + snprintf(target + kept, (size_t)(PATH_MAX - kept), "%.*s", (int)size, link);
+    }
+    errno = links < MOST_LINKS ? ENAMETOOLONG : ELOOP;
+    return length < PATH_MAX && links < MOST_LINKS;
+}
+
 bool file_save(const char *path, mode_t mode, const struct iovec *pieces, int count)
 {
     char target[PATH_MAX];
-    bool exists = realpath(path, target);
-    return (!exists || access(target, W_OK) == 0) &&
-           replace(AT_FDCWD, exists ? target : path, mode, pieces, count);
+    struct stat old;
+    /* What is no file, as /dev/stdout may be, has links that lead to no name. */
+    bool exists = stat(path, &old) == 0, is_special = exists && !S_ISREG(old.st_mode);
+    return (!exists || access(path, W_OK) == 0) && (is_special || find_target(path, target)) &&
+           replace(AT_FDCWD, is_special ? path : target, mode, pieces, count);
 }

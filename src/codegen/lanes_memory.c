@@ -66,15 +66,18 @@ static bool has_quick_masks(void)
 #endif
 }
 
-static LLVMValueRef move_whole_if_able(struct widening *w, LLVMValueRef instruction, LLVMTypeRef type, struct places access, LLVMValueRef value)
+static LLVMValueRef move_whole_if_able(struct widening *w, LLVMValueRef instruction,
+                                       LLVMTypeRef type, struct places access, LLVMValueRef value)
 {
     struct ir *ir = w->ir;
     LLVMValueRef are_all_running = ir_intrinsic(ir, "llvm.vector.reduce.and", VALUES(w->mask));
-    LLVMBasicBlockRef after = ir_split_before(ir, instruction), ways[] = {ir_block(ir), ir_block(ir)};
+    LLVMBasicBlockRef after = ir_split_before(ir, instruction),
+                      ways[] = {ir_block(ir), ir_block(ir)};
     guard_expect(ir, LLVMBuildCondBr(ir->at, are_all_running, ways[0], ways[1]));
     LLVMValueRef moved[2];
     LLVMPositionBuilderAtEnd(ir->at, ways[0]);
-    moved[0] = value ? LLVMBuildStore(ir->at, value, access.address) : LLVMBuildLoad2(ir->at, wide_type(w, type), access.address, "");
+    moved[0] = value ? LLVMBuildStore(ir->at, value, access.address)
+                     : LLVMBuildLoad2(ir->at, wide_type(w, type), access.address, "");
     LLVMSetAlignment(moved[0], access.alignment);
     LLVMBuildBr(ir->at, after);
     LLVMPositionBuilderAtEnd(ir->at, ways[1]);

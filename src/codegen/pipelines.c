@@ -34,7 +34,8 @@ bool optimize_for_cpu(LLVMModuleRef module, LLVMTargetMachineRef machine, bool i
              "correlated-propagation,constraint-elimination,"
              "loop-mssa(loop-rotate,licm,simple-loop-unswitch),"
              "loop(%sloop-idiom,loop-deletion,loop-unroll-full),sroa,simplifycfg,gvn,dse,"
-             "loop-mssa(licm),loop-vectorize,slp-vectorizer,loop-unroll<O3>," COMBINE ",simplifycfg),globaldce",
+             "loop-mssa(licm),loop-vectorize,slp-vectorizer,loop-unroll<O3>," COMBINE
+             ",simplifycfg),globaldce",
              has_many_checks(module) ? "" : "indvars,");
     return run_passes(module, machine, pipeline, error);
 }

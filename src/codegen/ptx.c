@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/prefix.h"
+#include "base/strings.h"
 
 static void write_line(FILE *out, const char *line, int length)
 {

@@ -63,21 +63,20 @@ static LLVMValueRef function_of(LLVMValueRef instruction)
     return LLVMGetBasicBlockParent(LLVMGetInstructionParent(instruction));
 }
 
-static bool calls_itself(struct arena *arena, LLVMValueRef function)
+/* `callers` keeps, for each function, the last that it was found to lead to. */
+static bool leads_to(struct arena *arena, struct map **callers, LLVMValueRef callee,
+                     LLVMValueRef goal)
 {
-    struct map *seen = NULL;
-    VECTOR(LLVMValueRef) pending = {0};
-    *APPEND(arena, pending) = function;
-    while (pending.count) {
-        LLVMValueRef callee = pending.items[--pending.count];
-        EACH_USE (use, callee) {
-            LLVMValueRef caller = function_of(LLVMGetUser(use));
-            void **slot = value_slot(arena, &seen, caller);
-            if (!*slot)
-                *slot = *APPEND(arena, pending) = caller;
-        }
+    EACH_USE (use, callee) {
+        LLVMValueRef caller = function_of(LLVMGetUser(use));
+        void **last = value_slot(arena, callers, caller);
+        if (*last == goal)
+            continue;
+        *last = goal;
+        if (caller == goal || leads_to(arena, callers, caller, goal))
+            return true;
     }
-    return *value_slot(arena, &seen, function);
+    return false;
 }
 
 static struct member *member_for(const struct joining *j, LLVMValueRef function)
@@ -423,17 +422,18 @@ static void flatten(struct arena *arena, void *data)
 {
     struct joining *j = data;
     j->arena = arena;
+    if (!inlining_fits(j->ir.module,
+                       j->module->plan->where ? j->module->plan->where : j->module->origin,
+                       j->error))
+        return;
+    struct map *callers = NULL;
     EACH_FUNCTION (function, j->ir.module) {
-        if (LLVMIsDeclaration(function) || !calls_itself(arena, function))
+        if (LLVMIsDeclaration(function) || !leads_to(arena, &callers, function, function))
             continue;
         APPEND(arena, j->members)->function = function;
         LLVMRemoveEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex,
                                        ir_attribute_kind("alwaysinline"));
     }
-    if (!inlining_fits(j->ir.module,
-                       j->module->plan->where ? j->module->plan->where : j->module->origin,
-                       j->error))
-        return;
     chains_prepare(&j->ir);
     if (!inline_calls(j))
         return;

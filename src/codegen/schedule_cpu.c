@@ -168,7 +168,8 @@ static struct ir_loop begin_indices(struct entry *entry, LLVMValueRef begin, LLV
 {
     struct ir *ir = entry->ir;
     LLVMTypeRef type = entry->plan->wide_index ? ir->i64 : ir->i32;
-    return ir_loop_begin(ir, LLVMBuildTrunc(ir->at, begin, type, ""), LLVMBuildTrunc(ir->at, end, type, ""), LLVMConstInt(type, 1, false));
+    return ir_loop_begin(ir, LLVMBuildTrunc(ir->at, begin, type, ""),
+                         LLVMBuildTrunc(ir->at, end, type, ""), LLVMConstInt(type, 1, false));
 }
 
 /* Runs the last index from `begin` to `end`. */
@@ -193,8 +194,12 @@ static void run_row(struct walk *w, LLVMValueRef begin, LLVMValueRef end)
     }
     struct ir_loop strip = ir_loop_begin(ir, begin, end, ir_i64(ir, LANES));
     LLVMValueRef left = LLVMBuildNSWSub(ir->at, end, strip.index, "");
-    struct ir_loop lane = begin_indices(entry, strip.index, LLVMBuildNSWAdd(ir->at, strip.index, ir_intrinsic(ir, "llvm.smin", VALUES(left, ir_i64(ir, LANES))), ""));
-    LLVMValueRef within = LLVMBuildNSWSub(ir->at, LLVMBuildSExt(ir->at, lane.index, ir->i64, ""), strip.index, "");
+    struct ir_loop lane = begin_indices(
+        entry, strip.index,
+        LLVMBuildNSWAdd(ir->at, strip.index,
+                        ir_intrinsic(ir, "llvm.smin", VALUES(left, ir_i64(ir, LANES))), ""));
+    LLVMValueRef within =
+        LLVMBuildNSWSub(ir->at, LLVMBuildSExt(ir->at, lane.index, ir->i64, ""), strip.index, "");
     entry_accumulate(entry, lane_address(entry, w->lanes, within), run_item(w, lane.index));
     end_independent_loop(entry, lane);
     ir_loop_end(ir, strip);

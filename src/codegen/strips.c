@@ -103,7 +103,8 @@ bool strips_prepare(struct ir *ir, const struct plan *plan, struct variant *vari
                     rille_error **error)
 {
     /* Widening knows the builder's IR alone. */
-    struct survey survey = {.body = LLVMGetNamedFunction(ir->module, BODY_NAME), .is_serial = plan->result && is_reduced_serially(plan)};
+    struct survey survey = {.body = LLVMGetNamedFunction(ir->module, BODY_NAME),
+                            .is_serial = plan->result && is_reduced_serially(plan)};
     if (plan->imports.count || plan->prints || plan->scratch_bytes > SMALL_FRAME)
         return true;
     if (!with_arena(survey_flow, &survey, error))

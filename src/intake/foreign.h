@@ -4,7 +4,7 @@
 
 #include <llvm-c/Target.h>
 
-#include "base/prefix.h"
+#include "base/strings.h"
 #include "builder/builder.h"
 #include "codegen/compiler.h"
 #include "codegen/flow.h"
@@ -36,7 +36,12 @@ struct rewriting {
 LLVMModuleRef library_open(const struct library *library, LLVMContextRef context);
 bool is_kernel(LLVMValueRef function);
 
+/* bitcode.c: the caller frees the text. The module lends its context and its origin. */
+char *bitcode_as_text(struct module *module, struct blob bitcode, rille_error **error);
+
 /* lines.c */
+/* Where LLVM's parser would first be in danger of running out of stack, or 0. */
+int line_nested_too_deeply(const char *text);
 /* Gives each instruction that has no location the line that it is on in the text. */
 bool locate_instructions(LLVMModuleRef module, const char *file, const char *text,
                          rille_error **error);

@@ -8,7 +8,6 @@
 #include "base/host_abi.h"
 #include "codegen/emulation.h"
 #include "codegen/host_code.h"
-#include "codegen/inlining.h"
 #include "codegen/math.h"
 #include "codegen/passes.h"
 #include "config/targets.h"
@@ -201,8 +200,7 @@ static void load(struct rewriting *r, const char *table)
     const struct imaging *imaging = r->data;
     rille_builder *b = r->b;
     struct linker *linker = b->error ? NULL : compiler_linker(imaging->compiler, &b->error);
-    if (!linker || !inlining_fits(r->ir->module, b->module->origin, &b->error) ||
-        !run_passes(r->ir->module, imaging->machine, "default<O2>", &b->error))
+    if (!linker || !run_passes(r->ir->module, imaging->machine, "default<O2>", &b->error))
         return;
     host_code_prepare(r->ir->module);
     LLVMMemoryBufferRef object =

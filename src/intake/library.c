@@ -139,24 +139,29 @@ static LLVMModuleRef parse(const struct reading *r)
 {
     LLVMModuleRef module = NULL;
     char *complaint = NULL;
-    const char *zero = is_bitcode(r) ? NULL : memchr(r->bytes, 0, r->size);
+    const char *zero = memchr(r->bytes, 0, r->size);
     if (zero) {
         refuse_at_line(r, line_of(r->bytes, zero), 0, "this is not LLVM IR, PTX or a cubin",
                        "it has a zero byte");
+        return NULL;
+    }
+    rille_location deep = {r->library->symbols->where.file,
+                           .line = line_nested_too_deeply(r->bytes)};
+    if (deep.line) {
+        fail_at(r->error, RILLE_ERROR_REFUSED, &deep, "this IR nests more than %d deep",
+                MOST_NESTING);
         return NULL;
     }
     LLVMMemoryBufferRef buffer =
         LLVMCreateMemoryBufferWithMemoryRange(r->bytes, r->size, "ir", true);
     LLVMContextSetDiscardValueNames(r->module->context, false);
     if (LLVMParseIRInContext2(r->module->context, buffer, &module, &complaint)) {
-        /* It begins "ir:LINE:COLUMN: error: ", or for bitcode "ir: error: ". */
+        /* It begins "ir:LINE:COLUMN: error: ". */
         char *rest = complaint + strlen("ir:");
         int line = (int)strtol(rest, &rest, 10),
             column = line ? (int)strtol(rest + 1, NULL, 10) : 0;
         const char *words = strstr(complaint, "error: ");
-        refuse_at_line(r, line, column,
-                       is_bitcode(r) ? "this bitcode is damaged, or from a later LLVM than rille's"
-                                     : "this LLVM IR is not valid",
+        refuse_at_line(r, line, column, "this LLVM IR is not valid",
                        words ? words + strlen("error: ") : complaint);
     }
     LLVMDisposeMessage(complaint);
@@ -267,13 +272,11 @@ static bool read_library(void *data)
     LLVMModuleRef module = parse(r);
     if (!module)
         return false;
-    char *printed = is_bitcode(r) ? LLVMPrintModuleToString(module) : NULL;
-    const char *text = printed ? printed : r->bytes;
+    const char *text = r->bytes;
     bool is_fit = verify(r, module, text) && check_module(r, module, text) &&
                   locate_instructions(module, symbols->where.file, text, r->error);
     if (is_fit)
         simplify_globals(module);
-    LLVMDisposeMessage(printed);
     return is_fit && keep(r, module);
 }
 
@@ -306,7 +309,12 @@ static bool run(struct reading *r)
     if (!(r->module = module_new()))
         return fail_memory(r->error);
     r->module->origin = &r->library->symbols->where;
-    bool succeeded = module_run(r->module, run_in_llvm, r, r->error);
+    char *text = NULL;
+    if (r->bytes && is_bitcode(r) &&
+        (r->bytes = text = bitcode_as_text(r->module, (struct blob){r->bytes, r->size}, r->error)))
+        r->size = strlen(text);
+    bool succeeded = (r->bytes || r->parts) && module_run(r->module, run_in_llvm, r, r->error);
+    free(text);
     plan_free(r->module->plan);
     module_free(r->module);
     return succeeded;

@@ -38,6 +38,17 @@ static int nesting_of(char c)
     return (c == '(' || c == '[' || c == '{') - (c == ')' || c == ']' || c == '}');
 }
 
+int line_nested_too_deeply(const char *text)
+{
+    struct cursor c = {text, 1};
+    for (int depth = 0; *c.at;) {
+        char next = step(&c);
+        if ((depth += nesting_of(next) + (next == '<') - (next == '>')) > MOST_NESTING)
+            return c.line;
+    }
+    return 0;
+}
+
 /* Moves into the body of the next function, and gives the line of its `define`. */
 static int find_body(struct cursor *c)
 {

@@ -213,25 +213,26 @@ static int call_exported(lua_State *L)
     return 0;
 }
 
-static int text_of(lua_State *L, char *(*generate)(rille_kernel *, const char *, rille_error **))
+static int text_of(lua_State *L, enum text_kind kind)
 {
     struct call call;
     begin_call(L, &call);
     if (*call.binding->stage)
         return push_stage(L, call.binding, call.kernel, call.binding->stage);
     rille_error *error = NULL;
-    char *text = generate(call.kernel, check_text_options(L, call.binding, 2, NULL), &error);
+    char *text =
+        kernel_as_text(call.kernel, kind, check_text_options(L, call.binding, 2, NULL), &error);
     return give_text(L, call.binding, text, error);
 }
 
 static int ptx(lua_State *L)
 {
-    return text_of(L, rille_kernel_ptx);
+    return text_of(L, AS_PTX);
 }
 
 static int ir(lua_State *L)
 {
-    return text_of(L, rille_kernel_ir);
+    return text_of(L, AS_IR);
 }
 
 /* Gives its name, and a list of its arguments' types. */

@@ -275,8 +275,7 @@ static struct request request_for_any_grid(void)
     return (struct request){.extents = {0x1p41, 0x1p26, 0x1p22}, .types_stand_for_values = true};
 }
 
-static int kernel_text(lua_State *L, const char *usage,
-                       char *(*generate)(rille_kernel *, const char *, rille_error **))
+static int kernel_text(lua_State *L, const char *usage, enum text_kind kind)
 {
     struct binding *binding = binding_of(L);
     if (lua_gettop(L) == KERNEL)
@@ -284,14 +283,15 @@ static int kernel_text(lua_State *L, const char *usage,
     const struct callable_object *kernel = check_kernel(L, binding, usage);
     struct request request = request_for_any_grid();
     char target[32] = "";
-    const char *name = check_text_options(L, binding, SETUP, request.block);
-    strncpy(target, name ? name : "", sizeof target - 1);
+    struct text_options options = check_text_options(L, binding, SETUP, request.block);
+    if (options.target)
+        options.target = strncpy(target, options.target, sizeof target - 1);
     request_kernel(L, binding, kernel, &request);
     if (*binding->stage)
         return push_translation(L, binding, request, SETUP, binding->stage);
     struct specialization *made = translate(L, binding, &request, SETUP);
     rille_error *error = NULL;
-    char *text = generate(made->kernel, name ? target : NULL, &error);
+    char *text = kernel_as_text(made->kernel, kind, options, &error);
     specialization_free(L, made);
     return give_text(L, binding, text, error);
 }
@@ -315,12 +315,12 @@ static int kernel_compile(lua_State *L)
 
 static int kernel_ptx(lua_State *L)
 {
-    return kernel_text(L, "ptx({target = \"sm_90\"}, ...)", rille_kernel_ptx);
+    return kernel_text(L, "ptx({target = \"sm_90\"}, ...)", AS_PTX);
 }
 
 static int kernel_ir(lua_State *L)
 {
-    return kernel_text(L, "ir({target = \"sm_90\"}, ...)", rille_kernel_ir);
+    return kernel_text(L, "ir({target = \"sm_90\"}, ...)", AS_IR);
 }
 
 void open_launches(lua_State *L)

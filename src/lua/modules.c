@@ -120,7 +120,10 @@ static int ptx(lua_State *L)
     struct binding *binding = binding_of(L);
     rille_module *module = check_module(L, binding, MODULE);
     rille_error *error = NULL;
-    char *text = rille_module_ptx(module, check_text_options(L, binding, 2, NULL), &error);
+    struct text_options options = check_text_options(L, binding, 2, NULL);
+    if (options.is_quick)
+        raise_new(L, binding, RILLE_ERROR_ARGUMENT, QUICK_REFUSAL);
+    char *text = rille_module_ptx(module, options.target, &error);
     return give_text(L, binding, text, error);
 }
 

@@ -117,11 +117,12 @@ int finish_launch(lua_State *L, struct binding *binding, bool succeeded, rille_e
     return 0;
 }
 
-const char *check_text_options(lua_State *L, const struct binding *binding, int table, int block[3])
+struct text_options check_text_options(lua_State *L, const struct binding *binding, int table,
+                                       int block[3])
 {
-    const char *target = NULL;
+    struct text_options options = {0};
     if (lua_isnoneornil(L, table))
-        return NULL;
+        return options;
     if (!lua_istable(L, table))
         raise_new(L, binding, RILLE_ERROR_ARGUMENT,
                   "options are given in a table, such as {target = \"sm_90\"}, not as %s",
@@ -130,19 +131,33 @@ const char *check_text_options(lua_State *L, const struct binding *binding, int 
         const char *name = lua_type(L, -2) == LUA_TSTRING ? lua_tostring(L, -2) : "?";
         int64_t threads[] = {1, 1, 1};
         if (strcmp(name, "target") == 0 && lua_type(L, -1) == LUA_TSTRING) {
-            target = lua_tostring(L, -1);
-            continue;
-        }
-        if (!block || strcmp(name, "block") != 0)
+            options.target = lua_tostring(L, -1);
+        } else if (strcmp(name, "quick") == 0 && lua_isboolean(L, -1)) {
+            options.is_quick = lua_toboolean(L, -1);
+        } else if (block && strcmp(name, "block") == 0) {
+            check_counts(L, binding, lua_gettop(L), "block", threads);
+            for (int axis = 0; axis < 3; axis++)
+                block[axis] = (int)threads[axis];
+        } else {
             raise_new(
                 L, binding, RILLE_ERROR_ARGUMENT,
                 "this has no option '%s' of that type; give a kernel's own options when making it",
                 name);
-        check_counts(L, binding, lua_gettop(L), "block", threads);
-        for (int axis = 0; axis < 3; axis++)
-            block[axis] = (int)threads[axis];
+        }
     }
-    return target;
+    return options;
+}
+
+char *kernel_as_text(rille_kernel *kernel, enum text_kind kind, struct text_options options,
+                     rille_error **error)
+{
+    if (kind == AS_IR && options.is_quick) {
+        fail(error, RILLE_ERROR_ARGUMENT, QUICK_REFUSAL);
+        return NULL;
+    }
+    return (kind == AS_IR      ? rille_kernel_ir
+            : options.is_quick ? rille_kernel_quick_ptx
+                               : rille_kernel_ptx)(kernel, options.target, error);
 }
 
 int give_text(lua_State *L, const struct binding *binding, char *text, rille_error *error)

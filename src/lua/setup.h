@@ -12,10 +12,19 @@ rille_grid check_grid(lua_State *L, const struct binding *binding, int table, ri
 /* The table may be nil. */
 void override_options(lua_State *L, const struct binding *binding, int table,
                       struct code_options *options);
+enum text_kind { AS_PTX, AS_IR };
+struct text_options {
+    const char *target; /* or NULL */
+    bool is_quick;
+};
+#define QUICK_REFUSAL "only a kernel's PTX has the option quick"
+
 /* For PTX or IR: gives the target, which the table keeps, or NULL. `block` is NULL where there is
  * no such option. */
-const char *check_text_options(lua_State *L, const struct binding *binding, int table,
-                               int block[3]);
+struct text_options check_text_options(lua_State *L, const struct binding *binding, int table,
+                                       int block[3]);
+char *kernel_as_text(rille_kernel *kernel, enum text_kind kind, struct text_options options,
+                     rille_error **error);
 /* Each raises the error after a failure. The first two give what a lua_CFunction is to return. */
 int finish_launch(lua_State *L, struct binding *binding, bool succeeded, rille_error *error);
 int give_text(lua_State *L, const struct binding *binding, char *text, rille_error *error);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/error.h"
 #include "lua/setup.h"
 
 static const char *target_of(const struct binding *binding)
@@ -28,9 +29,10 @@ int push_translation(lua_State *L, struct binding *binding, struct request reque
         snprintf(front, sizeof front, "from Lua to IR%15.3f ms\n", 1e3 * (seconds_now() - start));
     rille_error *error = NULL;
     char *text = request.lists_types
-                     ? made->types
+                     ? strdup(made->types)
                      : rille_kernel_show(made->kernel, stage, target_of(binding), &error);
-    made->types = NULL;
+    if (!text && !error)
+        fail_memory(&error);
     specialization_free(L, made);
     lua_pushstring(L, front);
     give_text(L, binding, text, error);

@@ -112,12 +112,8 @@ static int run_stages(lua_State *L)
     check_swaps(t);
     specialize(t);
     find_races(t);
-    size_t size;
-    FILE *types = t->request->lists_types ? open_memstream(&t->result->types, &size) : NULL;
-    if (types)
-        list_types(t, types);
-    if (t->request->lists_types && (!types || fclose(types) != 0))
-        longjmp(t->escape, ESCAPE_OUT_OF_MEMORY);
+    if (t->request->lists_types)
+        t->result->types = list_types(t);
     lower_graph(t);
     return 0;
 }
@@ -165,6 +161,5 @@ void specialization_free(lua_State *L, struct specialization *specialization)
     rille_kernel_free(specialization->kernel);
     rille_func_free(specialization->func);
     arena_free(&specialization->arena);
-    free(specialization->types);
     free(specialization);
 }

@@ -47,7 +47,7 @@ struct specialization {
     const rille_type *result;         /* of a reduction */
     int result_count;                 /* if that is above 1, they are its fields */
     int stores;                       /* and atomic operations, in all but scratch arrays */
-    char *types;                      /* as text, if the request asked for that */
+    const char *types;                /* as text, if the request asked for that */
     bool launches;                    /* host code does */
     rille_func *func;                 /* instead of a kernel */
     struct forwarder *forwarder;      /* that C calls it through */

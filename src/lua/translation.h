@@ -390,7 +390,8 @@ void check_lifetimes(struct translation *t);
 void find_races(struct translation *t);
 
 /* typed_listing.c */
-void list_types(struct translation *t, FILE *out);
+/* The text is in the result's arena. */
+const char *list_types(struct translation *t);
 
 /* lower.c */
 /* Lowers and compiles each unit, the launched ones first. */

@@ -1,6 +1,5 @@
 /* The stage "types": what inference has made of each line. */
-#include <stdio.h>
-
+#include "base/strings.h"
 #include "lua/ranges.h"
 #include "lua/translation.h"
 
@@ -37,20 +36,28 @@ static const char *what_it_is(const struct node *node)
     return node->op == OP_MATH || node->op == OP_PART ? node->text : names[node->op];
 }
 
-static void write_type(FILE *out, const struct node *node)
+static const char *type_text(struct arena *arena, const struct node *node)
 {
     const rille_type *held_as = is_number(node) ? integer_type_of(node) : NULL;
-    if (!is_number(node))
-        fprintf(out, "%s\n", node->type->name);
-    else if (held_as)
-        fprintf(out, "number, as %s from %.0f to %.0f\n", held_as->name, node->range.low,
-                node->range.high);
-    else
-        fputs("number, as f64\n", out);
+    return !is_number(node) ? node->type->name
+           : held_as        ? arena_format(arena, "number, as %s from %.0f to %.0f", held_as->name,
+                                           node->range.low, node->range.high)
+                            : "number, as f64";
 }
 
-void list_types(struct translation *t, FILE *out)
+typedef VECTOR(char) letters;
+
+static void add_line(struct arena *arena, letters *text, char *line)
 {
+    for (const char *c = text_on_one_line(line); *c; c++)
+        *APPEND(arena, *text) = *c;
+    *APPEND(arena, *text) = '\n';
+}
+
+const char *list_types(struct translation *t)
+{
+    struct arena *arena = &t->arena;
+    letters text = {0};
     const rille_location *last = NULL;
     for (int is_placed = 0; is_placed < 2; is_placed++) {
         EACH (each, t->graph.order) {
@@ -60,12 +67,16 @@ void list_types(struct translation *t, FILE *out)
                 continue;
             if (where &&
                 (!last || last->line != where->line || strcmp(last->file, where->file) != 0))
-                fprintf(out, "-- %s:%d: \n", where->file, where->line);
+                add_line(arena, &text, arena_format(arena, "-- %s:%d: ", where->file, where->line));
             last = where;
-            fprintf(out, "    %s%s%s: ",
-                    node->op == OP_STORE && node->updated ? "atomic update" : what_it_is(node),
-                    node->label.name ? " " : "", node->label.name ? node->label.name : "");
-            write_type(out, value);
+            add_line(arena, &text,
+                     arena_format(
+                         arena, "    %s%s%s: %s",
+                         node->op == OP_STORE && node->updated ? "atomic update" : what_it_is(node),
+                         node->label.name ? " " : "", node->label.name ? node->label.name : "",
+                         type_text(arena, value)));
         }
     }
+    *APPEND(arena, text) = '\0';
+    return arena_string(&t->result->arena, text.items);
 }

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "base/strings.h"
+
 enum { PART_SIZE = 256 };
 
 static _Thread_local struct {
@@ -41,6 +43,7 @@ void trace(const rille_embedder *embedder, const char *what, rille_device device
              : own      ? own->line
                         : 0,
              what, device == RILLE_DEVICE_CUDA ? "cuda" : "cpu", subject, details);
+    text_on_one_line(text);
     if (embedder->log)
         embedder->log(embedder->data, RILLE_LOG_TRACE, text);
     else

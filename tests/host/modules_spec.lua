@@ -115,6 +115,17 @@ describe("a module that cannot be taken", function()
         end)
     end)
 
+    it("is bitcode with a bit changed", function()
+        local bytes, refusals = support.read_file(modules.folder .. "older.bc"), 0
+        for at = 40, 2400, 17 do
+            local changed = bytes:sub(1, at - 1) .. string.char(bit.bxor(bytes:byte(at), 4)) .. bytes:sub(at + 1)
+            local is_taken, failure = pcall(rille.load_ir, changed, "older.bc")
+            assert.is_true(is_taken or failure.kind == "refused" and failure.file == "older.bc")
+            refusals = refusals + (is_taken and 0 or 1)
+        end
+        assert.is_true(refusals > 30)
+    end)
+
     it("is cut short anywhere", function()
         for _, name in ipairs { "unoptimized.bc", "blocks.ll", "toolkit.cubin" } do
             local bytes = support.read_file(modules.folder .. name) or ""
