@@ -2,6 +2,8 @@
 --
 -- Iteration `i` reads `x`, of floats, and `k`, of indices below 64; both have SLACK more elements than
 -- the loop. It leaves its result in the float `s`, which starts as x[i], and may use `t` and `u`.
+local rille = require "rille"
+
 local cases = { COUNT = 4096, SLACK = 4096 }
 
 local function repeated(count, ...)
@@ -90,6 +92,32 @@ end
 -- A chunk that takes (x, k, y) and gives the body of a loop.
 function cases.lua(case, number)
     return ("local x, k, y = ... return function(i)\nlocal s, t, u\n%s\ny[i] = s end"):format(cases.body(case, "Lua", number))
+end
+
+function cases.run(case, number, x, k, y)
+    rille.parallel_for(#y, assert(load(cases.lua(case, number)))(x, k, y))
+end
+
+-- Gives x, k and y; and a function that launches a peer's kernel on them, and gives the address of
+-- its results. Those are in one of so many rows of their own.
+function cases.data(cuda, rows)
+    local length = cases.COUNT + cases.SLACK
+    local x, k = rille.zeros(rille.f32, length), rille.zeros(rille.i32, length)
+    rille.parallel_for(length, function(i) x[i], k[i] = i % 16 / 16, i * 7 % 64 end)
+    rille.sync()
+    local results, parameters = cuda and cuda.ones(cases.COUNT * (rows or 1)), {}
+    local function row_at(row) return results + 4 * cases.COUNT * (row - 1) end
+    for row = 1, cuda and (rows or 1) or 0 do
+        parameters[row] = cuda.parameters { "int", cases.COUNT, "void *", x:pointer(), "void *", k:pointer(), "uint64_t", row_at(row) }
+    end
+    return x, k, rille.zeros(rille.f32, cases.COUNT), function(kernel, row)
+        cuda.launch(kernel, { cases.COUNT / 256 }, { 256 }, parameters[row])
+        return row_at(row)
+    end
+end
+
+function cases.check(case, result, expected)
+    assert(math.abs(result - expected) <= 1e-3 * math.abs(expected), case.title .. " has a wrong result")
 end
 
 return cases

@@ -2,17 +2,11 @@
 local cuda = require "cuda"
 local builder = require "builder"
 local measure = require "measure"
+local nvrtc = require "nvrtc"
 local rille = require "rille"
 
 local SIDE, ROUNDS = 64, 21
 local N = SIDE * SIDE
-
-local routes = {}
-for _, form in ipairs { "PTX", "CUBIN" } do
-    for _, flags in ipairs { {}, { "--minimal" }, { "-Ofc=max" }, { "--minimal", "-Ofc=max" } } do
-        routes["NVRTC " .. form .. " " .. table.concat(flags, " ")] = { form, flags }
-    end
-end
 
 local x, y = rille.zeros(rille.f32, N), rille.zeros(rille.f32, N)
 local u, v = rille.zeros(rille.f32, SIDE, SIDE), rille.zeros(rille.f32, SIDE, SIDE)
@@ -69,7 +63,7 @@ local function fresh(text)
     return (text:gsub("NUMBER", number))
 end
 
-measure.row "First result | From | rille (ms) | NVRTC (ms) | Its fastest route | rille / NVRTC"
+measure.row "First result | From | rille (ms) | NVRTC (ms) | rille / NVRTC"
 for position, kernel in ipairs(kernels) do
     local parameters, contenders = cuda.parameters(kernel.parameters), {}
     function contenders.Lua()
@@ -79,41 +73,17 @@ for position, kernel in ipairs(kernels) do
         number = number + 1
         assert(builder.builder_first_result(position == 2, number) == number)
     end
-    for name, route in pairs(routes) do
-        contenders[name] = cuda.in_context(function()
+    for name, route in pairs(nvrtc.routes) do
+        contenders["NVRTC " .. name] = cuda.in_context(function()
             local compiled = cuda.compile(fresh(kernel.cuda), unpack(route))
             cuda.launch(compiled, kernel.grid, kernel.block, parameters)
             assert(cuda.read_float(to, SIDE + 1) == number)
         end)
     end
     local times = measure.race(ROUNDS, contenders)
-    local route, best = measure.fastest(times, "^NVRTC")
+    local _, best = measure.fastest(times, "^NVRTC")
     for _, from_what in ipairs { "Lua", "C" } do
         local own = times[from_what]
-        measure.row("%s | %s | %.1f | %.1f | %s | %.2f", kernel.name, from_what, own * 1e3,
-            best * 1e3, route:sub(#"NVRTC " + 1), own / best)
-    end
-end
-
-print()
-measure.row "Builder to PTX | Tier | rille (ms) | NVRTC (ms) | Its fastest route | rille / NVRTC"
-for position, kernel in ipairs(kernels) do
-    local target, contenders = rille.info().gpu.target, {}
-    for _, tier in ipairs { "quick", "full" } do
-        contenders[tier] = function()
-            number = number + 1
-            assert(builder.builder_ptx(position == 2, number, target, tier == "quick"))
-        end
-    end
-    for name, route in pairs(routes) do
-        contenders[name] = route[1] == "PTX" and function()
-            cuda.image(fresh(kernel.cuda), unpack(route))
-        end or nil
-    end
-    local times = measure.race(ROUNDS, contenders)
-    local route, best = measure.fastest(times, "^NVRTC")
-    for _, tier in ipairs { "quick", "full" } do
-        measure.row("%s | %s | %.2f | %.1f | %s | %.2f", kernel.name, tier, times[tier] * 1e3,
-            best * 1e3, route:sub(#"NVRTC " + 1), times[tier] / best)
+        measure.row("%s | %s | %.1f | %.1f | %.2f", kernel.name, from_what, own * 1e3, best * 1e3, own / best)
     end
 end

@@ -1,6 +1,7 @@
 /* The kernels of first_result.lua as a DSL compiler would make them, and ways to time them. */
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "rille.h"
 
@@ -88,10 +89,10 @@ float builder_first_result(bool is_stencil, int number)
     return *(float *)rille_array_access(to[is_stencil], SIDE + 1, 1, RILLE_READ, NULL);
 }
 
-bool builder_ptx(bool is_stencil, int number, const char *target, bool is_quick)
+static bool to_ptx(int number, const char *target)
 {
-    rille_kernel *kernel = build(is_stencil, number);
-    char *ptx = (is_quick ? rille_kernel_quick_ptx : rille_kernel_ptx)(kernel, target, NULL);
+    rille_kernel *kernel = build(true, number);
+    char *ptx = rille_kernel_ptx(kernel, target, NULL);
     bool is_made = ptx;
     free(ptx);
     rille_kernel_free(kernel);
@@ -110,6 +111,22 @@ bool builder_launches(int count)
     return succeeded && rille_sync(context, NULL);
 }
 
+/* The length is the same at each call. */
+bool builder_large_launch(int64_t length)
+{
+    static rille_kernel *kernel;
+    static rille_datum arguments[] = {{0}, {0}, {.f32 = 0.5F}};
+    if (!kernel) {
+        kernel = build(false, 1);
+        for (int i = 0; i < 2; i++) {
+            arguments[i].array = rille_array_new(context, TYPE(F32), 1, &length, NULL);
+            /* The pages of zeros that nothing has written are all one. */
+            memset(rille_array_access(arguments[i].array, 0, length, RILLE_OVERWRITE, NULL), 0, (size_t)length * sizeof(float));
+        }
+    }
+    return rille_parallel_for(kernel, &length, arguments, NULL) && rille_sync(context, NULL);
+}
+
 struct share {
     pthread_t thread;
     int count, first_number;
@@ -123,7 +140,7 @@ static void *compile_share(void *data)
     for (int number = share->first_number; number < share->first_number + share->count; number++) {
         rille_kernel *kernel = share->target ? NULL : build(true, number);
         share->succeeded &=
-            kernel ? run(kernel, true) : builder_ptx(true, number, share->target, false);
+            kernel ? run(kernel, true) : to_ptx(number, share->target);
         rille_kernel_free(kernel);
     }
     return NULL;

@@ -46,7 +46,7 @@ for position, peer in ipairs(PEERS) do
 end
 os.execute(table.concat(first_runs) .. " wait")
 
-local command = io.popen("readlink /proc/$PPID/exe"):read()
+local command = measure.command()
 measure.row("Plate | Steps | rille (s) | %s (s) | Fastest peer / rille",
     table.concat(PEERS, " (s) | "))
 for _, case in ipairs { { 256, 1e-4 }, { 8192, 0.02 } } do

@@ -59,15 +59,15 @@ end
 -- RILLE_BENCH_KERNEL may be a pattern for the kernels' names.
 return function(peer)
     measure.row("Kernel | rille (ms) | %s (ms) | %s / rille", peer.name, peer.name)
-    local logarithms, count = 0, 0
+    local ratios = {}
     for _, case in ipairs(cases) do
         if case.name:find(os.getenv "RILLE_BENCH_KERNEL" or "") then
             local ours, theirs = race(case, peer, peer.is_gpu and 10 or 1)
             measure.row("%s | %.3f | %.3f | %.2f", case.title, ours * 1e3, theirs * 1e3,
                 theirs / ours)
-            logarithms, count = logarithms + math.log(theirs / ours), count + 1
+            table.insert(ratios, theirs / ours)
             collectgarbage()
         end
     end
-    measure.row("Geometric mean | | | %.2f", math.exp(logarithms / count))
+    measure.row("Geometric mean | | | %.2f", measure.mean(ratios))
 end

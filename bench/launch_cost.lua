@@ -47,7 +47,7 @@ local saxpy_source = [[
     } ]]
 local saxpy_list = { "int", N, "float", 0.5, "uint64_t", p[1], "uint64_t", p[2] }
 
-measure.row "Launch | rille (us) | cuLaunchKernel from C (us) | rille / C"
+measure.row "Launch | rille (µs) | cuLaunchKernel from C (µs) | rille / C"
 
 compare("`rille_parallel_for` from C, saxpy", function()
     assert(builder.builder_launches(LAUNCHES))

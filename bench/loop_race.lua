@@ -66,7 +66,7 @@ end
 return function(peer)
     local share = peer.least_time and " | Share of the roofline" or ""
     measure.row("Loop | rille (ms) | %s (ms) | %s / rille%s", peer.name, peer.name, share)
-    local logarithms, count = 0, 0
+    local ratios = {}
     for position, case in ipairs(cases) do
         if case.name:find(os.getenv "RILLE_BENCH_KERNEL" or "") then
             local ours, theirs, least = race(case, peer)
@@ -78,12 +78,13 @@ return function(peer)
                 theirs / ours,
                 least and (" | %.0f%%"):format(100 * least / ours) or ""
             )
-            logarithms, count = logarithms + math.log(theirs / ours), count + 1
+            table.insert(ratios, theirs / ours)
             collectgarbage()
         end
-        if count > 0 and (position == cases.tuned or position == #cases) then
-            measure.row("Geometric mean | | | %.2f", math.exp(logarithms / count))
-            logarithms, count = 0, 0
+        if #ratios > 0 and (position == cases.tuned or position == #cases) then
+            local which = position == cases.tuned and "" or " of these, which came after the tuning"
+            measure.row("Geometric mean%s | | | %.2f", which, measure.mean(ratios))
+            ratios = {}
         end
     end
 end

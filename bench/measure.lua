@@ -105,6 +105,24 @@ function measure.path(name)
     return debug.getinfo(1, "S").source:match "^@(.*/)" .. name
 end
 
+function measure.read(path)
+    local file = assert(io.open(path, "rb"))
+    local text = file:read "*a"
+    file:close()
+    return text
+end
+
+function measure.write(path, text)
+    local file = assert(io.open(path, "wb"))
+    file:write(text)
+    file:close()
+end
+
+-- The rille that is running.
+function measure.command()
+    return io.popen("readlink /proc/$PPID/exe"):read()
+end
+
 function measure.row(format, ...)
     print(("| " .. format .. " |"):format(...))
 end

@@ -3,7 +3,7 @@ local measure = require "measure"
 local rille = require "rille"
 
 local FILES, SAMPLE = 1000, 16
-local command = io.popen("readlink /proc/$PPID/exe"):read()
+local command = measure.command()
 local folder = io.popen("mktemp -d"):read()
 
 local function shell(line)
@@ -11,15 +11,7 @@ local function shell(line)
 end
 
 local function write(name, text)
-    local file = assert(io.open(folder .. "/" .. name, "w"))
-    file:write(text)
-    file:close()
-end
-
-local function once(run)
-    local start = measure.now()
-    run()
-    return measure.now() - start
+    measure.write(folder .. "/" .. name, text)
 end
 
 -- The prompt has a terminal, and its time ends as it is shown.
@@ -77,12 +69,12 @@ local jobs = is_on_gpu and 4 or io.popen("nproc"):read "*n"
 local count = is_on_gpu and SAMPLE or FILES
 local each = is_on_gpu and ("'%s' {}.lua"):format(command)
     or "sh -c 'clang-22 -O2 {}.c -o {} && ./{}'"
-own = once(
+own = measure.once(
     shell(
         ("RILLE_CACHE=true RILLE_CACHE_DIR=cache '%s' test --jobs %d *.lua"):format(command, jobs)
     )
 )
-local peer = once(shell(("seq %d | xargs -P %d -I {} %s"):format(count, jobs, each)))
+local peer = measure.once(shell(("seq %d | xargs -P %d -I {} %s"):format(count, jobs, each)))
     * FILES
     / count
 measure.row(

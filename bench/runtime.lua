@@ -52,7 +52,7 @@ local function compare_graphs(kernels, waits)
         repeatedly(function() driver.cuGraphLaunch(theirs, cuda.stream) end, cuda.wait))
 end
 
-measure.row "Replay | rille (us) | cuGraphLaunch (us) | rille / driver"
+measure.row "Replay | rille (µs) | cuGraphLaunch (µs) | rille / driver"
 for _, kernels in ipairs { 3, 100 } do
     compare_graphs(kernels, false)
     compare_graphs(kernels, true)
@@ -91,7 +91,7 @@ local python = io.popen(("python3 '%s'"):format(measure.path "runtime.py"))
 local peers = python:read "*a"
 python:close()
 print()
-measure.row "Allocate and free | rille (us) | CuPy (us) | rille / CuPy"
+measure.row "Allocate and free | rille (µs) | CuPy (µs) | rille / CuPy"
 for name, count, seconds in peers:gmatch "(%a+) (%d+) (%S+)" do
     local make, length = rille[name], tonumber(count)
     local own = measure.race(11, {

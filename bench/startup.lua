@@ -28,9 +28,7 @@ measure.row("From Lua text to its first result | %.2f", cached * 1e3)
 
 local source = 'extern "C" __global__ void kernel(float *y) { y[threadIdx.x] = 3; }'
 local image = cuda.image(source, "CUBIN", {})
-local file = assert(io.open(folder .. "/kernel.cubin", "wb"))
-file:write(ffi.string(image, ffi.sizeof(image)))
-file:close()
+measure.write(folder .. "/kernel.cubin", ffi.string(image, ffi.sizeof(image)))
 local program = [[
     rille.configure { gpu = "on", cache = true, cache_dir = %q }
     local y = rille.zeros(rille.f32, 256)

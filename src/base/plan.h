@@ -59,7 +59,7 @@ struct argument {
     const char *name;
     int slot;
     bool is_read_by_host, is_launched; /* what a host function does with an array */
-    bool is_written;                   /* a kernel names the array in a store */
+    bool is_written, is_loaded;        /* a kernel names the array in a store; in a load */
 };
 
 typedef VECTOR(struct argument) argument_list;

@@ -89,11 +89,10 @@ void arguments_survey(struct module *module)
     EACH_FUNCTION (function, module->ir) {
         EACH_BLOCK (block, function) {
             EACH_INSTRUCTION (instruction, block) {
-                LLVMValueRef address =
-                    LLVMIsALoadInst(instruction) ? NULL : address_in(instruction);
-                struct argument *written = address ? array_behind(plan, address) : NULL;
-                if (written)
-                    written->is_written = true;
+                LLVMValueRef address = address_in(instruction);
+                struct argument *array = address ? array_behind(plan, address) : NULL;
+                if (array)
+                    *(LLVMIsALoadInst(instruction) ? &array->is_loaded : &array->is_written) = true;
                 for (unsigned i = 0;
                      is_approximate(instruction) && i < LLVMGetNumArgOperands(instruction); i++)
                     keep_from_folding(plan, LLVMGetOperand(instruction, i));

@@ -24,7 +24,7 @@ struct used_span {
 
 /* `overlaps` is 0 if no array that is written overlaps another, and otherwise a hash of how. */
 struct arrays {
-    bool are_small;
+    bool are_small, is_one_reread; /* both loaded and written */
     uint64_t overlaps;
 };
 
@@ -32,6 +32,7 @@ static struct arrays survey_arrays(const struct plan *plan, const rille_datum *s
 {
     struct used_span spans[MOST_SLOTS / 2], *end = spans;
     uint64_t sizes = 0, overlaps = 0;
+    bool is_one_reread = false;
     EACH (argument, plan->arguments) {
         const rille_datum *parts = &slots[argument->slot];
         if (!argument->type->rank)
@@ -48,8 +49,9 @@ static struct arrays survey_arrays(const struct plan *plan, const rille_datum *s
                     (overlaps * 31 + own.span.start - other->span.start) * MOST_SLOTS * MOST_SLOTS +
                     (uint64_t)((end - spans) * MOST_SLOTS + (other - spans));
         *end++ = own;
+        is_one_reread |= argument->is_loaded && argument->is_written;
     }
-    return (struct arrays){sizes < SMALL_LIMIT, overlaps};
+    return (struct arrays){sizes < SMALL_LIMIT, is_one_reread, overlaps};
 }
 
 /* The search costs far more than a launch, so it is made only for a few new kinds of launch. */
@@ -216,7 +218,7 @@ static const struct variant *choose(struct device *device, const struct launch *
     struct arrays arrays = survey_arrays(plan, launch->slots);
     const unsigned char *parameters = (const unsigned char *)launch->slots;
     bool is_stale = summary_is_stale(&plan->summary, parameters);
-    if (!has_no_conflict(launch, arrays.overlaps, is_stale, error))
+    if ((arrays.overlaps || arrays.is_one_reread) && !has_no_conflict(launch, arrays.overlaps, is_stale, error))
         return NULL;
     if (is_stale)
         summary_holds(&plan->summary, parameters);
