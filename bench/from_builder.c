@@ -121,7 +121,8 @@ bool builder_large_launch(int64_t length)
         for (int i = 0; i < 2; i++) {
             arguments[i].array = rille_array_new(context, TYPE(F32), 1, &length, NULL);
             /* The pages of zeros that nothing has written are all one. */
-            memset(rille_array_access(arguments[i].array, 0, length, RILLE_OVERWRITE, NULL), 0, (size_t)length * sizeof(float));
+            memset(rille_array_access(arguments[i].array, 0, length, RILLE_OVERWRITE, NULL), 0,
+                   (size_t)length * sizeof(float));
         }
     }
     return rille_parallel_for(kernel, &length, arguments, NULL) && rille_sync(context, NULL);
@@ -139,8 +140,7 @@ static void *compile_share(void *data)
     struct share *share = data;
     for (int number = share->first_number; number < share->first_number + share->count; number++) {
         rille_kernel *kernel = share->target ? NULL : build(true, number);
-        share->succeeded &=
-            kernel ? run(kernel, true) : to_ptx(number, share->target);
+        share->succeeded &= kernel ? run(kernel, true) : to_ptx(number, share->target);
         rille_kernel_free(kernel);
     }
     return NULL;

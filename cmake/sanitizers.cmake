@@ -30,3 +30,7 @@ target_compile_definitions(rille_flags INTERFACE RILLE_SANITIZED)
 file(GENERATE OUTPUT wrappers/luajit CONTENT "#!/bin/sh
 PATH=\${PATH#*:} exec env LD_PRELOAD=${ADDRESS_SANITIZER} LSAN_OPTIONS=detect_leaks=0 luajit \"$@\"
 " FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+# The sanitizer must come first among the libraries of a program that a test builds.
+file(GENERATE OUTPUT wrappers/cc CONTENT "#!/bin/sh
+exec gcc -Wl,--no-as-needed,-rpath,${sanitizer_folder} ${ADDRESS_SANITIZER} \"$@\"
+" FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)

@@ -141,7 +141,12 @@ endif()
 
 rille_test(without_cuda "" sh tests/without_cuda.sh ${PROJECT_BINARY_DIR})
 
-rille_test(thread_sanitizer "" sh tests/thread_sanitizer.sh ${PROJECT_BINARY_DIR})
+set(quick_part "^(fuzz/|failures/(cpu|gpu)|units|guest|cpu/(api|embedding|endings|builder|exports|faults|graphs|language|modules|streams|views))")
+rille_test(sanitize/address "" env RILLE_TEST_STRIDE=101
+    tests/sanitize address,undefined ${PROJECT_BINARY_DIR} -R ${quick_part})
+rille_test(sanitize/thread "" tests/sanitize thread ${PROJECT_BINARY_DIR} -R "^cpu/(threads|loops_from_c|endings)")
+rille_test(current_luajit off tests/current-luajit ${PROJECT_BINARY_DIR}
+    -R "^cpu/(arrays|builder|captures|faults|kernels|language|numbers|types)$")
 foreach(check mismatch shared runtime aarch64 ppc64le)
     rille_test(export/${check} off tests/export/run ${check} ${PROJECT_BINARY_DIR})
 endforeach()
@@ -149,8 +154,8 @@ foreach(way install fetch cpack luarocks)
     rille_test(packaging/${way} "" tests/packaging/run ${way} ${PROJECT_BINARY_DIR})
 endforeach()
 
-foreach(linter format tidy luacheck types)
+foreach(linter format includes tidy luacheck types)
     rille_test(lint/${linter} "" tests/lint ${linter} ${PROJECT_BINARY_DIR})
 endforeach()
-set_tests_properties(lint/tidy without_cuda thread_sanitizer packaging/fetch packaging/luarocks
+set_tests_properties(lint/tidy without_cuda sanitize/address sanitize/thread packaging/fetch packaging/luarocks
     PROPERTIES PROCESSORS 2)

@@ -61,8 +61,8 @@ local letters = {
     [core.kernel_metatable] = "k",
     [core["rille.compiled"]] = "c",
     [core["rille.module"]] = "m",
-    [core.stream_metatable] = "s",
-    [core.event_metatable] = "e",
+    [core["rille.stream"]] = "s",
+    [core["rille.event"]] = "e",
 }
 
 local function name_of(value)

@@ -160,7 +160,7 @@ function visit(walk, value)
     end
     return core.is_array(value)
         or metatable == core.type_metatable
-        or metatable == core.stream_metatable
+        or metatable == core["rille.stream"]
         or metatable == core["rille.compiled"]
 end
 

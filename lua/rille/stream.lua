@@ -9,7 +9,7 @@ local core = require "rille.core"
 ---@field follow fun(self: rille.Stream, event: rille.Event)
 ---@field device fun(self: rille.Stream): integer|"cpu"
 ---@field handle fun(self: rille.Stream): lightuserdata
-core.stream_metatable.__index = {
+core["rille.stream"].__index = {
     run = core.stream_run,
     sync = core.stream_sync,
     is_done = core.stream_is_done,
@@ -19,7 +19,7 @@ core.stream_metatable.__index = {
     handle = core.stream_handle,
 }
 
-function core.stream_metatable.__tostring(stream)
+core["rille.stream"].__tostring = function(stream)
     local device = core.stream_device(stream)
     return "stream on " .. (device == "cpu" and "the CPU" or "GPU " .. device)
 end
@@ -28,12 +28,12 @@ end
 ---@field sync fun(self: rille.Event)
 ---@field is_done fun(self: rille.Event): boolean
 ---@field since fun(self: rille.Event, earlier: rille.Event): number
-core.event_metatable.__index = {
+core["rille.event"].__index = {
     sync = core.event_sync,
     is_done = core.event_is_done,
     since = core.event_since,
 }
 
-function core.event_metatable.__tostring()
+core["rille.event"].__tostring = function()
     return "event"
 end

@@ -47,7 +47,9 @@ bool optimize_for_gpu(LLVMModuleRef module, LLVMTargetMachineRef machine, bool i
      * short. */
     if (!is_full)
         return run_passes(module, machine,
-                          "function(sroa,simplifycfg,infer-address-spaces,separate-const-offset-from-gep,early-cse,adce)", error);
+                          "function(sroa,simplifycfg,infer-address-spaces,separate-const-offset-"
+                          "from-gep,early-cse,adce)",
+                          error);
     /* Alignment is not followed through a cast between address spaces, so those are inferred first.
      * But another compiler may fill a local by copying a constant, and LLVM would then read the
      * constant in its place, as if that were in local memory too. */

@@ -46,8 +46,9 @@ struct binding {
     pthread_t caller_thread;
     uint32_t externs;
 
-    struct user_stream *streams; /* see streams.c */
-    rille_stream *running;       /* that s:run has put in use, or NULL */
+    pthread_mutex_t streams_lock; /* around the next and `stray_fault`, since any thread may exit */
+    struct user_stream *streams;  /* see streams.c */
+    rille_stream *running;        /* that s:run has put in use, or NULL */
     bool is_recording;
     rille_error *stray_fault; /* of a stream that has been collected */
     double unseen_bytes;      /* of arrays, of which the collector has not yet been told */
@@ -241,6 +242,8 @@ void open_types(lua_State *L);
 void open_arrays(lua_State *L);
 void open_sharing(lua_State *L);
 void open_streams(lua_State *L);
+void open_events(lua_State *L);
+void open_recordings(lua_State *L);
 void open_process(lua_State *L);
 void open_launches(lua_State *L);
 void open_funcs(lua_State *L);

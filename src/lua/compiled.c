@@ -260,5 +260,5 @@ void open_compiled(lua_State *L)
                                        {"signature", signature},
                                        {0}};
     binding_register(L, (const luaL_Reg[]){{"call_exported", call_exported}, {0}});
-    define_object(L, COMPILED_METATABLE, methods);
+    handle_define(L, &kernel_handle, methods);
 }

@@ -260,6 +260,8 @@ int luaopen_rille_core(lua_State *L)
     open_arrays(L);
     open_sharing(L);
     open_streams(L);
+    open_events(L);
+    open_recordings(L);
     open_process(L);
     open_showing(L);
     open_launches(L);

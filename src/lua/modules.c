@@ -156,5 +156,5 @@ void open_modules(lua_State *L)
     static const luaL_Reg methods[] = {
         {"kernel", kernel}, {"variable", variable}, {"ptx", ptx}, {"symbols", symbols}, {0}};
     binding_register(L, functions);
-    define_object(L, MODULE_METATABLE, methods);
+    handle_define(L, &module_handle, methods);
 }

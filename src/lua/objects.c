@@ -3,54 +3,29 @@
 
 #include "rille_lua.h"
 
-static const char kernel_mark, module_mark;
-
-struct object_handle {
-    const char *mark;
-    void *object;
-};
-
-static int finalize(lua_State *L)
+static void release_kernel(lua_State *L, void *kernel)
 {
-    struct object_handle *handle = lua_touserdata(L, 1);
-    if (handle->mark == &kernel_mark)
-        rille_kernel_free(handle->object);
-    else
-        rille_module_free(handle->object);
-    handle->object = NULL;
-    return 0;
+    (void)L;
+    rille_kernel_free(kernel);
 }
 
-void define_object(lua_State *L, const char *metatable, const luaL_Reg *methods)
+static void release_module(lua_State *L, void *module)
 {
-    luaL_newmetatable(L, metatable);
-    lua_pushcfunction(L, finalize);
-    lua_setfield(L, -2, "__gc");
-    lua_pushvalue(L, -3);
-    lua_newtable(L);
-    binding_register(L, methods);
-    lua_setfield(L, -3, "__index");
-    lua_pop(L, 1);
-    lua_setfield(L, -2, metatable);
+    (void)L;
+    rille_module_free(module);
 }
 
-static void **push_handle(lua_State *L, const char *mark, const char *metatable)
-{
-    struct object_handle *handle = lua_newuserdata(L, sizeof *handle);
-    *handle = (struct object_handle){mark, NULL};
-    luaL_getmetatable(L, metatable);
-    lua_setmetatable(L, -2);
-    return &handle->object;
-}
+const struct handle_kind kernel_handle = {"rille.compiled", "a kernel", release_kernel};
+const struct handle_kind module_handle = {"rille.module", "a module", release_module};
 
 rille_kernel **push_empty_kernel(lua_State *L)
 {
-    return (rille_kernel **)push_handle(L, &kernel_mark, COMPILED_METATABLE);
+    return (rille_kernel **)&handle_push(L, &kernel_handle)->object;
 }
 
 rille_module **push_empty_module(lua_State *L)
 {
-    return (rille_module **)push_handle(L, &module_mark, MODULE_METATABLE);
+    return (rille_module **)&handle_push(L, &module_handle)->object;
 }
 
 static struct binding *check_context(lua_State *L, const rille_context *context)
@@ -82,14 +57,12 @@ void rille_lua_push_array(lua_State *L, const rille_array *array)
 
 rille_kernel *rille_lua_to_kernel(lua_State *L, int index)
 {
-    const struct object_handle *handle = to_object(L, index, &kernel_mark);
-    return handle ? handle->object : NULL;
+    return object_at(L, index, &kernel_handle);
 }
 
 rille_module *rille_lua_to_module(lua_State *L, int index)
 {
-    const struct object_handle *handle = to_object(L, index, &module_mark);
-    return handle ? handle->object : NULL;
+    return object_at(L, index, &module_handle);
 }
 
 rille_array *rille_lua_to_array(lua_State *L, int index)

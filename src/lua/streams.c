@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "lua/handles.h"
 #include "lua/setup.h"
 
 /* A stream outlives its userdata until it is idle, so that its fault is still raised. */
@@ -13,45 +14,17 @@ struct user_stream {
 
 enum { STREAM_KILOBYTES = 256 };
 
-static const char stream_mark, event_mark, graph_mark;
-
-struct handle {
-    const char *mark;
-    void *object;               /* NULL once it is finalized */
-    struct user_stream *listed; /* of a stream */
-    rille_stream *recorder;     /* of a graph */
-};
-
-static int finalize(lua_State *L)
+static void release_stream(lua_State *L, void *listed)
 {
-    struct handle *handle = lua_touserdata(L, 1);
-    if (handle->mark == &event_mark)
-        rille_event_free(handle->object);
-    else if (handle->mark == &graph_mark)
-        rille_graph_free(handle->object);
-    else if (handle->listed && binding_in(L))
-        handle->listed->is_collected = true;
-    *handle = (struct handle){.mark = handle->mark};
-    return 0;
+    if (binding_in(L))
+        ((struct user_stream *)listed)->is_collected = true;
 }
 
-static struct handle *push_handle(lua_State *L, const char *mark)
-{
-    struct handle *handle = lua_newuserdata(L, sizeof *handle);
-    *handle = (struct handle){.mark = mark};
-    lua_pushlightuserdata(L, (void *)mark);
-    lua_rawget(L, LUA_REGISTRYINDEX);
-    lua_setmetatable(L, -2);
-    return handle;
-}
+static const struct handle_kind stream_handle_kind = {"rille.stream", "a stream", release_stream};
 
-static void *check_handle(lua_State *L, const struct binding *binding, int index, const char *mark)
+rille_stream *check_stream(lua_State *L, const struct binding *binding, int index)
 {
-    const struct handle *handle = to_object(L, index, mark);
-    if (!handle || !handle->object)
-        raise_new(L, binding, RILLE_ERROR_ARGUMENT, "%s is needed, not %s",
-                  mark == &stream_mark ? "a stream" : "an event", describe(L, index));
-    return handle->object;
+    return ((struct user_stream *)check_object(L, binding, index, &stream_handle_kind))->stream;
 }
 
 rille_stream *current_stream(lua_State *L, struct binding *binding)
@@ -64,13 +37,11 @@ rille_stream *current_stream(lua_State *L, struct binding *binding)
 
 rille_stream *other_stream(lua_State *L, const struct binding *binding, int index)
 {
-    rille_stream *stream =
-        lua_isnil(L, index) ? NULL : check_handle(L, binding, index, &stream_mark);
+    rille_stream *stream = lua_isnil(L, index) ? NULL : check_stream(L, binding, index);
     return stream == binding->running ? NULL : stream;
 }
 
-/* Calls the function below the top `count` values, and gives lua_pcall's status. */
-static int try_on(lua_State *L, struct binding *binding, rille_stream *stream, int count)
+int try_on(lua_State *L, struct binding *binding, rille_stream *stream, int count)
 {
     if (binding->is_recording && stream != binding->running)
         raise_new(L, binding, RILLE_ERROR_REFUSED,
@@ -102,7 +73,7 @@ int rerun_on(lua_State *L, struct binding *binding, rille_stream *stream)
 static int stream_run(lua_State *L)
 {
     struct binding *binding = binding_of(L);
-    rille_stream *stream = check_handle(L, binding, 1, &stream_mark);
+    rille_stream *stream = check_stream(L, binding, 1);
     if (lua_gettop(L) < 2)
         raise_new(L, binding, RILLE_ERROR_ARGUMENT, "s:run needs a function to run");
     return call_on(L, binding, stream);
@@ -140,7 +111,7 @@ static int array_device(lua_State *L)
 
 static int stream_device(lua_State *L)
 {
-    return push_device(L, check_handle(L, binding_of(L), 1, &stream_mark));
+    return push_device(L, check_stream(L, binding_of(L), 1));
 }
 
 static int current_device(lua_State *L)
@@ -158,6 +129,7 @@ static void keep_fault(struct binding *binding, rille_error *error)
 
 void streams_sweep(struct binding *binding, bool all)
 {
+    pthread_mutex_lock(&binding->streams_lock);
     for (struct user_stream **link = &binding->streams, *listed; (listed = *link);) {
         rille_error *error = NULL;
         bool is_over = all;
@@ -172,10 +144,12 @@ void streams_sweep(struct binding *binding, bool all)
         rille_stream_free(listed->stream);
         free(listed);
     }
+    pthread_mutex_unlock(&binding->streams_lock);
 }
 
 rille_error *streams_wait(struct binding *binding)
 {
+    pthread_mutex_lock(&binding->streams_lock);
     rille_error *error = binding->stray_fault;
     binding->stray_fault = NULL;
     rille_stream *replaced = rille_use_stream(NULL);
@@ -185,6 +159,7 @@ rille_error *streams_wait(struct binding *binding)
     for (const struct user_stream *listed = binding->streams; listed && !error;
          listed = listed->next)
         rille_stream_wait(listed->stream, &error);
+    pthread_mutex_unlock(&binding->streams_lock);
     return error;
 }
 
@@ -204,26 +179,27 @@ static int stream_new(lua_State *L)
     /* A stream holds some memory of the device, and of the driver. */
     lua_gc(L, LUA_GCSTEP, STREAM_KILOBYTES);
     streams_sweep(binding, false);
-    struct handle *handle = push_handle(L, &stream_mark);
+    struct handle *handle = handle_push(L, &stream_handle_kind);
     rille_error *error = NULL;
     rille_stream *stream = gpu < 0 ? rille_stream_new(binding->context, RILLE_DEVICE_CPU, &error)
                                    : rille_stream_on_gpu(binding->context, gpu, &error);
     if (!stream)
         raise_error(L, binding, error);
-    if (!(handle->listed = malloc(sizeof *handle->listed))) {
+    struct user_stream *listed = handle->object = malloc(sizeof *listed);
+    if (!listed) {
         rille_stream_free(stream);
         raise_new(L, binding, RILLE_ERROR_MEMORY, "out of host memory");
     }
-    *handle->listed = (struct user_stream){handle->object = stream, false, binding->streams};
-    binding->streams = handle->listed;
+    pthread_mutex_lock(&binding->streams_lock);
+    *listed = (struct user_stream){stream, false, binding->streams};
+    binding->streams = listed;
+    pthread_mutex_unlock(&binding->streams_lock);
     return 1;
 }
 
-/* Its methods take nothing for the current stream. */
-static rille_stream *stream_or_current(lua_State *L, struct binding *binding)
+rille_stream *stream_or_current(lua_State *L, struct binding *binding)
 {
-    return lua_isnone(L, 1) ? current_stream(L, binding)
-                            : check_handle(L, binding, 1, &stream_mark);
+    return lua_isnone(L, 1) ? current_stream(L, binding) : check_stream(L, binding, 1);
 }
 
 static int stream_sync(lua_State *L)
@@ -250,53 +226,6 @@ static int stream_handle(lua_State *L)
     return 1;
 }
 
-static int stream_event(lua_State *L)
-{
-    struct binding *binding = binding_of(L);
-    rille_stream *stream = stream_or_current(L, binding);
-    struct handle *handle = push_handle(L, &event_mark);
-    rille_error *error = NULL;
-    handle->object = rille_event_new(stream, &error);
-    finish_launch(L, binding, handle->object, error);
-    return 1;
-}
-
-static int stream_follow(lua_State *L)
-{
-    struct binding *binding = binding_of(L);
-    rille_error *error = NULL;
-    bool succeeded = rille_stream_follow(check_handle(L, binding, 1, &stream_mark),
-                                         check_handle(L, binding, 2, &event_mark), &error);
-    return finish_launch(L, binding, succeeded, error);
-}
-
-static int event_sync(lua_State *L)
-{
-    struct binding *binding = binding_of(L);
-    rille_error *error = NULL;
-    bool succeeded = rille_event_wait(check_handle(L, binding, 1, &event_mark), &error);
-    return finish_launch(L, binding, succeeded, error);
-}
-
-static int event_is_done(lua_State *L)
-{
-    lua_pushboolean(L, rille_event_is_done(check_handle(L, binding_of(L), 1, &event_mark)));
-    return 1;
-}
-
-static int event_since(lua_State *L)
-{
-    struct binding *binding = binding_of(L);
-    rille_error *error = NULL;
-    double seconds = 0;
-    bool succeeded =
-        rille_event_seconds(check_handle(L, binding, 2, &event_mark),
-                            check_handle(L, binding, 1, &event_mark), &seconds, &error);
-    finish_launch(L, binding, succeeded, error);
-    lua_pushnumber(L, seconds);
-    return 1;
-}
-
 /* (number, whether it wraps round) */
 static int use_gpu(lua_State *L)
 {
@@ -305,60 +234,6 @@ static int use_gpu(lua_State *L)
     if (!rille_choose_gpu(binding->context, check_gpu(L, binding), lua_toboolean(L, 2), &error))
         raise_error(L, binding, error);
     return 0;
-}
-
-static int graph_new(lua_State *L)
-{
-    push_handle(L, &graph_mark);
-    return 1;
-}
-
-/* (graph, f, ...) puts a new recording in the graph, which is left empty after an error. */
-static int graph_record(lua_State *L)
-{
-    struct binding *binding = binding_of(L);
-    struct handle *handle = to_object(L, 1, &graph_mark);
-    rille_stream *stream = current_stream(L, binding), *outer = binding->running;
-    rille_error *error = NULL;
-    if (!rille_graph_begin(stream, &error))
-        raise_error(L, binding, error);
-    binding->is_recording = true;
-    binding->running = stream;
-    int status = try_on(L, binding, stream, lua_gettop(L) - 2);
-    binding->running = outer;
-    binding->is_recording = false;
-    handle->object = rille_graph_end(handle->recorder = stream, handle->object, &error);
-    if (!status)
-        return finish_launch(L, binding, handle->object, error);
-    rille_error_free(error);
-    rille_graph_free(handle->object);
-    handle->object = NULL;
-    return lua_error(L);
-}
-
-/* Gives false, and does nothing, unless it has a recording for the current stream. */
-static int graph_launch(lua_State *L)
-{
-    struct binding *binding = binding_of(L);
-    const struct handle *handle = to_object(L, 1, &graph_mark);
-    bool fits = handle->object && handle->recorder == current_stream(L, binding);
-    rille_error *error = NULL;
-    if (fits && !rille_graph_launch(handle->object, handle->recorder, &error))
-        raise_error(L, binding, error);
-    lua_pushboolean(L, fits);
-    return 1;
-}
-
-/* Leaves the metatable in the module under `name`, for the Lua layer to fill in. */
-static void define_handle(lua_State *L, const char *mark, const char *name)
-{
-    lua_newtable(L);
-    lua_pushcfunction(L, finalize);
-    lua_setfield(L, -2, "__gc");
-    lua_pushlightuserdata(L, (void *)mark);
-    lua_pushvalue(L, -2);
-    lua_rawset(L, LUA_REGISTRYINDEX);
-    lua_setfield(L, -2, name);
 }
 
 void open_streams(lua_State *L)
@@ -370,22 +245,12 @@ void open_streams(lua_State *L)
         {"stream_is_done", stream_is_done},
         {"stream_handle", stream_handle},
         {"stream_device", stream_device},
-        {"stream_event", stream_event},
-        {"stream_follow", stream_follow},
-        {"event_sync", event_sync},
-        {"event_is_done", event_is_done},
-        {"event_since", event_since},
         {"beside", beside},
         {"array_device", array_device},
         {"current_device", current_device},
         {"use_gpu", use_gpu},
-        {"graph_new", graph_new},
-        {"graph_record", graph_record},
-        {"graph_launch", graph_launch},
         {0},
     };
     binding_register(L, functions);
-    define_handle(L, &stream_mark, "stream_metatable");
-    define_handle(L, &event_mark, "event_metatable");
-    define_handle(L, &graph_mark, "graph_metatable");
+    handle_define(L, &stream_handle_kind, NULL);
 }

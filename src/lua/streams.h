@@ -1,4 +1,4 @@
-/* Streams, events and graphs as userdata. */
+/* Streams as userdata. */
 #ifndef RILLE_LUA_STREAMS_H
 #define RILLE_LUA_STREAMS_H
 
@@ -6,6 +6,13 @@
 
 /* The one that work goes to now. It raises the gate's error. */
 rille_stream *current_stream(lua_State *L, struct binding *binding);
+
+rille_stream *check_stream(lua_State *L, const struct binding *binding, int index);
+/* The first argument, or without one the current stream. */
+rille_stream *stream_or_current(lua_State *L, struct binding *binding);
+/* Calls the function below the top `count` values with this stream in use, and gives lua_pcall's
+ * status. */
+int try_on(lua_State *L, struct binding *binding, rille_stream *stream, int count);
 
 /* For the value of a `stream` option: NULL if it is nil or the stream that is in use. */
 rille_stream *other_stream(lua_State *L, const struct binding *binding, int index);

@@ -218,7 +218,8 @@ static const struct variant *choose(struct device *device, const struct launch *
     struct arrays arrays = survey_arrays(plan, launch->slots);
     const unsigned char *parameters = (const unsigned char *)launch->slots;
     bool is_stale = summary_is_stale(&plan->summary, parameters);
-    if ((arrays.overlaps || arrays.is_one_reread) && !has_no_conflict(launch, arrays.overlaps, is_stale, error))
+    if ((arrays.overlaps || arrays.is_one_reread) &&
+        !has_no_conflict(launch, arrays.overlaps, is_stale, error))
         return NULL;
     if (is_stale)
         summary_holds(&plan->summary, parameters);

@@ -121,9 +121,15 @@ static int check_handle(void *handle)
     return !handle || gpu_of(*(void **)handle) == later_gpu() ? 0 : INVALID_HANDLE;
 }
 
+/* A context owns its handles, so one that is left is no leak of memory. They are counted instead.
+ */
+__attribute__((weak)) void ignore_leak(const void *memory) __asm__("__lsan_ignore_object");
+
 static void *handle_new(void)
 {
     void **handle = malloc(sizeof *handle);
+    if (ignore_leak)
+        ignore_leak(handle);
     *handle = current();
     live_objects++;
     return handle;
@@ -182,6 +188,8 @@ static int allocate(void **memory, size_t size)
 {
     if (size > memory_size() || !(*memory = calloc(1, size)))
         return OUT_OF_MEMORY;
+    if (ignore_leak)
+        ignore_leak(*memory);
     live_objects++;
     return 0;
 }

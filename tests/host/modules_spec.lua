@@ -99,7 +99,12 @@ describe("a module that cannot be taken", function()
     end)
 
     it("would end LLVM's process", function()
-        refuses(0, "LLVM cannot compile this", kernel_with 'call void asm sideeffect "mov $5;", ""()', true)
+        -- What LLVM had in hand cannot be freed.
+        local code = ("print(select(2, pcall(function() rille.load_ir(%q, 'bad.ll'):kernel 'k':ptx { target = 'sm_75' } end)))")
+            :format(kernel_with 'call void asm sideeffect "mov $5;", ""()')
+        local result = support.shell(support.MAY_LEAK .. support.command .. " -e " .. support.quote(code))
+        assert.equal(0, result.status)
+        assert.matches("^bad.ll:[%d: ]*LLVM cannot compile this", result.out)
     end)
 
     it("clashes with another", function()

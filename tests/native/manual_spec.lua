@@ -31,8 +31,9 @@ describe("the manual's samples", function()
         return support.shell(([[set -e; cd %s; export PATH=%s/bin:$PATH PKG_CONFIG_PATH=%s/lib/pkgconfig
             export LD_LIBRARY_PATH=%s/lib RILLE_GPU=off OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
             export OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo
+            export %s
             %s
-        ]]):format(folder, prefix, prefix, prefix, line))
+        ]]):format(folder, prefix, prefix, prefix, support.MAY_LEAK, line))
     end
 
     local function run_lua(folder, name, code)
