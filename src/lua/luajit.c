@@ -2,7 +2,23 @@
 
 #include "lua/bytecode.h"
 
+#include <pthread.h>
+
 bool luajit_is_gc64, luajit_ceil_drops_sign;
+
+/* Every state finds the same, and only the first may write: others are reading by then. */
+static void remember_traits(bool is_gc64, bool ceil_drops_sign)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static bool are_known;
+    pthread_mutex_lock(&lock);
+    if (!are_known) {
+        luajit_is_gc64 = is_gc64;
+        luajit_ceil_drops_sign = ceil_drops_sign;
+    }
+    are_known = true;
+    pthread_mutex_unlock(&lock);
+}
 
 static bool upvalues_can_be_read(lua_State *L)
 {
@@ -26,8 +42,7 @@ void luajit_check_layout(lua_State *L)
     lua_call(L, 0, 5);
     /* Dumps have no flag for GC64, but it always comes with frames of two slots. */
     bool is_gc64 = lua_tostring(L, -1)[DUMP_FLAGS_OFFSET] & DUMP_WIDE_FRAMES;
-    luajit_is_gc64 = is_gc64;
-    luajit_ceil_drops_sign = lua_toboolean(L, -5);
+    remember_traits(is_gc64, lua_toboolean(L, -5));
     if (luajit_prototype(L, -4) != luajit_prototype(L, -3) ||
         luajit_prototype(L, -3) == luajit_prototype(L, -2) ||
         luajit_ctype(lua_topointer(L, cdata)) != lua_tointeger(L, cdata + 1) ||

@@ -123,7 +123,7 @@ static int check_handle(void *handle)
 
 /* A context owns its handles, so one that is left is no leak of memory. They are counted instead.
  */
-__attribute__((weak)) void ignore_leak(const void *memory) __asm__("__lsan_ignore_object");
+__attribute__((weak)) void ignore_leak(void *memory) __asm__("__lsan_ignore_object");
 
 static void *handle_new(void)
 {
