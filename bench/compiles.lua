@@ -12,13 +12,25 @@ local x, k, y, launch = cases.data(cuda)
 local function python_times()
     local folder, times = io.popen("mktemp -d"):read(), {}
     for position, case in ipairs(cases) do
-        local texts = { CuPy = cases.cuda(case, 987654), Triton = cases.body(case, "Triton", 987654), Numba = cases.body(case, "Numba", 987654) }
+        local texts = {
+            CuPy = cases.cuda(case, 987654),
+            Triton = cases.body(case, "Triton", 987654),
+            Numba = cases.body(case, "Numba", 987654),
+        }
         for peer, text in pairs(texts) do
-            measure.write(("%s/%d.%s"):format(folder, position, peer), (text:gsub("987654", "NUMBER")))
+            measure.write(
+                ("%s/%d.%s"):format(folder, position, peer),
+                (text:gsub("987654", "NUMBER"))
+            )
         end
         measure.write(("%s/%d.result"):format(folder, position), tostring(case.result))
     end
-    for line in io.popen(("python3 -W ignore '%s' %s %d"):format(measure.path "compiles.py", folder, #cases)):lines() do
+    for line in
+        io.popen(
+            ("python3 -W ignore '%s' %s %d"):format(measure.path "compiles.py", folder, #cases)
+        )
+            :lines()
+    do
         times[#times + 1] = line
     end
     os.execute("rm -r " .. folder)
@@ -46,20 +58,37 @@ for position, case in ipairs(cases) do
         return y[PLACE]
     end)
     for name, route in pairs(nvrtc.routes) do
-        contenders[name] = checked(cases.cuda, cuda.in_context(function(text)
-            return cuda.read_float(launch(cuda.compile(text, unpack(route)), 1), PLACE)
-        end))
+        contenders[name] = checked(
+            cases.cuda,
+            cuda.in_context(function(text)
+                return cuda.read_float(launch(cuda.compile(text, unpack(route)), 1), PLACE)
+            end)
+        )
     end
     local times = measure.race(ROUNDS, contenders)
     local _, optimising = measure.fastest(times, "^optimising")
     local _, fast = measure.fastest(times, "^fast")
     ratios[1][position], ratios[2][position] = optimising / times.rille, fast / times.rille
-    rows[position] = ("%s | %.1f | %.1f | %.1f | %.2f | %.2f"):format(case.title, times.rille * 1e3, optimising * 1e3, fast * 1e3, ratios[1][position], ratios[2][position])
+    rows[position] = ("%s | %.1f | %.1f | %.1f | %.2f | %.2f"):format(
+        case.title,
+        times.rille * 1e3,
+        optimising * 1e3,
+        fast * 1e3,
+        ratios[1][position],
+        ratios[2][position]
+    )
 end
 
 local others = python_times()
-measure.row "Kernel | rille (ms) | NVRTC (ms) | With `-Ofc=max` (ms) | NVRTC / rille | `-Ofc=max` / rille | CuPy (ms) | Triton (ms) | Numba (ms)"
+measure.row(
+    "Kernel | rille (ms) | NVRTC (ms) | With `-Ofc=max` (ms) | NVRTC / rille | `-Ofc=max` / rille"
+        .. " | CuPy (ms) | Triton (ms) | Numba (ms)"
+)
 for position, row in ipairs(rows) do
     measure.row("%s | %s", row, others[position] or "failed | failed | failed")
 end
-measure.row("Geometric mean | | | | %.2f | %.2f | | |", measure.mean(ratios[1]), measure.mean(ratios[2]))
+measure.row(
+    "Geometric mean | | | | %.2f | %.2f | | |",
+    measure.mean(ratios[1]),
+    measure.mean(ratios[2])
+)

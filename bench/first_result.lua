@@ -10,7 +10,9 @@ local N = SIDE * SIDE
 
 local x, y = rille.zeros(rille.f32, N), rille.zeros(rille.f32, N)
 local u, v = rille.zeros(rille.f32, SIDE, SIDE), rille.zeros(rille.f32, SIDE, SIDE)
-rille.parallel_for({ SIDE, SIDE }, function(i, j) x[i * SIDE + j], u[i][j] = 1, 1 end)
+rille.parallel_for({ SIDE, SIDE }, function(i, j)
+    x[i * SIDE + j], u[i][j] = 1, 1
+end)
 local from, to = cuda.ones(N), cuda.ones(N)
 
 -- Each round puts a different number in the text, and each text gives that number as its result.
@@ -84,6 +86,13 @@ for position, kernel in ipairs(kernels) do
     local _, best = measure.fastest(times, "^NVRTC")
     for _, from_what in ipairs { "Lua", "C" } do
         local own = times[from_what]
-        measure.row("%s | %s | %.1f | %.1f | %.2f", kernel.name, from_what, own * 1e3, best * 1e3, own / best)
+        measure.row(
+            "%s | %s | %.1f | %.1f | %.2f",
+            kernel.name,
+            from_what,
+            own * 1e3,
+            best * 1e3,
+            own / best
+        )
     end
 end

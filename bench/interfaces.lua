@@ -25,20 +25,42 @@ define ptx_kernel void @saxpy(float %%a, ptr %%x, ptr %%y) {
 
 -- Each makes a new kernel, and gives a function that runs y = a * y + x * number with it.
 local ways = {
-    { "A Lua function", function(number)
-        local body = assert(load(("local a, x, y = ... return function(i) y[i] = a * y[i] + x[i] * %d end"):format(number)))
-        return function(a, x, y) rille.parallel_for(#y, body(a, x, y)) end
-    end },
-    { "`rille.builder`", function(number)
-        local built = rille.builder.func("saxpy", rille.fn(nil, { f32, floats, floats, i32 }), function(b, a, x, y, i)
-            y[i] = b:fma(a, y[i], x[i] * number)
-        end)
-        return function(a, x, y) rille.parallel_for(#y, function(i) built(a, x, y, i) end) end
-    end },
-    { "LLVM IR", function(number)
-        local kernel = rille.load_ir(IR:format(number)):kernel "saxpy"
-        return function(a, x, y) kernel:launch({ grid = #y / 256, block = 256 }, a, x, y) end
-    end },
+    {
+        "A Lua function",
+        function(number)
+            local text = "local a, x, y = ... return function(i) y[i] = a * y[i] + x[i] * %d end"
+            local body = assert(load(text:format(number)))
+            return function(a, x, y)
+                rille.parallel_for(#y, body(a, x, y))
+            end
+        end,
+    },
+    {
+        "`rille.builder`",
+        function(number)
+            local built = rille.builder.func(
+                "saxpy",
+                rille.fn(nil, { f32, floats, floats, i32 }),
+                function(b, a, x, y, i)
+                    y[i] = b:fma(a, y[i], x[i] * number)
+                end
+            )
+            return function(a, x, y)
+                rille.parallel_for(#y, function(i)
+                    built(a, x, y, i)
+                end)
+            end
+        end,
+    },
+    {
+        "LLVM IR",
+        function(number)
+            local kernel = rille.load_ir(IR:format(number)):kernel "saxpy"
+            return function(a, x, y)
+                kernel:launch({ grid = #y / 256, block = 256 }, a, x, y)
+            end
+        end,
+    },
 }
 
 local x, y = rille.zeros(f32, LARGE):fill(1), rille.zeros(f32, LARGE)
@@ -56,7 +78,13 @@ end
 
 local function row(title, contenders)
     local times = measure.race(ROUNDS, contenders)
-    measure.row("%s | %.1f | %.2f | %.2f", title, times.first * 1e3, times.small / LAUNCHES * 1e6, times.large * 1e3)
+    measure.row(
+        "%s | %.1f | %.2f | %.2f",
+        title,
+        times.first * 1e3,
+        times.small / LAUNCHES * 1e6,
+        times.large * 1e3
+    )
 end
 
 measure.row "saxpy from | First result (ms) | A launch on 1,024 elements (µs) | On 2^25 (ms)"
@@ -71,11 +99,28 @@ for _, way in ipairs(ways) do
     })
 end
 row("The C builder", {
-    first = function(round) assert(builder.builder_first_result(false, round) == round) end,
-    small = function() assert(builder.builder_launches(LAUNCHES)) end,
-    large = function() assert(builder.builder_large_launch(LARGE)) end,
+    first = function(round)
+        assert(builder.builder_first_result(false, round) == round)
+    end,
+    small = function()
+        assert(builder.builder_launches(LAUNCHES))
+    end,
+    large = function()
+        assert(builder.builder_large_launch(LARGE))
+    end,
 })
 
-local script = "local y = rille.zeros(rille.f32, 1024) rille.parallel_for(#y, function(i) y[i] = 2 * y[i] + 1 end) assert(y[65] == 1)"
-local whole = measure.race(5, { own = measure.process(measure.command(), "--gpu=" .. (rille.info().gpu.enabled and "on" or "off"), "-e", script) })
+local script = "local y = rille.zeros(rille.f32, 1024) "
+    .. "rille.parallel_for(#y, function(i) y[i] = 2 * y[i] + 1 end) assert(y[65] == 1)"
+local whole = measure.race(
+    5,
+    {
+        own = measure.process(
+            measure.command(),
+            "--gpu=" .. (rille.info().gpu.enabled and "on" or "off"),
+            "-e",
+            script
+        ),
+    }
+)
 measure.row("The command, as a whole process | %.1f | | ", whole.own * 1e3)

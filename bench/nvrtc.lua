@@ -26,8 +26,10 @@ end
 
 -- `form` is "PTX" or "CUBIN".
 function nvrtc.image(source, target, form, flags)
-    local options = { "-arch=" .. (form == "PTX" and target:gsub("sm", "compute") or target), unpack(flags) }
-    local program = measure.output("void *", library.nvrtcCreateProgram, source, "kernel.cu", 0, nil, nil)
+    local options =
+        { "-arch=" .. (form == "PTX" and target:gsub("sm", "compute") or target), unpack(flags) }
+    local program =
+        measure.output("void *", library.nvrtcCreateProgram, source, "kernel.cu", 0, nil, nil)
     library.nvrtcCompileProgram(program, #options, ffi.new("const char *[?]", #options, options))
     local size = ffi.new "size_t[1]"
     library["nvrtcGet" .. form .. "Size"](program, size)

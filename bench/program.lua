@@ -11,7 +11,9 @@ local results = rille.zeros(rille.f32, KERNELS, cases.COUNT)
 
 local function race(title, kinds)
     local number, contenders = 0, {}
-    local function case_at(row) return cases[row % kinds + 1] end
+    local function case_at(row)
+        return cases[row % kinds + 1]
+    end
     for row = 1, kinds do
         cases.run(case_at(row), 0, x, k, y)
         case_at(row).result = y[PLACE]
@@ -39,22 +41,48 @@ local function race(title, kinds)
         end
     end)
     for name, route in pairs(nvrtc.routes) do
-        contenders[name] = checked(cases.cuda, cuda.in_context(function(texts, values)
-            local module = cuda.output("void *", cuda.driver.cuModuleLoadData, cuda.image(table.concat(texts), unpack(route)))
-            for row = 1, KERNELS do
-                values[row] = launch(cuda.output("void *", cuda.driver.cuModuleGetFunction, module, "kernel" .. row), row)
-            end
-            for row = 1, KERNELS do
-                values[row] = cuda.read_float(values[row], PLACE)
-            end
-        end))
+        contenders[name] = checked(
+            cases.cuda,
+            cuda.in_context(function(texts, values)
+                local module = cuda.output(
+                    "void *",
+                    cuda.driver.cuModuleLoadData,
+                    cuda.image(table.concat(texts), unpack(route))
+                )
+                for row = 1, KERNELS do
+                    values[row] = launch(
+                        cuda.output(
+                            "void *",
+                            cuda.driver.cuModuleGetFunction,
+                            module,
+                            "kernel" .. row
+                        ),
+                        row
+                    )
+                end
+                for row = 1, KERNELS do
+                    values[row] = cuda.read_float(values[row], PLACE)
+                end
+            end)
+        )
     end
     local times = measure.race(ROUNDS, contenders)
     local _, optimising = measure.fastest(times, "^optimising")
     local _, fast = measure.fastest(times, "^fast")
-    measure.row("%s | %.0f | %.0f | %.0f | %.2f | %.2f", title, times.rille * 1e3, optimising * 1e3, fast * 1e3, optimising / times.rille, fast / times.rille)
+    measure.row(
+        "%s | %.0f | %.0f | %.0f | %.2f | %.2f",
+        title,
+        times.rille * 1e3,
+        optimising * 1e3,
+        fast * 1e3,
+        optimising / times.rille,
+        fast / times.rille
+    )
 end
 
-measure.row "64 kernels | rille (ms) | NVRTC (ms) | With `-Ofc=max` (ms) | NVRTC / rille | `-Ofc=max` / rille"
+measure.row(
+    "64 kernels | rille (ms) | NVRTC (ms) | With `-Ofc=max` (ms) | NVRTC / rille"
+        .. " | `-Ofc=max` / rille"
+)
 race("Like saxpy", 1)
 race("Of the first nine kinds", 9)

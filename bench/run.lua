@@ -18,7 +18,14 @@ if arg[1] == "--write" then
 end
 
 -- The others measure the steady state, and so wait for hot code.
-local from_the_start = { first_result = true, compiles = true, program = true, startup = true, launch_cost = true, threads = true }
+local from_the_start = {
+    first_result = true,
+    compiles = true,
+    program = true,
+    startup = true,
+    launch_cost = true,
+    threads = true,
+}
 assert(#arg > 0, "name a benchmark, or give --write")
 for _, name in ipairs(arg) do
     rille.configure { background = from_the_start[name] or false }

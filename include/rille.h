@@ -6,7 +6,8 @@
  *
  * Failure. A call that can fail takes `rille_error **error` last, and returns false or NULL after
  * storing an error there, which the caller frees. `error` may be NULL. The library never exits,
- * aborts or installs a signal handler, and prints only what the `log` of rille_embedder is for.
+ * aborts or installs a signal handler, and prints only what the `log` of rille_embedder is for. The
+ * exception is LLVM, which aborts if `malloc` fails inside it.
  *
  * Ownership. Whatever makes or retains an object has one `_free` to match, and objects may be freed
  * in any order. `_free` takes NULL, and other calls need their objects. Strings are copied in.

@@ -250,7 +250,7 @@ function builder.func(name, T, body, options)
         Builder
     )
     build(self, body, options.names)
-    C.rille_builder_free(ffi.gc(pointer, nil))
+    C.rille_builder_free(ffi.gc(pointer --[[@as ffi.cdata*]], nil))
     local callable = self.self
     self.pointer, self.objects, self.recipe, self.self = nil, nil, nil, nil
     return callable

@@ -77,11 +77,13 @@ require "rille.stream"
 ---@field shared? integer
 ---@field stream? rille.Stream
 
+---@alias rille.PtxOptions {target: string?, quick: boolean?}
+
 ---@class rille.Kernel
 ---@field launch fun(self: rille.Kernel, setup: rille.Setup, ...: any)
 ---@field explain fun(self: rille.Kernel, setup: rille.Setup, ...: any): string
 ---@field show fun(self: rille.Kernel, stage: rille.Stage, options: table?, ...: any): string
----@field ptx fun(self: rille.Kernel, options: {target: string?, quick: boolean?}?, ...: any): string
+---@field ptx fun(self: rille.Kernel, options: rille.PtxOptions?, ...: any): string
 ---@field ir fun(self: rille.Kernel, options: {target: string?}?, ...: any): string
 ---@field compile fun(self: rille.Kernel, ...: rille.Type): rille.Compiled
 

@@ -10,8 +10,6 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { LARGEST_FILE = 1 << 29 };
-
 char *file_read(int file, size_t *size)
 {
     if (file < 0)

@@ -7,6 +7,8 @@
 #include <sys/types.h>
 #include <sys/uio.h>
 
+enum { LARGEST_FILE = 1 << 29 }; /* that is read; beyond it errno is EFBIG */
+
 /* Gives the rest of the file and then a zero, for the caller to free; and closes it. `file` may be
  * the -1 of a failed open. */
 char *file_read(int file, size_t *size);

@@ -303,15 +303,24 @@ struct plan {
     int searches[2];
 };
 
+/* A loop that depends on data may be long, and is taken to be. But where the full compile takes a
+ * good part of a second, a small launch should not wait for it on a guess. A host function has no
+ * count of iterations to go by. */
+static inline double likely_rounds(const struct plan *plan, const rille_datum *slots)
+{
+    enum { LONG_BODY = 4000, GUESSED_ROUNDS = 256 };
+    double rounds = plan->heavy ? summary_rounds(&plan->summary, (const unsigned char *)slots) : 1;
+    bool is_guessed =
+        rounds > INT32_MAX && plan->weight > LONG_BODY && plan->kind != ENTRY_FUNCTION;
+    return is_guessed ? GUESSED_ROUNDS : rounds;
+}
+
 /* Adds a launch to the plan's work, and gives whether that now repays the full compile. */
 static inline bool plan_is_hot(struct plan *plan, const rille_datum *slots, double iterations,
                                double overhead, double enough)
 {
     if (plan->work < enough)
-        plan->work +=
-            overhead +
-            iterations *
-                (plan->heavy ? summary_rounds(&plan->summary, (const unsigned char *)slots) : 1);
+        plan->work += overhead + iterations * likely_rounds(plan, slots);
     return plan->recurses || plan->work >= enough;
 }
 

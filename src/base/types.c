@@ -8,7 +8,7 @@
 #include "base/lasting.h"
 #include "base/map.h"
 
-enum { LONGEST_LIST = 120, LARGEST_STRUCT = 1 << 16 };
+enum { LONGEST_LIST = 120, LARGEST_STRUCT = 1 << 16, MOST_FIELDS = 4096 };
 
 #define SCALAR(KIND, text, c_type)                                                                 \
     [RILLE_##KIND] = {                                                                             \
@@ -265,6 +265,9 @@ const rille_type *rille_function_type(const rille_type *result, const rille_type
 
 static bool check_fields(const rille_field *fields, int count, rille_error **error)
 {
+    if (count > MOST_FIELDS)
+        return fail(error, RILLE_ERROR_ARGUMENT, "a struct has at most %d fields; use arrays",
+                    MOST_FIELDS);
     size_t size = 0;
     for (int i = 0; i < count; i++) {
         if (!fields[i].name)

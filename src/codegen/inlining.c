@@ -15,7 +15,8 @@ struct survey {
     LLVMModuleRef module;
     struct arena *arena;
     struct map *measures;
-    struct measure most;
+    double largest;
+    LLVMValueRef too_deep; /* a function on a chain of calls that is */
 };
 
 static bool is_inlined(LLVMValueRef callee)
@@ -42,10 +43,10 @@ static struct measure measure(struct survey *s, LLVMValueRef function, int level
             own.depth = inner.depth < own.depth ? own.depth : inner.depth + 1;
         }
     }
-    if (own.depth && own.size > s->most.size)
-        s->most.size = own.size;
-    if (own.depth > s->most.depth)
-        s->most.depth = own.depth;
+    if (own.depth && own.size > s->largest)
+        s->largest = own.size;
+    if (!s->too_deep && level + own.depth > MOST_NESTING)
+        s->too_deep = function;
     return *kept = own;
 }
 
@@ -62,10 +63,11 @@ bool inlining_fits(LLVMModuleRef module, const rille_location *where, rille_erro
     struct survey s = {.module = module};
     if (!with_arena(measure_all, &s, error))
         return false;
-    if (s.most.depth > MOST_NESTING)
+    if (s.too_deep)
         return fail_at(error, RILLE_ERROR_REFUSED, where,
-                       "calls nest more than %d deep; use a loop", MOST_NESTING);
-    return s.most.size <= MOST_INSTRUCTIONS ||
+                       "calls nest more than %d deep, through '%s'; use a loop", MOST_NESTING,
+                       ir_name(s.too_deep));
+    return s.largest <= MOST_INSTRUCTIONS ||
            fail_at(error, RILLE_ERROR_REFUSED, where,
                    "this would have more than %d instructions once its calls are inlined; split "
                    "it, or use loops",

@@ -223,7 +223,7 @@ void adopt_calls(struct rewriting *r)
             if (r->b->error)
                 return;
             if (LLVMIsAAllocaInst(*each)) {
-                r->b->where = &r->library->symbols->where;
+                go_to(r, *each);
                 reserve_scratch(r->b, (double)size_of(r->ir->module, LLVMGetAllocatedType(*each)));
             } else if (may_be_waited_on(*each)) {
                 watch(r, *each);

@@ -54,7 +54,10 @@ rille_module *rille_module_read(rille_context *context, const char *path, rille_
     size_t size;
     char *bytes = file_read(open(path, O_RDONLY | O_CLOEXEC), &size);
     rille_module *module = bytes ? rille_module_new(context, path, bytes, size, error) : NULL;
-    if (!bytes)
+    if (!bytes && errno == EFBIG)
+        fail(error, RILLE_ERROR_ARGUMENT, "cannot read %s: a module has at most %d MB", path,
+             LARGEST_FILE >> 20);
+    else if (!bytes)
         fail(error, RILLE_ERROR_ARGUMENT, "cannot read %s: %s", path, strerror(errno));
     free(bytes);
     return module;

@@ -17,7 +17,7 @@ extern const char *const library_options[LIBRARY_OPTIONS];
 struct code_options {
     char texts[LIBRARY_OPTIONS][OPTION_TEXT_SIZE];
     int limits[RILLE_MOST_DEPTH + 1];
-    int has_unique_indices, commutes;
+    int16_t has_unique_indices, commutes; /* wide enough to leave no padding */
 };
 
 struct binding {

@@ -291,7 +291,9 @@ static int add_read(struct translation *t, struct read read)
 {
     struct captures *captures = &t->result->captures;
     if (captures->reads.count == MOST_READS || !lua_checkstack(t->L, LUA_MINSTACK))
-        refuse(t, "a kernel can read at most %d values from outside; put the numbers in an array",
+        refuse(t,
+               "a kernel can read at most %d values from outside, tables and functions included; "
+               "put numbers in an array, or split it",
                MOST_READS);
     const rille_datum *values = read.formula ? captured_values(t) : NULL;
     *APPEND(&t->result->arena, captures->reads) = read;

@@ -147,7 +147,10 @@ static void run_path(struct translation *t, int pc)
         if (++t->steps > MOST_STEPS || t->arena.total > MOST_MEMORY) {
             try_outlining(t, frame);
             refuse(t,
-                   "the kernel is too large once its helpers are inlined; split it, or use loops");
+                   "the kernel has more than %d instructions, or takes more than %d MB to follow, "
+                   "once its helpers are inlined and its loops over tables unrolled; split it, or "
+                   "keep data in arrays",
+                   MOST_STEPS, MOST_MEMORY >> 20);
         }
         run_instruction(t, &code[frame->pc]);
         if (t->state && code[frame->pc + 1].is_target)

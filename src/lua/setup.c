@@ -80,16 +80,15 @@ bool set_code_option(struct code_options *options, rille_setting setting, rille_
             return rille_check_kernel_settings(&setting, 1, error);
         }
     }
-    int *flag = strcmp(setting.name, "unique") == 0     ? &options->has_unique_indices
-                : strcmp(setting.name, "commutes") == 0 ? &options->commutes
-                                                        : NULL;
-    if (!flag)
+    bool is_unique = strcmp(setting.name, "unique") == 0;
+    if (!is_unique && strcmp(setting.name, "commutes") != 0)
         return fail(error, RILLE_ERROR_ARGUMENT,
                     "a kernel has no option '%s'; its options are checks, fp, racecheck, unique, "
                     "depth, max_threads and min_blocks; a loop also has stream, reduce has into, "
                     "axis and commutes, and scan has exclusive",
                     setting.name);
-    *flag = strcmp(setting.value, "true") == 0;
+    int16_t *flag = is_unique ? &options->has_unique_indices : &options->commutes;
+    *flag = (int16_t)(strcmp(setting.value, "true") == 0);
     return *flag || strcmp(setting.value, "false") == 0 ||
            fail(error, RILLE_ERROR_ARGUMENT, "the option %s must be true or false, not '%s'",
                 setting.name, setting.value);

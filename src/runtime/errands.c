@@ -11,6 +11,8 @@ struct errand {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t finished = PTHREAD_COND_INITIALIZER;
 static _Atomic int running;
+/* Of those who wait until none runs. Other threads start none meanwhile, or that might never be. */
+static _Atomic int waiting;
 
 bool variant_make(struct plan *plan, struct variant *variant, rille_error **error)
 {
@@ -33,14 +35,22 @@ void plan_add_variant(struct plan *plan, struct variant *variant)
 
 static void hold_errands(void)
 {
+    waiting++;
     pthread_mutex_lock(&lock);
     while (running)
         pthread_cond_wait(&finished, &lock);
+    waiting--;
 }
 
 static void allow_errands(void)
 {
     pthread_mutex_unlock(&lock);
+}
+
+static void allow_errands_in_child(void)
+{
+    waiting = 0;
+    allow_errands();
 }
 
 void errands_finish(void)
@@ -52,6 +62,7 @@ void errands_finish(void)
 static void finish_at_exit(int status, void *data)
 {
     (void)status, (void)data;
+    waiting++; /* for good */
     errands_finish();
 }
 
@@ -59,7 +70,7 @@ static void finish_at_exit(int status, void *data)
  */
 static void watch_process(void)
 {
-    pthread_atfork(hold_errands, allow_errands, allow_errands);
+    pthread_atfork(hold_errands, allow_errands, allow_errands_in_child);
     on_exit(finish_at_exit, NULL);
 }
 
@@ -78,7 +89,7 @@ static void *run_errand(void *data)
 
 bool errand_can_start(void)
 {
-    return running < MOST_RUNNING;
+    return running < MOST_RUNNING && !waiting;
 }
 
 void errand_start(struct plan *plan, struct variant *variant)

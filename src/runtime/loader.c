@@ -90,8 +90,8 @@ static size_t place_sections(struct loading *l, size_t end, bool are_writable)
     return end;
 }
 
-/* Gives the name of one that is missing, or NULL. */
-static const char *find_symbols(struct loading *l, const rille_context *context)
+/* Gives the number of one that is missing, or 0. */
+static size_t find_symbols(struct loading *l, const rille_context *context)
 {
     for (size_t i = 1; i < l->symbol_count; i++) {
         const Elf64_Sym *symbol = &l->symbols[i];
@@ -100,11 +100,11 @@ static const char *find_symbols(struct loading *l, const rille_context *context)
                             ? l->memory + l->sections[symbol->st_shndx].sh_addr + symbol->st_value
                             : l->memory;
         if (!address)
-            return l->names + symbol->st_name;
+            return i;
         /* jmp *address(%rip) */
         l->stubs[i] = (struct stub){{0xff, 0x25, 2}, (uintptr_t)address};
     }
-    return NULL;
+    return 0;
 }
 
 static bool relocate(const struct loading *l, const Elf64_Shdr *section, const Elf64_Rela *change)
@@ -161,11 +161,11 @@ static void *load(struct loading *l, struct loaded_object *loaded, const char *w
     }
     *loaded = (struct loaded_object){l->memory, code_size, size};
     l->stubs = (struct stub *)(l->memory + stubs);
-    const char *missing = find_symbols(l, context);
+    size_t missing = find_symbols(l, context);
     if (missing)
         fail(error, RILLE_ERROR_NULL_CALL,
              "%s needs the C function '%s', which is not in this process; load its library first",
-             name, missing);
+             name, l->names + l->symbols[missing].st_name);
     else if (!fill_sections(l))
         fail(error, RILLE_ERROR_REFUSED, "%s has a relocation that rille does not know", name);
     else if (mprotect(l->memory, code_size, PROT_READ | PROT_EXEC))

@@ -82,7 +82,9 @@ static int called(const char *name)
     size_t length = strlen(name);
     if (failing && strncmp(failing, name, length) == 0 && failing[length] == '=')
         return (int)strtol(failing + length + 1, NULL, 10);
-    if (countdown < 2 || --countdown != 1)
+    if (countdown < 2)
+        return 0;
+    if (--countdown != 1)
         return 0;
     failed_call = name;
     return failure;

@@ -224,7 +224,6 @@ end)
 
 describe("an index that is made of a boolean", function()
     it("keeps its check", function()
-        local integers = rille.array_of(rille.i32)
         local a, flags = rille.zeros(rille.i32, 4), rille.array(rille.i32, { 1, 1 })
         support.fails("bounds", "index 4", function()
             local mark = rille.builder.func("mark", rille.fn(nil, { integers, integers, rille.i32 }), function(_, to, x, i)

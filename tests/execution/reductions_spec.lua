@@ -53,6 +53,18 @@ describe("reduce", function()
         assert.same({ composed(370) }, { reduce({ compose, 1, 0 }, { 10, 37 }, cell) })
     end)
 
+    it("takes every value once for an operator that is said to commute", function()
+        local op = { function(a, b) return bit.bxor(a, b) end, i32(0) }
+        local function value(i) return i32(i % 100003 * 7919) end
+        for _, count in ipairs { 0, 1, 31, 129, 100003, HOT + 5 } do
+            local expected = 0
+            for i = 0, count - 1 do
+                expected = bit.bxor(expected, i % 100003 * 7919)
+            end
+            assert.equal(expected, reduce(op, count, value, { commutes = true }))
+        end
+    end)
+
     it("takes structs, field by field or by an operator", function()
         local Inner = rille.struct { { "small", rille.u8 }, { "wide", f64 } }
         local Outer = rille.struct { { "count", i32 }, { "inner", Inner } }

@@ -84,6 +84,17 @@ describe("hot loops", function()
         end
     end)
 
+    it("cover short rows, alone and in a reduction", function()
+        for _, width in ipairs { 1, 2, 3, 7, 16, 17 } do
+            local rows = math.ceil(HOT / width) + 1
+            local cells = rille.zeros(rille.i32, rows, width)
+            local body = "local cells = ... return function(i, j) cells[i][j] = cells[i][j] + i % 5 + j end"
+            rille.parallel_for({ rows, width }, loadstring(body)(cells))
+            local wrong = "local cells = ... return function(i, j) return cells[i][j] == i % 5 + j and 0 or 1, 1 end"
+            assert.same({ 0, rows * width }, { rille.reduce("+", { rows, width }, loadstring(wrong)(cells)) })
+        end
+    end)
+
     it("reach beyond 2^31 elements", function()
         local count = 2 ^ 31 + 11
         local bytes = rille.zeros(u8, count)
@@ -154,6 +165,23 @@ describe("hot loops", function()
         end
         local x, y, out = rille.zeros(f32, HOT), rille.zeros(f32, HOT), rille.zeros(f32, HOT)
         assert.same({ 0, HOT, 0 }, { run(x, y, out), run(x, x, out), run(y, x, out) })
+    end)
+end)
+
+describe("a long body with a loop that depends on data", function()
+    it("gets quick code for a small launch, and full code for a large one", function()
+        local code = [[
+            local body = "local x = ... return function(i) local s = i while s < x[i] do s = s + 3 end "
+                .. ("if s > x[i] then s = s - 1 else s = s * 1.5 end "):rep(500) .. "x[i] = s end"
+            local x = rille.zeros(rille.f64, %d)
+            rille.parallel_for(#x, loadstring(body)(x))]]
+        local function is_compiled_in_full(count)
+            local line = "RILLE_GPU=off %s --trace -e %s"
+            local result = support.shell(line:format(support.command, support.quote(code:format(count))))
+            assert.equal(0, result.status, result.err)
+            return result.err:find "in full" ~= nil
+        end
+        assert.same({ false, true }, { is_compiled_in_full(64), is_compiled_in_full(2 ^ 15) })
     end)
 end)
 

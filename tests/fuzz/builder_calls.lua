@@ -85,9 +85,7 @@ end
 local function perform(b, name, arguments)
     local call = api.calls[name]
     local result = C["rille_" .. name](b, unpack(arguments, 1, #call))
-    if made[call.result] and result ~= nil then
-        table.insert(made[call.result], result)
-    end
+    if made[call.result] and result ~= nil then table.insert(made[call.result], result) end
 end
 
 local function take_step(b, step)
@@ -106,7 +104,11 @@ local function build(form, steps)
         made[kind] = {}
     end
     local indices = (form == "loop" or form == "reduction") and 1 or 0
-    perform(b, "function_new", { "body", form == "reduction" and f32 or nil, ffi.new("const rille_type *[1]", i32), indices })
+    perform(
+        b,
+        "function_new",
+        { "body", form == "reduction" and f32 or nil, ffi.new("const rille_type *[1]", i32), indices }
+    )
     for _, T in ipairs(types) do
         perform(b, "argument", { C.rille_argument_new(b, T, "given") })
     end
@@ -129,9 +131,7 @@ local function compile(form, b, body)
     local failure = ffi.new "rille_error *[1]"
     if form == "func" then
         local func = C.rille_func_compile(b, body, failure)
-        if func ~= nil then
-            C.rille_func_pointer(func, nil, failure)
-        end
+        if func ~= nil then C.rille_func_pointer(func, nil, failure) end
         C.rille_func_free(func)
         return check(failure)
     end
@@ -158,9 +158,7 @@ return function(bytes)
             b = build(form, steps)
         end
     end
-    if not C.rille_has_ended(b) then
-        C.rille_return(b, form == "reduction" and C.rille_float(b, f32, 1) or nil)
-    end
+    if not C.rille_has_ended(b) then C.rille_return(b, form == "reduction" and C.rille_float(b, f32, 1) or nil) end
     compile(form, b, made["rille_function *"][1])
     C.rille_builder_free(b)
 end

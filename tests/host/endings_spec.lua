@@ -29,7 +29,10 @@ describe("a process that is killed as it writes", function()
         support.with_folder("cache", function(folder)
             local line = ("RILLE_GPU=off RILLE_CACHE=true RILLE_CACHE_DIR=%s %s -e "):format(quote(folder), support.command)
             for blocks = 0, 3 do
-                local sum = line .. quote(("print(rille.reduce('+', 3, function() return %d end), rille.stats().compiles)"):format(blocks))
+                local sum = line
+                    .. quote(
+                        ("print(rille.reduce('+', 3, function() return %d end), rille.stats().compiles)"):format(blocks)
+                    )
                 assert.is_true(killed_after(blocks, sum))
                 assert.equal(3 * blocks .. "\t1\n", shell(sum).out)
             end
@@ -48,19 +51,19 @@ describe("a kernel that poisons its context", function()
         for _, use in ipairs { rille.sync, rille.sync, rille.stream, function() return a[0] end,
             function() rille.parallel_for(1, function(i) a[i] = 1 end) end, function() rille.zeros(rille.i32, 999) end } do
             local _, failure = pcall(use)
-            print(failure.kind, failure.message:match "poisoned by .* in the kernel 'wild' from wild.ptx:4; nothing more can run" ~= nil)
+            local words = "poisoned by .* in the kernel 'wild' from wild.ptx:4; nothing more can run"
+            print(failure.kind, failure.message:match(words) ~= nil)
         end]]
 
     it("is named by every later call, on the scripted driver", function()
-        local before = "local ffi = require 'ffi' ffi.cdef 'void scripted_poison(int);' ffi.load 'libcuda.so.1'.scripted_poison(700)"
+        local before =
+            "local ffi = require 'ffi' ffi.cdef 'void scripted_poison(int);' ffi.load 'libcuda.so.1'.scripted_poison(700)"
         assert.equal(("device\ttrue\n"):rep(6), support.with_driver("", (program:gsub("BEFORE", before))).out)
     end)
 
     it("is named by every later call, on a GPU", function()
         local result = shell(("RILLE_GPU=on %s -e %s"):format(support.command, quote((program:gsub("BEFORE", "")))))
-        if result.status == 3 then
-            pending "there is no GPU"
-        end
+        if result.status == 3 then pending "there is no GPU" end
         assert.equal(("device\ttrue\n"):rep(6), result.out)
     end)
 end)
@@ -69,7 +72,10 @@ describe("saving through a link to a file that is not there yet", function()
     it("makes the file, and keeps the link", function()
         support.with_folder("links", function(folder)
             local line = "cd %s && mkdir far && ln -s far/a.npy link && RILLE_GPU=off %s -e %s && ls -F . far"
-            contains(shell(line:format(quote(folder), support.command, quote "rille.zeros(rille.f32, 1):save_npy 'link'")).out, "link@\n\nfar:\na.npy\n")
+            contains(
+                shell(line:format(quote(folder), support.command, quote "rille.zeros(rille.f32, 1):save_npy 'link'")).out,
+                "link@\n\nfar:\na.npy\n"
+            )
         end)
     end)
 end)

@@ -100,7 +100,8 @@ describe("a module that cannot be taken", function()
 
     it("would end LLVM's process", function()
         -- What LLVM had in hand cannot be freed.
-        local code = ("print(select(2, pcall(function() rille.load_ir(%q, 'bad.ll'):kernel 'k':ptx { target = 'sm_75' } end)))")
+        local compile = "rille.load_ir(%q, 'bad.ll'):kernel 'k':ptx { target = 'sm_75' }"
+        local code = ("print(select(2, pcall(function() " .. compile .. " end)))")
             :format(kernel_with 'call void asm sideeffect "mov $5;", ""()')
         local result = support.shell(support.MAY_LEAK .. support.command .. " -e " .. support.quote(code))
         assert.equal(0, result.status)

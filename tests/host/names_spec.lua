@@ -3,7 +3,7 @@ local rille = require "rille"
 local support = require "support"
 
 local quote, shell, i32 = support.quote, support.shell, rille.i32
-local NAME = 'a"b\\c\'d%s%n*/]]>&<\r\nINJECTED {}\n.entry x\1\255größe'
+local NAME = "a\"b\\c'd%s%n*/]]>&<\r\nINJECTED {}\n.entry x\1\255größe"
 local python = support.python_with "json"
 
 local function has_no_injected_line(text)
@@ -21,16 +21,19 @@ local source = [[
     end, { names = { name } })
     return function(i) things[name][0] = helpers[name](i) + built(1) print(name) end]]
 
-local function named_body()
-    return assert(load(source, "@" .. NAME))(rille, NAME)
-end
+local function named_body() return assert(load(source, "@" .. NAME))(rille, NAME) end
 
 -- Runs the code from a file in a folder of that name, and gives the result and the file "out".
 local function run_in_folder(words, code)
     local result, written
     support.with_folder(NAME:gsub("/", ""), function(folder)
         support.write_file(folder .. "/main.lua", ("local NAME = %q\n"):format(NAME) .. code)
-        local line = ("cd %s && RILLE_GPU=off %s %s %s"):format(quote(folder), support.command, words, quote(folder .. "/main.lua"))
+        local line = ("cd %s && RILLE_GPU=off %s %s %s"):format(
+            quote(folder),
+            support.command,
+            words,
+            quote(folder .. "/main.lua")
+        )
         result, written = shell(line), support.read_file(folder .. "/out")
     end)
     return result, written
@@ -60,9 +63,7 @@ describe("a name with quotes, line ends and stray bytes", function()
         rille.load_ir(kernel:ir({ target = "sm_80" }, i32))
         local ptx = has_no_injected_line(kernel:ptx({ target = "sm_80" }, i32))
         assert.equal(1, #rille.load_ir(ptx):symbols())
-        if shell("command -v ptxas").status ~= 0 then
-            pending "ptxas is not on the PATH"
-        end
+        if shell("command -v ptxas").status ~= 0 then pending "ptxas is not on the PATH" end
         local path = os.tmpname()
         support.write_file(path, ptx)
         local result = shell(("ptxas -arch sm_80 -lineinfo %s -o %s"):format(path, path))
@@ -71,7 +72,12 @@ describe("a name with quotes, line ends and stray bytes", function()
     end)
 
     it("comes back whole in a fault", function()
-        local _, failure = pcall(rille.reduce, "+", 1, assert(load("local name = ... return function() error(name) end", "@" .. NAME))(NAME))
+        local _, failure = pcall(
+            rille.reduce,
+            "+",
+            1,
+            assert(load("local name = ... return function() error(name) end", "@" .. NAME))(NAME)
+        )
         assert.same({ NAME, NAME }, { failure.file, failure.message:sub(1, #NAME) })
     end)
 
@@ -86,21 +92,34 @@ describe("a name with quotes, line ends and stray bytes", function()
     end)
 
     it("takes one line of a trace or a profile", function()
-        support.contains(has_no_injected_line(run_in_folder("--trace", "pcall(function() " .. FAULT .. " end)").err), "launch on cpu")
-        support.contains(has_no_injected_line(run_in_folder("--profile=out", "pcall(function() " .. FAULT .. " end)").err), "main.lua:5")
+        support.contains(
+            has_no_injected_line(run_in_folder("--trace", "pcall(function() " .. FAULT .. " end)").err),
+            "launch on cpu"
+        )
+        support.contains(
+            has_no_injected_line(run_in_folder("--profile=out", "pcall(function() " .. FAULT .. " end)").err),
+            "main.lua:5"
+        )
     end)
 
     it("is a string in JSON and in XML", function()
-        if not python then
-            pending "there is no Python"
-        end
+        if not python then pending "there is no Python" end
         local wanted = "print('INJECTED {}\\n.entry' in text and 'größe' in text)"
         local failure = run_in_folder("--errors=json", FAULT).err
         assert.equal("True\n", python_says("text = json.load(sys.stdin)['message']\n" .. wanted, failure))
         local _, trace = run_in_folder("--profile=out", FAULT)
-        assert.equal("True\n", python_says("text = json.load(sys.stdin)['traceEvents'][-1]['args']['line']\n" .. wanted, trace))
+        assert.equal(
+            "True\n",
+            python_says("text = json.load(sys.stdin)['traceEvents'][-1]['args']['line']\n" .. wanted, trace)
+        )
         local result, junit = run_in_folder("test --junit out", FAULT)
         has_no_injected_line(result.out)
-        assert.equal("True\n", python_says("text = X.parse(sys.stdin).getElementsByTagName('testcase')[0].getAttribute('name')\n" .. wanted, junit))
+        assert.equal(
+            "True\n",
+            python_says(
+                "text = X.parse(sys.stdin).getElementsByTagName('testcase')[0].getAttribute('name')\n" .. wanted,
+                junit
+            )
+        )
     end)
 end)

@@ -1,7 +1,7 @@
 -- What could end in one of LLVM's fatal errors, for each target: operations that are too new, math
 -- that its back end lacks, odd names, and text in inline PTX. ptxas checks them where it is installed.
 -- RUN: rm -rf %t && mkdir -p %t && %rille %s %t
--- RUN: %if ptxas %{ for file in %t/*.ptx; do target=$(basename $file .ptx); \
+-- RUN: %if ptxas %{ for file in %t/*.ptx; do target=$(basename $file | cut -d. -f1); \
 -- RUN:     [ $target = sm_70 ] || ptxas -arch $target $file -o %t/out.cubin || exit 1; done %}
 local rille = require "rille"
 
@@ -33,8 +33,11 @@ local function matrix_of(T) return rille.array_of(T, 2) end
 
 for _, target in ipairs { "sm_70", "sm_75", "sm_80", "sm_90a", "sm_121" } do
     local body = assert(loadstring(source, "@llvm.odd: name-1.lua"))(rille, target:find "^sm_7" == nil)
-    local file = assert(io.open(("%s/%s.ptx"):format(arg[1], target), "w"))
-    file:write(rille.kernel(body, { max_threads = 64, min_blocks = 2 })
-        :ptx({ target = target }, arrays, matrix_of(rille.f16), matrix_of(rille.bf16), matrix_of(rille.f32)))
-    file:close()
+    local kernel = rille.kernel(body, { max_threads = 64, min_blocks = 2 })
+    for _, tier in ipairs { "quick", "full" } do
+        local options = { target = target, quick = tier == "quick" }
+        local file = assert(io.open(("%s/%s.%s.ptx"):format(arg[1], target, tier), "w"))
+        file:write(kernel:ptx(options, arrays, matrix_of(rille.f16), matrix_of(rille.bf16), matrix_of(rille.f32)))
+        file:close()
+    end
 end

@@ -179,7 +179,8 @@ static void cut_into_tasks(const struct cpu_device *cpu, struct job *job)
         multiple *= launch->variant->width;
     else if (!grid && launch->plan->heavy && job->items >= MOST_PARTIALS)
         multiple = STRIP_WIDTH;
-    job->items_per_task = divide_up(job->items_per_task, multiple) * multiple;
+    if (multiple > 1)
+        job->items_per_task = divide_up(job->items_per_task, multiple) * multiple;
 }
 
 /* Pairwise, so that rounding errors grow slowly, and in order. */
