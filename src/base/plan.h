@@ -301,6 +301,7 @@ struct plan {
     bool stays_in_foreground;
     uint64_t last_overlaps; /* see runtime/variants.c */
     int searches[2];
+    _Atomic int launches_since_trial; /* see runtime/cpu/cpu.c */
 };
 
 /* A loop that depends on data may be long, and is taken to be. But where the full compile takes a

@@ -10,15 +10,15 @@
 #define BLANK "zQ7_kX2_j"
 
 enum { NAME_SIZE = 192 };
-enum { ENTRY, SECOND, LINKS, SYMBOLS };
+enum { ENTRY, SECOND, LINKS };
 
-static const char *const suffixes[SYMBOLS] = {"", SECOND_SUFFIX, LINKS_SUFFIX};
+const char *const entry_suffixes[ENTRY_SYMBOLS] = {"", SECOND_SUFFIX, LINKS_SUFFIX};
 
 void leave_names_open(LLVMModuleRef module, const char *entry)
 {
-    for (int i = 0; i < SYMBOLS; i++) {
+    for (int i = 0; i < ENTRY_SYMBOLS; i++) {
         char name[NAME_SIZE];
-        size_t length = (size_t)snprintf(name, sizeof name, "%s%s", entry, suffixes[i]);
+        size_t length = (size_t)snprintf(name, sizeof name, "%s%s", entry, entry_suffixes[i]);
         LLVMValueRef global =
             (i == LINKS ? LLVMGetNamedGlobal : LLVMGetNamedFunction)(module, name);
         length += (size_t)snprintf(name + length, sizeof name - length, "." BLANK);
@@ -31,8 +31,8 @@ void leave_names_open(LLVMModuleRef module, const char *entry)
 static void fill_blank(const struct plan *plan, struct variant *variant, int symbol,
                        uint64_t serial, char name[NAME_SIZE])
 {
-    int stem =
-        snprintf(name, NAME_SIZE, "%s%s." BLANK, plan->name, suffixes[symbol]) - (int)strlen(BLANK);
+    int stem = snprintf(name, NAME_SIZE, "%s%s." BLANK, plan->name, entry_suffixes[symbol]) -
+               (int)strlen(BLANK);
     char blank[NAME_SIZE], *place = variant->image, *end = place + variant->image_size;
     size_t size = strlen(name) + 1;
     memcpy(blank, name, size);
@@ -47,9 +47,9 @@ static void fill_blank(const struct plan *plan, struct variant *variant, int sym
 bool variant_link(struct compiler *compiler, const struct plan *plan, struct variant *variant,
                   rille_error **error)
 {
-    char names[SYMBOLS][NAME_SIZE];
+    char names[ENTRY_SYMBOLS][NAME_SIZE];
     uint64_t serial = ++compiler->objects;
-    for (int i = 0; i < SYMBOLS; i++)
+    for (int i = 0; i < ENTRY_SYMBOLS; i++)
         fill_blank(plan, variant, i, serial, names[i]);
     struct linker *linker = compiler_linker(compiler, error);
     if (!linker)
@@ -59,8 +59,8 @@ bool variant_link(struct compiler *compiler, const struct plan *plan, struct var
         names[ENTRY], variant->has_lines, &variant->entry, error);
     free(variant->image);
     variant->image = NULL;
-    void *found[SYMBOLS] = {variant->entry};
-    for (int i = SECOND; i < SYMBOLS; i++)
+    void *found[ENTRY_SYMBOLS] = {variant->entry};
+    for (int i = SECOND; i < ENTRY_SYMBOLS; i++)
         if (!variant->code ||
             (*names[i] && !(found[i] = host_code_find(variant->code, names[i], error))))
             return false;

@@ -24,6 +24,8 @@
 /* What follows an entry's name in that of its second function, and of its links. */
 #define SECOND_SUFFIX ".fold"
 #define LINKS_SUFFIX ".links"
+enum { ENTRY_SYMBOLS = 3 };
+extern const char *const entry_suffixes[ENTRY_SYMBOLS]; /* of itself, and then those two */
 #define PURE_ATTRIBUTES "memory nounwind willreturn speculatable"
 
 /* Stands for a host function's SLOT_WORKSPACE until it is known how many arguments come before. */

@@ -19,8 +19,6 @@ struct joining {
     struct ir ir;
 };
 
-static const char *const suffixes[] = {"", SECOND_SUFFIX, LINKS_SUFFIX};
-
 static LLVMValueRef global_named(LLVMModuleRef module, const char *name)
 {
     LLVMValueRef function = LLVMGetNamedFunction(module, name);
@@ -30,7 +28,7 @@ static LLVMValueRef global_named(LLVMModuleRef module, const char *name)
 static const char *part_name(struct joining *j, int entry, int field)
 {
     return arena_format(j->arena, "%s.%d%s", j->export->sources.items[entry].kernel->plan->name,
-                        entry, suffixes[field]);
+                        entry, entry_suffixes[field]);
 }
 
 static bool take_in(struct joining *j, int entry)
@@ -43,9 +41,10 @@ static bool take_in(struct joining *j, int entry)
         source->bitcode.bytes, source->bitcode.size, "", false);
     LLVMParseBitcodeInContext2(j->ir.context, bitcode, &part);
     LLVMDisposeMemoryBuffer(bitcode);
-    for (int field = 0; part && field < COUNT_OF(suffixes); field++) {
-        LLVMValueRef global = global_named(
-            part, arena_format(j->arena, "%s%s", source->kernel->plan->name, suffixes[field]));
+    for (int field = 0; part && field < ENTRY_SYMBOLS; field++) {
+        LLVMValueRef global =
+            global_named(part, arena_format(j->arena, "%s%s", source->kernel->plan->name,
+                                            entry_suffixes[field]));
         const char *name = part_name(j, entry, field);
         if (global)
             LLVMSetValueName2(global, name, strlen(name));
@@ -102,11 +101,11 @@ static void fill_links(struct joining *j, const struct source *source, LLVMValue
 static LLVMValueRef make_parts(struct joining *j)
 {
     const struct export *export = j->export;
-    int count = export->sources.count * COUNT_OF(suffixes);
+    int count = export->sources.count * ENTRY_SYMBOLS;
     LLVMValueRef *parts = NEW_ARRAY(j->arena, LLVMValueRef, count);
     for (int i = 0; i < count; i++) {
-        int entry = i / COUNT_OF(suffixes);
-        parts[i] = global_named(j->ir.module, part_name(j, entry, i % COUNT_OF(suffixes)));
+        int entry = i / ENTRY_SYMBOLS;
+        parts[i] = global_named(j->ir.module, part_name(j, entry, i % ENTRY_SYMBOLS));
         if (parts[i])
             LLVMSetLinkage(parts[i], LLVMInternalLinkage);
         if (parts[i] && LLVMIsAGlobalVariable(parts[i]))

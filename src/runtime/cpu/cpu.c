@@ -11,6 +11,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/types.h"
 #include "config/targets.h"
@@ -22,6 +23,7 @@
 
 enum {
     HUGE_PAGE = 1 << 21,
+    LAUNCHES_BETWEEN_TRIALS = 8,
     LEAST_TASK = 1 << 18,      /* the weight of work that repays waking a thread */
     TASKS_FOR_EACH_THREAD = 16 /* enough to even out iterations of unequal cost */
 };
@@ -221,6 +223,24 @@ static void run_pooled_task(void *data, size_t index)
     job->finished_tasks++;
 }
 
+/* Only running a loop with loops of its own shows whether it is small. So now and then, and for as
+ * long as it proves to be, this thread starts alone and goes on while the end is near. */
+static void try_alone(struct job *job, size_t count)
+{
+    static const double longest = 30e-6; /* seconds */
+    struct plan *plan = job->launch->plan;
+    if (!plan->heavy || job->launch->grid || count == 1 ||
+        ++plan->launches_since_trial < LAUNCHES_BETWEEN_TRIALS)
+        return;
+    double start = seconds_now(), spent;
+    do {
+        run_task(job, job->first_task++);
+        spent = seconds_now() - start;
+    } while (job->first_task < count &&
+             (spent < longest / 2 || spent * (double)count < longest * (double)job->first_task));
+    plan->launches_since_trial = job->first_task == count ? LAUNCHES_BETWEEN_TRIALS : 0;
+}
+
 /* While another launch has the pool, this thread gets on with the tasks alone. */
 static bool run_tasks(struct cpu_device *cpu, struct job *job, size_t count, rille_error **error)
 {
@@ -251,6 +271,7 @@ static bool cpu_launch(rille_stream *stream, const struct launch *launch, rille_
     };
     cut_into_tasks(cpu, &job);
     int64_t tasks = divide_up(job.items, job.items_per_task);
+    try_alone(&job, (size_t)tasks);
     if (!run_tasks(cpu, &job, (size_t)tasks, error))
         return false;
     if (take_interrupt())
