@@ -8,7 +8,8 @@
 #include "base/lasting.h"
 #include "base/map.h"
 
-enum { LONGEST_LIST = 120, LARGEST_STRUCT = 1 << 16, MOST_FIELDS = 4096 };
+enum { LONGEST_LIST = 120, LARGEST_STRUCT = 1 << 16 };
+enum { MOST_FIELDS = 7990 }; /* all are passed to one call of LuaJIT's FFI */
 
 #define SCALAR(KIND, text, c_type)                                                                 \
     [RILLE_##KIND] = {                                                                             \

@@ -107,7 +107,7 @@ local refusals = {
         for _ = 1, 30 do T = rille.struct { { "a", T }, { "b", T } } end]],
     },
     ["a struct of thousands of fields"] = {
-        "argument: a struct has at most 4096 fields",
+        "argument: a struct has at most 7990 fields",
         "local fields = {} for n = 1, 8000 do fields[n] = { 'f' .. n, i32 } end rille.struct(fields)",
     },
     ["a file with no end"] = { "argument: cannot read /dev/zero: a module has at most 512 MB", "rille.load '/dev/zero'" },
