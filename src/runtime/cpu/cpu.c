@@ -227,7 +227,7 @@ static void run_pooled_task(void *data, size_t index)
  * long as it proves to be, this thread starts alone and goes on while the end is near. */
 static void try_alone(struct job *job, size_t count)
 {
-    static const double longest = 30e-6; /* seconds */
+    static const double longest = 15e-6; /* seconds */
     struct plan *plan = job->launch->plan;
     if (!plan->heavy || job->launch->grid || count == 1 ||
         ++plan->launches_since_trial < LAUNCHES_BETWEEN_TRIALS)
