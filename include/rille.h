@@ -759,7 +759,8 @@ void rille_fault(rille_builder *b, rille_error_kind kind, const char *message);
 
 /* Part of a text, taken as it is if it has no `value`. With one, `text` is one conversion of
  * printf's with no length modifier, such as "%5.2f", and "%s" shows any number or bool as Lua does.
- * With `when`, it is left out unless that holds. */
+ * A `^` just after the `%` rounds a tie away from zero, not to even. With `when`, the piece is left
+ * out unless that holds. */
 typedef struct rille_piece {
     const char *text;
     rille_value *value, *when;

@@ -146,7 +146,7 @@ rille_test(sanitize/address "" env RILLE_TEST_STRIDE=101
     tests/sanitize address,undefined ${PROJECT_BINARY_DIR} -R ${quick_part})
 rille_test(sanitize/thread "" tests/sanitize thread ${PROJECT_BINARY_DIR} -R "^cpu/(threads|loops_from_c|endings)")
 rille_test(current_luajit off tests/current-luajit ${PROJECT_BINARY_DIR}
-    -R "^cpu/(arrays|builder|captures|faults|kernels|language|numbers|types)$")
+    -R "^cpu/(arrays|builder|captures|faults|kernels|language|numbers|print|types)$")
 foreach(check mismatch shared runtime aarch64 ppc64le)
     rille_test(export/${check} off tests/export/run ${check} ${PROJECT_BINARY_DIR})
 endforeach()

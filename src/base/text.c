@@ -15,6 +15,7 @@ bool rille_is_conversion(const char *text)
 {
     if (*text++ != '%')
         return false;
+    text += *text == '^';
     size_t flags = strspn(text, "-+ #0"), width = strspn(text + flags, digits);
     text += flags + width;
     size_t precision = *text == '.' ? strspn(++text, digits) : 0;
@@ -42,14 +43,16 @@ static double as_float(const rille_type *type, rille_datum datum)
     return isnan(number) ? NAN : number; /* the sign of a NaN differs between devices */
 }
 
-/* C rounds a tie to even, and LuaJIT away from zero. Only a short decimal can be one. */
-static void show_float(char *text, size_t size, const char *conversion, double number)
+/* Only a short decimal can be a tie. */
+static void show_float(char *text, size_t size, const char *conversion, double number,
+                       bool rounds_ties_away)
 {
     char exact[2 * CONVERSION_SIZE], wider[CONVERSION_SIZE];
     int length = (int)strlen(conversion) - 1;
     snprintf(text, size, conversion, number);
     snprintf(exact, sizeof exact, "%.32e", fabs(number));
-    if (strtod(text, NULL) == number || !isfinite(number) || strspn(exact + 17, "0") < 17)
+    if (!rounds_ties_away || strtod(text, NULL) == number || !isfinite(number) ||
+        strspn(exact + 17, "0") < 17)
         return;
     snprintf(wider, sizeof wider, "%.*sL%s", length, conversion, conversion + length);
     snprintf(text, size, wider, nextafterl(number, 2.0L * number));
@@ -58,19 +61,22 @@ static void show_float(char *text, size_t size, const char *conversion, double n
 static void write_value(FILE *file, const struct piece *piece, rille_datum datum)
 {
     const rille_type *type = piece->type;
-    int length = (int)strlen(piece->text) - 1;
-    char letter = piece->text[length], text[LONGEST_NUMBER];
+    bool rounds_ties_away = piece->text[1] == '^';
+    char conversion[CONVERSION_SIZE], text[LONGEST_NUMBER];
+    int length =
+        snprintf(conversion, sizeof conversion, "%%%s", piece->text + 1 + rounds_ties_away) - 1;
+    char letter = conversion[length];
     if (letter == 'c') {
-        fprintf(file, piece->text, (int)as_integer(type, datum));
+        fprintf(file, conversion, (int)as_integer(type, datum));
     } else if (strchr("diuoxX", letter)) {
-        snprintf(text, sizeof text, "%.*sll%c", length, piece->text, letter);
+        snprintf(text, sizeof text, "%.*sll%c", length, conversion, letter);
         fprintf(file, text, (long long)as_integer(type, datum));
     } else if (letter != 's') {
-        show_float(text, sizeof text, piece->text, as_float(type, datum));
+        show_float(text, sizeof text, conversion, as_float(type, datum), rounds_ties_away);
         fputs(text, file);
     } else {
         if (is_float(type))
-            show_float(text, sizeof text, "%.14g", as_float(type, datum));
+            show_float(text, sizeof text, "%.14g", as_float(type, datum), rounds_ties_away);
         else if (type->kind == RILLE_BOOL)
             snprintf(text, sizeof text, "%s", datum.boolean ? "true" : "false");
         else
@@ -79,7 +85,7 @@ static void write_value(FILE *file, const struct piece *piece, rille_datum datum
                      : is_signed(type) ? "%" PRId64
                                        : "%" PRIu64,
                      as_integer(type, datum));
-        fprintf(file, piece->text, text);
+        fprintf(file, conversion, text);
     }
 }
 

@@ -1,5 +1,6 @@
 /* Printing, and faults whose messages hold values. */
 #include "lua/lowering.h"
+#include "lua/luajit.h"
 
 struct pieces {
     VECTOR(rille_piece) list;
@@ -8,6 +9,8 @@ struct pieces {
 static void add(struct lowering *l, struct pieces *pieces, const char *text, rille_value *value,
                 rille_value *when)
 {
+    if (value && luajit_prints_ties_away)
+        text = arena_format(&l->t->arena, "%%^%s", text + 1);
     *APPEND(&l->t->arena, pieces->list) = (rille_piece){text, value, when};
 }
 

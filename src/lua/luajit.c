@@ -4,10 +4,10 @@
 
 #include <pthread.h>
 
-bool luajit_is_gc64, luajit_ceil_drops_sign;
+bool luajit_is_gc64, luajit_ceil_drops_sign, luajit_prints_ties_away;
 
 /* Every state finds the same, and only the first may write: others are reading by then. */
-static void remember_traits(bool is_gc64, bool ceil_drops_sign)
+static void remember_traits(bool is_gc64, bool ceil_drops_sign, bool prints_ties_away)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static bool are_known;
@@ -15,6 +15,7 @@ static void remember_traits(bool is_gc64, bool ceil_drops_sign)
     if (!are_known) {
         luajit_is_gc64 = is_gc64;
         luajit_ceil_drops_sign = ceil_drops_sign;
+        luajit_prints_ties_away = prints_ties_away;
     }
     are_known = true;
     pthread_mutex_unlock(&lock);
@@ -37,12 +38,13 @@ void luajit_check_layout(lua_State *L)
 {
     int cdata = lua_gettop(L) - 1;
     luaL_loadstring(L, "local f = {} for i = 1, 2 do f[i] = function() return i end end\n"
-                       "return 1 / math.ceil(-0.75) > 0, f[1], f[2], function() end,\n"
+                       "return string.format('%.2f', 0.125) == '0.13',\n"
+                       "1 / math.ceil(-0.75) > 0, f[1], f[2], function() end,\n"
                        "string.dump(function() end)");
-    lua_call(L, 0, 5);
+    lua_call(L, 0, 6);
     /* Dumps have no flag for GC64, but it always comes with frames of two slots. */
     bool is_gc64 = lua_tostring(L, -1)[DUMP_FLAGS_OFFSET] & DUMP_WIDE_FRAMES;
-    remember_traits(is_gc64, lua_toboolean(L, -5));
+    remember_traits(is_gc64, lua_toboolean(L, -5), lua_toboolean(L, -6));
     if (luajit_prototype(L, -4) != luajit_prototype(L, -3) ||
         luajit_prototype(L, -3) == luajit_prototype(L, -2) ||
         luajit_ctype(lua_topointer(L, cdata)) != lua_tointeger(L, cdata + 1) ||

@@ -17,6 +17,9 @@ extern bool luajit_is_gc64;
 /* Whether math.ceil gives 0, not -0, between -1 and -0.5, as it did on x86 until 2023. */
 extern bool luajit_ceil_drops_sign;
 
+/* Whether 0.125 to two places is 0.13, as it is in older versions, and not C's 0.12. */
+extern bool luajit_prints_ties_away;
+
 /* Finds those out, and raises an error unless the functions below work. It takes, from the top
  * of the stack, an array of 24 bytes with a variable length, and the number of its ctype. */
 void luajit_check_layout(lua_State *L);

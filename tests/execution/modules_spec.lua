@@ -120,7 +120,7 @@ for _, name in ipairs { "blocks.ll", "unoptimized.bc", "older.bc" } do
         it("prints", function()
             local code = ("rille.load(%q):kernel('greet'):launch({grid = 1, block = 1}, 2^40)")
                 :format(modules.folder .. name)
-            assert.equal("thread 1099511627776:  1.50%\n",
+            assert.equal("thread 1099511627776:  1.12%\n",
                 support.shell(support.command .. " -e " .. support.quote(code)).out)
         end)
     end)

@@ -75,7 +75,7 @@ extern "C" __global__ void choose(int *x, int divisor)
 {
     int (*const choices[])(int) = {fibonacci, negated, nullptr};
     int (*chosen)(int) = choices[x[threadIdx.x] % 3];
-    x[threadIdx.x] = chosen(x[threadIdx.x]); // null call
+    x[threadIdx.x] = chosen(x[threadIdx.x]);            // null call
     x[threadIdx.x] = quotient(x[threadIdx.x], divisor); // caller
 }
 
@@ -92,7 +92,7 @@ extern "C" __global__ void sines(float *x)
 
 extern "C" __global__ void greet(long long n)
 {
-    printf("%s %lld: %5.2f%%\n", "thread", n + threadIdx.x, 1.5);
+    printf("%s %lld: %5.2f%%\n", "thread", n + threadIdx.x, 1.125);
 }
 
 struct Two {
@@ -104,11 +104,12 @@ extern "C" __device__ float difference(Two two)
     return two.x - two.y;
 }
 
-namespace shapes {
+namespace shapes
+{
 template <typename T> __global__ void fill(T *x)
 {
     *x = sizeof(T);
 }
 template __global__ void fill(int *x);
 template __global__ void fill(double *x);
-}
+} // namespace shapes
