@@ -118,6 +118,7 @@ rille_test(failures/driver on ${on_scripted_driver} driver)
 if(RILLE_SANITIZERS MATCHES address)
     rille_test(failures/cpu off failures_test allocation)
     rille_test(failures/gpu on ${on_scripted_driver} allocation)
+    set_tests_properties(failures/cpu failures/gpu PROPERTIES TIMEOUT 3600)
 
     add_executable(fuzzer fuzz/fuzzer.c ../src/lua/bytecode.c ../src/base/hash.c)
     target_link_libraries(fuzzer PRIVATE rille_flags rille_support rille_lua PkgConfig::LUAJIT m)
