@@ -8,7 +8,7 @@ local types = require "rille.types"
 ---@field launch fun(self: rille.Compiled, setup: rille.Setup, ...: any)
 ---@field parallel_for fun(self: rille.Compiled, counts: rille.Counts, ...: any)
 ---@field reduce fun(self: rille.Compiled, counts: rille.Counts, ...: any): any
----@field ptx fun(self: rille.Compiled, options: {target: string?, quick: boolean?}?): string
+---@field ptx fun(self: rille.Compiled, options: rille.PtxOptions?): string
 ---@field ir fun(self: rille.Compiled, options: {target: string?}?): string
 ---@field show fun(self: rille.Compiled, stage: rille.Stage, options: {target: string?}?): string
 ---@field signature fun(self: rille.Compiled): string, rille.Type[]

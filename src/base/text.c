@@ -50,9 +50,10 @@ static void show_float(char *text, size_t size, const char *conversion, double n
     char exact[2 * CONVERSION_SIZE], wider[CONVERSION_SIZE];
     int length = (int)strlen(conversion) - 1;
     snprintf(text, size, conversion, number);
+    if (!rounds_ties_away || !isfinite(number) || strtod(text, NULL) == number)
+        return;
     snprintf(exact, sizeof exact, "%.32e", fabs(number));
-    if (!rounds_ties_away || strtod(text, NULL) == number || !isfinite(number) ||
-        strspn(exact + 17, "0") < 17)
+    if (strspn(exact + 17, "0") < 17)
         return;
     snprintf(wider, sizeof wider, "%.*sL%s", length, conversion, conversion + length);
     snprintf(text, size, wider, nextafterl(number, 2.0L * number));

@@ -100,11 +100,11 @@ LLVMValueRef widen_access(struct widening *w, LLVMValueRef instruction)
         LLVMGetVolatile(instruction) || is_uniform(w, address))
         return NULL;
     LLVMTypeRef type = LLVMTypeOf(is_store ? value : instruction);
-    struct places access = {is_consecutive(w, instruction) ? base_of(w, address)
-                                                           : vector_of(w, address),
+    bool is_whole = is_consecutive(w, instruction);
+    struct places access = {is_whole ? base_of(w, address) : vector_of(w, address),
                             LLVMGetAlignment(instruction)};
     value = value ? vector_of(w, value) : NULL;
-    return is_consecutive(w, instruction) && !LLVMIsConstant(w->mask) && !has_quick_masks()
+    return is_whole && !LLVMIsConstant(w->mask) && !has_quick_masks()
                ? move_whole_if_able(w, instruction, type, access, value)
                : move(w, type, access, value);
 }

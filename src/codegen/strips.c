@@ -114,9 +114,10 @@ bool strips_prepare(struct ir *ir, const struct plan *plan, struct variant *vari
         width /= 2;
     for (int size = ir_size_of(survey.body); size > LARGE_BODY && width > NARROWEST; size /= 2)
         width /= 2;
-    bool has_single_rows = row == 1 && unrolls_rows(plan, variant);
-    if (!survey.wants_strips || width < NARROWEST ||
-        (!has_single_rows && (row == 1 || unrolls_rows(plan, variant))))
+    /* Rows of one that are unrolled leave the axis before them to run side by side. */
+    bool unrolls = unrolls_rows(plan, variant), has_single_rows = unrolls && row == 1;
+    bool has_long_axis = unrolls ? row == 1 : row != 1;
+    if (!survey.wants_strips || width < NARROWEST || !has_long_axis)
         return true;
     struct ir copy = ir_open(LLVMCloneModule(ir->module));
     bool is_done = false,

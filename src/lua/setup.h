@@ -19,7 +19,7 @@ struct text_options {
 };
 #define QUICK_REFUSAL "only a kernel's PTX has the option quick"
 
-/* For PTX or IR: gives the target, which the table keeps, or NULL. `block` is NULL where there is
+/* For PTX or IR: the table keeps the target. `block` is NULL where there is
  * no such option. */
 struct text_options check_text_options(lua_State *L, const struct binding *binding, int table,
                                        int block[3]);

@@ -11,9 +11,6 @@ function choices.from(bytes)
     function chooser.of(list)
         return list[chooser.number(#list) + 1]
     end
-    function chooser.has_more()
-        return taken < #bytes
-    end
     return chooser
 end
 
