@@ -2,6 +2,7 @@
  * a prompt needs. */
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/files.h"
@@ -83,12 +84,15 @@ static void *ask_gate(void *context)
     return NULL;
 }
 
-/* Starts asking the gate on another thread, and gives whether that was over within so many seconds.
- * Without a number it waits for the answer. Nothing else of rille's may be called in between. */
+/* Starts asking the gate on another thread, unless the GPU is off, and gives whether that was over
+ * within so many seconds. Without a number it waits for the answer. Nothing else of rille's may be
+ * called in between. */
 static int await_gate(lua_State *L)
 {
     struct binding *binding = binding_of(L);
-    if (!binding->is_asking && lua_isnumber(L, 1))
+    bool may_be_slow = lua_isnumber(L, 1) && !binding->is_asking &&
+                       strcmp(rille_option(binding->context, "gpu"), "off") != 0;
+    if (may_be_slow)
         binding->is_asking = pthread_create(&binding->asker, NULL, ask_gate, binding->context) == 0;
     struct timespec until;
     clock_gettime(CLOCK_REALTIME, &until);
