@@ -142,27 +142,27 @@ function cases.run(case, number, x, k, y)
     rille.parallel_for(#y, assert(load(cases.lua(case, number)))(x, k, y))
 end
 
--- Gives x, k and y; and a function that launches a peer's kernel on them, and gives the address of
--- its results. Those are in one of so many rows of their own.
+-- Gives x, k and y; and a function that launches a peer's kernel on copies of them, and gives the
+-- address of its results. Those are in one of so many rows of their own.
 function cases.data(cuda, rows)
     local length = cases.COUNT + cases.SLACK
     local x, k = rille.zeros(rille.f32, length), rille.zeros(rille.i32, length)
     rille.parallel_for(length, function(i)
         x[i], k[i] = i % 16 / 16, i * 7 % 64
     end)
-    rille.sync()
-    local results, parameters = cuda and cuda.ones(cases.COUNT * (rows or 1)), {}
+    local results, parameters = cuda.ones(cases.COUNT * (rows or 1)), {}
+    local their_x, their_k = cuda.upload("float", x:totable()), cuda.upload("int", k:totable())
     local function row_at(row)
         return results + 4 * cases.COUNT * (row - 1)
     end
-    for row = 1, cuda and (rows or 1) or 0 do
+    for row = 1, rows or 1 do
         parameters[row] = cuda.parameters {
             "int",
             cases.COUNT,
-            "void *",
-            x:pointer(),
-            "void *",
-            k:pointer(),
+            "uint64_t",
+            their_x,
+            "uint64_t",
+            their_k,
             "uint64_t",
             row_at(row),
         }

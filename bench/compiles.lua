@@ -25,13 +25,17 @@ local function python_times()
         end
         measure.write(("%s/%d.result"):format(folder, position), tostring(case.result))
     end
-    for line in
-        io.popen(
-            ("python3 -W ignore '%s' %s %d"):format(measure.path "compiles.py", folder, #cases)
-        )
-            :lines()
-    do
-        times[#times + 1] = line
+    local processes = {}
+    for position, peer in ipairs { "CuPy", "Triton", "Numba" } do
+        local command = "python3 -W ignore '%s' %s %s %d"
+        processes[position] =
+            io.popen(command:format(measure.path "compiles.py", peer, folder, #cases))
+    end
+    for position in ipairs(cases) do
+        times[position] = ""
+        for _, process in ipairs(processes) do
+            times[position] = times[position] .. " | " .. (process:read() or "failed")
+        end
     end
     os.execute("rm -r " .. folder)
     return times
@@ -57,17 +61,15 @@ for position, case in ipairs(cases) do
         rille.parallel_for(#y, assert(load(text))(x, k, y))
         return y[PLACE]
     end)
-    for name, route in pairs(nvrtc.routes) do
-        contenders[name] = checked(
+    local times = nvrtc.race(ROUNDS, contenders, function(route)
+        return checked(
             cases.cuda,
             cuda.in_context(function(text)
                 return cuda.read_float(launch(cuda.compile(text, unpack(route)), 1), PLACE)
             end)
         )
-    end
-    local times = measure.race(ROUNDS, contenders)
-    local _, optimising = measure.fastest(times, "^optimising")
-    local _, fast = measure.fastest(times, "^fast")
+    end)
+    local optimising, fast = times.optimising, times.fast
     ratios[1][position], ratios[2][position] = optimising / times.rille, fast / times.rille
     rows[position] = ("%s | %.1f | %.1f | %.1f | %.2f | %.2f"):format(
         case.title,
@@ -85,7 +87,7 @@ measure.row(
         .. " | CuPy (ms) | Triton (ms) | Numba (ms)"
 )
 for position, row in ipairs(rows) do
-    measure.row("%s | %s", row, others[position] or "failed | failed | failed")
+    measure.row("%s%s", row, others[position])
 end
 measure.row(
     "Geometric mean | | | | %.2f | %.2f | | |",

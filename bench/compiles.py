@@ -1,15 +1,17 @@
-"""compiles.py FOLDER COUNT: for each kernel that compiles.lua has left there, prints the milliseconds
-that CuPy, Triton and Numba take to its first result."""
+"""compiles.py CuPy|Triton|Numba FOLDER COUNT: for each kernel that compiles.lua has left there,
+prints the milliseconds that this peer takes to its first result."""
 import importlib.util
 import itertools
 import math
 import os
 import pathlib
+import signal
 import statistics
 import sys
 import time
 
-folder, COUNT, SLACK, PLACE, ROUNDS, PATIENCE = pathlib.Path(sys.argv[1]), 4096, 4096, 65, 3, 5
+peer, folder = sys.argv[1], pathlib.Path(sys.argv[2])
+COUNT, SLACK, PLACE, ROUNDS, PATIENCE, LIMIT = 4096, 4096, 65, 3, 3, 30
 os.environ.update(CUPY_CACHE_IN_MEMORY="1", TRITON_CACHE_DIR=str(folder / "cache"))
 
 import numpy  # noqa: E402
@@ -44,7 +46,7 @@ def kernel(x, k, y):
 
 
 def kernel_from(source, number):
-    path = folder / f"kernel{number}.py"
+    path = folder / f"{peer}{number}.py"
     path.write_text(source)
     spec = importlib.util.spec_from_file_location(path.stem, path)
     module = importlib.util.module_from_spec(spec)
@@ -52,7 +54,7 @@ def kernel_from(source, number):
     return module.kernel
 
 
-def run(peer, text, number):
+def run(text, number):
     if peer == "CuPy":
         cupy.RawKernel(text, "kernel")((COUNT // 256,), (256,), (numpy.int32(COUNT), x, k, y))
     elif peer == "Triton":
@@ -62,28 +64,34 @@ def run(peer, text, number):
     return float(y[PLACE])
 
 
-def milliseconds(peer, case):
+def milliseconds(case):
     times, expected = [], float((folder / f"{case}.result").read_text())
     while len(times) < ROUNDS and sum(times) < PATIENCE:
         number = next(numbers)
         text = (folder / f"{case}.{peer}").read_text().replace("NUMBER", str(number))
         start = time.perf_counter()
-        result = run(peer, text, number)
+        result = run(text, number)
         times.append(time.perf_counter() - start)
         assert math.isclose(result, expected + number, rel_tol=1e-3), "its result is wrong"
     return f"{statistics.median(times) * 1e3:.0f}"
 
 
-def cell(peer, case):
+def give_up(*_):
+    raise TimeoutError
+
+
+def cell(case):
+    signal.alarm(LIMIT)
     try:
-        return milliseconds(peer, case)
+        return milliseconds(case)
+    except TimeoutError:
+        return f"over {LIMIT * 1000}"
     except Exception as failure:
         print(peer, "failed on kernel", case, repr(failure)[:200], file=sys.stderr)
         return "failed"
 
 
-PEERS = "CuPy", "Triton", "Numba"
-for peer in PEERS:
-    cell(peer, 1)
-for case in range(1, int(sys.argv[2]) + 1):
-    print(" | ".join(cell(peer, case) for peer in PEERS), flush=True)
+signal.signal(signal.SIGALRM, give_up)
+cell(1)
+for case in range(1, int(sys.argv[3]) + 1):
+    print(cell(case), flush=True)

@@ -61,6 +61,14 @@ cuda.ones = cuda.in_context(function(count)
     return address
 end)
 
+cuda.upload = cuda.in_context(function(c_type, list)
+    local values = ffi.new(c_type .. "[?]", #list, list)
+    local address = output("uint64_t", driver.cuMemAlloc_v2, ffi.sizeof(values))
+    driver.cuMemcpyHtoDAsync_v2(address, values, ffi.sizeof(values), cuda.stream)
+    cuda.wait()
+    return address
+end)
+
 function cuda.load(image, name)
     local module = output("void *", driver.cuModuleLoadData, image)
     return output("void *", driver.cuModuleGetFunction, module, name)

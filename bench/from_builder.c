@@ -89,10 +89,10 @@ float builder_first_result(bool is_stencil, int number)
     return *(float *)rille_array_access(to[is_stencil], SIDE + 1, 1, RILLE_READ, NULL);
 }
 
-static bool to_ptx(int number, const char *target)
+bool builder_to_ptx(bool is_stencil, int number, const char *target, bool is_quick)
 {
-    rille_kernel *kernel = build(true, number);
-    char *ptx = rille_kernel_ptx(kernel, target, NULL);
+    rille_kernel *kernel = build(is_stencil, number);
+    char *ptx = (is_quick ? rille_kernel_quick_ptx : rille_kernel_ptx)(kernel, target, NULL);
     bool is_made = ptx;
     free(ptx);
     rille_kernel_free(kernel);
@@ -140,7 +140,8 @@ static void *compile_share(void *data)
     struct share *share = data;
     for (int number = share->first_number; number < share->first_number + share->count; number++) {
         rille_kernel *kernel = share->target ? NULL : build(true, number);
-        share->succeeded &= kernel ? run(kernel, true) : to_ptx(number, share->target);
+        share->succeeded &=
+            kernel ? run(kernel, true) : builder_to_ptx(true, number, share->target, false);
         rille_kernel_free(kernel);
     }
     return NULL;

@@ -33,16 +33,19 @@ function measure.mean(ratios)
     return math.exp(logarithms / #ratios)
 end
 
--- Each contender's median time in seconds. It is given the round's number, and may return a time of
--- its own. The first two rounds only warm up.
+-- A contender's time in seconds, which it may measure and return itself.
+function measure.turn(run, round)
+    local start = measure.now()
+    return run(round) or measure.now() - start
+end
+
+-- Each contender's median time. It is given the round's number. The first two only warm up.
 function measure.race(rounds, contenders)
     local times, medians = {}, {}
     for round = -1, rounds do
         for name, run in pairs(contenders) do
-            local start = measure.now()
-            local own_time = run(round + 2)
             times[name] = times[name] or {}
-            times[name][math.max(round, 1)] = own_time or measure.now() - start
+            times[name][math.max(round, 1)] = measure.turn(run, round + 2)
         end
     end
     for name, list in pairs(times) do

@@ -24,6 +24,20 @@ for _, form in ipairs { "PTX", "CUBIN" } do
     end
 end
 
+-- Races the contenders against the fastest route of each kind, which a heat chooses. `peer(route)`
+-- gives a contender, or nil. The times of those two are called "optimising" and "fast".
+function nvrtc.race(rounds, contenders, peer)
+    local peers, heat = {}, {}
+    for name, route in pairs(nvrtc.routes) do
+        peers[name] = peer(route)
+        heat[name] = peers[name] and math.min(measure.turn(peers[name]), measure.turn(peers[name]))
+    end
+    for _, kind in ipairs { "optimising", "fast" } do
+        contenders[kind] = peers[measure.fastest(heat, "^" .. kind)]
+    end
+    return measure.race(rounds, contenders)
+end
+
 -- `form` is "PTX" or "CUBIN".
 function nvrtc.image(source, target, form, flags)
     local options =

@@ -40,8 +40,8 @@ local function race(title, kinds)
             values[row] = results[row - 1][PLACE]
         end
     end)
-    for name, route in pairs(nvrtc.routes) do
-        contenders[name] = checked(
+    local times = nvrtc.race(ROUNDS, contenders, function(route)
+        return checked(
             cases.cuda,
             cuda.in_context(function(texts, values)
                 local module = cuda.output(
@@ -65,10 +65,8 @@ local function race(title, kinds)
                 end
             end)
         )
-    end
-    local times = measure.race(ROUNDS, contenders)
-    local _, optimising = measure.fastest(times, "^optimising")
-    local _, fast = measure.fastest(times, "^fast")
+    end)
+    local optimising, fast = times.optimising, times.fast
     measure.row(
         "%s | %.0f | %.0f | %.0f | %.2f | %.2f",
         title,

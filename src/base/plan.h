@@ -34,6 +34,7 @@ enum {
     VARIANT_LARGE = 16,  /* the loop can give each thread of a GPU several iterations */
     VARIANT_WIDE = 32,   /* and its last two counts are long enough for any tile */
     VARIANT_KEYS = 64,
+    NO_KEY = 128,               /* it could not be made, and fits no launch */
     GENERAL_KEY = VARIANT_FULL, /* for code that must do for any launch */
 };
 
@@ -158,6 +159,7 @@ struct variant {
     const struct foldable *folded;
     int folded_count;
     struct variant *next;
+    rille_error *failure; /* of its errand */
 
     bool has_lines; /* in its PTX; or for perf */
     char *image;    /* PTX with its final zero, a cubin or a host object, until it is loaded */
@@ -266,6 +268,7 @@ struct plan {
      */
     bool is_assembled;
     bool has_addresses; /* of this process, in its code */
+    bool is_opaque;     /* it has inline PTX, or makes a pointer of a number */
     /* It was exported, and so has one variant for each device, which does for any launch. */
     const struct stamp *stamp;
 
@@ -295,7 +298,8 @@ struct plan {
     struct variant *variants[DEVICE_KINDS]; /* lists */
     VECTOR(struct foldable) foldables;
     int foldings, block_shapes; /* how many of each have been tried */
-    bool was_launched, has_loosened;
+    _Atomic bool was_launched;
+    bool has_loosened;
     double work; /* iterations and rounds of their loops so far, as far as that decides anything */
     struct errand *errand; /* a variant that is being made in the background */
     bool stays_in_foreground;

@@ -90,6 +90,7 @@ rille_value *rille_inline_ptx(rille_builder *b, const rille_type *result, const 
                           : NULL;
     if (!converted)
         return NULL;
+    b->module->plan->is_opaque = true;
     LLVMTypeRef returned =
         results > 1 ? LLVMStructTypeInContext(ir->context, types, (unsigned)results, false)
         : results   ? types[0]

@@ -124,9 +124,11 @@ static rille_value *convert(rille_builder *b, const char *call, const rille_type
         return complex_convert(b, type, x);
     if (is_address(type) && (is_address(x->type) || x->type->kind == RILLE_ARRAY))
         return is_plain(b, "a pointer", x->type) ? scalar_value(b, type, x->parts[0]) : NULL;
-    if (is_address(type) && is_integer(x->type))
+    if (is_address(type) && is_integer(x->type)) {
+        b->module->plan->is_opaque = true;
         return scalar_value(
             b, type, LLVMBuildIntToPtr(b->ir.at, cast(b, TYPE(I64), x, proven), b->ir.pointer, ""));
+    }
     if (is_integer(type) && is_address(x->type))
         return scalar_value(b, type,
                             LLVMBuildPtrToInt(b->ir.at, x->parts[0], ir_type(&b->ir, type), ""));

@@ -159,7 +159,7 @@ static const rille_array *variables_for(rille_module *module, rille_stream *stre
 void *module_variables(rille_module *module, rille_stream *stream, rille_error **error)
 {
     const rille_array *block = variables_for(module, stream, error);
-    return block ? rille_array_address(block, stream, error) : NULL;
+    return block ? array_address(block, stream, error) : NULL;
 }
 
 rille_array *rille_module_variable(rille_module *module, const char *name,

@@ -42,8 +42,10 @@ void rille_kernel_free(rille_kernel *kernel)
 {
     if (!kernel || --kernel->references)
         return;
+    pthread_mutex_lock(&kernel->plan->lock);
     errand_collect(kernel->plan, true);
     kernel->plan->kernel = NULL;
+    pthread_mutex_unlock(&kernel->plan->lock);
     plan_release(kernel->plan);
     module_free(kernel->module);
     rille_context_free(kernel->context);

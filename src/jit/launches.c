@@ -135,7 +135,7 @@ bool rille_reduce_into(rille_stream *stream, rille_kernel *reduction, const int6
                     element_count(into) ? into->type->element->name : "none");
     rille_datum slots[MOST_SLOTS];
     struct launch launch = {
-        .plan = plan, .slots = slots, .destination = rille_array_address(into, stream, error)};
+        .plan = plan, .slots = slots, .destination = array_address(into, stream, error)};
     return launch.destination && place_arguments(stream, plan, arguments, slots, error) &&
            run_launch(stream, &launch, counts, bytes, error);
 }

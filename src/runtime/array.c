@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "runtime/backlog.h"
 
 /* Far beyond any machine, and small enough that sizes and indices are exact in a double. */
 static const double most_bytes = 0x1p48;
@@ -155,7 +156,7 @@ bool array_is_for(const rille_array *array, const char *name, const rille_stream
                       device_word(stream->device));
 }
 
-void *rille_array_address(const rille_array *array, rille_stream *stream, rille_error **error)
+void *array_address(const rille_array *array, rille_stream *stream, rille_error **error)
 {
     if (!array_is_for(array, NULL, stream, error) || !buffer_hand_to(array->buffer, stream, error))
         return NULL;
@@ -163,6 +164,16 @@ void *rille_array_address(const rille_array *array, rille_stream *stream, rille_
     if (!stream->device->host_addressable)
         stream_mark_busy(stream);
     return array->buffer->memory + array->offset;
+}
+
+void *rille_array_address(const rille_array *array, rille_stream *stream, rille_error **error)
+{
+    void *address = array_address(array, stream, error);
+    if (address) {
+        buffer_expose(array->buffer);
+        backlog_flush(stream);
+    }
+    return address;
 }
 
 void rille_array_free(rille_array *array)

@@ -17,6 +17,8 @@ rille_array *view_new(rille_array view, rille_error **error);
 bool array_is_for(const rille_array *array, const char *name, const rille_stream *stream,
                   rille_error **error);
 bool array_is_plain(const rille_array *array, const char *user, rille_error **error);
+/* As rille_array_address, for work of rille's own. */
+void *array_address(const rille_array *array, rille_stream *stream, rille_error **error);
 
 static inline int64_t element_count(const rille_array *array)
 {

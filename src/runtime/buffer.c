@@ -89,6 +89,7 @@ static void release_memory(struct rille_buffer *buffer)
         device->operations->wait(buffer->stream, NULL, NULL);
         buffer->release(buffer->owner);
     }
+    device->exposed_buffers -= buffer->is_exposed;
     device->live_buffers--;
 }
 
@@ -134,6 +135,12 @@ static void watch_stream(struct rille_buffer *buffer)
     buffer->window.busy = buffer->window.is_shared || buffer->is_discarded || !buffer->window.pages
                               ? &always
                               : &buffer->stream->busy;
+}
+
+void buffer_expose(struct rille_buffer *buffer)
+{
+    if (!atomic_exchange(&buffer->is_exposed, true))
+        buffer->device->exposed_buffers++;
 }
 
 void buffer_share(struct rille_buffer *buffer)
@@ -196,6 +203,8 @@ static struct rille_buffer *buffer_finish(struct rille_buffer *buffer, rille_str
     buffer->is_direct = direct;
     belong_to(buffer, stream);
     stream->device->live_buffers++;
+    if (buffer->kind != BUFFER_OWN)
+        buffer_expose(buffer);
     return buffer;
 }
 

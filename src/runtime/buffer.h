@@ -31,7 +31,7 @@ struct rille_buffer {
     /* Its memory stays while there is a pin. Being undiscarded is one, and whatever keeps the
      * address has another. */
     _Atomic int pins;
-    _Atomic bool is_discarded;
+    _Atomic bool is_discarded, is_exposed;
 
     pthread_mutex_t lock;         /* around changes of the rest, and of the mirror */
     rille_stream *_Atomic stream; /* that used it last */
@@ -50,6 +50,8 @@ void buffer_pin(struct rille_buffer *buffer);
 void buffer_unpin(struct rille_buffer *buffer);
 void buffer_discard(struct rille_buffer *buffer);
 
+/* Its address is known outside rille, so work on it cannot be left in a backlog. */
+void buffer_expose(struct rille_buffer *buffer);
 /* From now on another library may use the memory at any time. */
 void buffer_share(struct rille_buffer *buffer);
 

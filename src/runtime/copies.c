@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "runtime/array.h"
+#include "runtime/backlog.h"
 #include "runtime/graph.h"
 
 static size_t bytes_in(const rille_array *array)
@@ -25,6 +26,7 @@ static bool is_usable(const rille_array *array, rille_error **error)
 
 bool step_now(rille_stream *stream, const struct step *step, rille_error **error)
 {
+    backlog_flush(stream);
     stream->busy |= !stream->device->host_addressable;
     return step->from ? stream_copy(stream, AMONG_GPUS, step->to, step->from, step->size, error)
                       : stream->device->operations->clear(stream, step->to, step->size, error);
@@ -111,7 +113,7 @@ bool rille_array_copy(rille_stream *stream, rille_array *to, const rille_array *
 
 bool rille_array_clear(rille_stream *stream, rille_array *to, rille_error **error)
 {
-    void *address = is_usable(to, error) ? rille_array_address(to, stream, error) : NULL;
+    void *address = is_usable(to, error) ? array_address(to, stream, error) : NULL;
     if (!address || !element_count(to))
         return address;
     if (to->buffer->kind == BUFFER_STAGED)

@@ -18,6 +18,7 @@ struct launch {
     /* If it is not NULL the launch is only described here, for the embedder to make. */
     rille_cuda_launch *prepared;
     bool wants_general_code, is_recorded;
+    bool can_wait;     /* for its code, in a backlog */
     void *destination; /* on the device, for the result of a reduction that is not waited for */
     /* If it is not NULL the launch only gets its hot variant, and the device describes that here.
      */
@@ -41,7 +42,8 @@ struct step {
 struct device;
 
 /* A stream's work is queued in one order. A copy is over, as far as its host side is concerned,
- * when it returns. Only `launch` and `wait` need the stream's lock. */
+ * when it returns. Only `wait` needs the stream's lock. Each operation that uses the queue flushes
+ * its backlog first, but for `launch`, and for `clear`, which new memory needs. */
 struct device_operations {
     bool (*open_stream)(rille_stream *stream, rille_error **error);
     /* The stream is idle, or was only partly opened. */
@@ -126,7 +128,7 @@ struct device {
     char poison[1024];
     _Atomic bool is_poisoned;
 
-    _Atomic int64_t live_buffers;
+    _Atomic int64_t live_buffers, exposed_buffers;
     _Atomic uint64_t launches, ready_launches;
 };
 

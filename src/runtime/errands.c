@@ -1,31 +1,45 @@
 #include "runtime/errands.h"
 
-enum { MOST_RUNNING = 4 };
+#include <sched.h>
+
+enum { MOST_THREADS = 16, MOST_FOR_HOT_CODE = 4 };
 
 struct errand {
+    struct errand *_Atomic next;
     struct plan *plan;
-    struct variant *variant; /* NULL after a failure */
-    _Atomic bool is_done;
+    struct variant *variant;
+    bool is_full;
+    _Atomic enum { QUEUED, RUNNING, DONE } state;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t finished = PTHREAD_COND_INITIALIZER;
-static _Atomic int running;
+static struct errand *_Atomic queue;
+static _Atomic int threads;
 /* Of those who wait until none runs. Other threads start none meanwhile, or that might never be. */
 static _Atomic int waiting;
 
-bool variant_make(struct plan *plan, struct variant *variant, rille_error **error)
+int thread_allowance(const rille_embedder *embedder)
+{
+    cpu_set_t allowed;
+    if (embedder->cpu_threads)
+        return embedder->cpu_threads;
+    return sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : CPU_COUNT(&allowed);
+}
+
+static bool compile_and_load(struct plan *plan, struct variant *variant, rille_error **error)
 {
     struct device *device = variant->device;
     if (plan->compile(plan->kernel, &device->target, variant, error) &&
         device->operations->load(device, plan, variant, error))
         return true;
-    plan->discard(variant);
+    variant->module = NULL;
+    variant->key = NO_KEY;
     return false;
 }
 
 /* It goes last, so that one which folds more is still found first. */
-void plan_add_variant(struct plan *plan, struct variant *variant)
+static void add_variant(struct plan *plan, struct variant *variant)
 {
     struct variant **link = &plan->variants[variant->device->target.device];
     while (*link)
@@ -33,11 +47,70 @@ void plan_add_variant(struct plan *plan, struct variant *variant)
     *link = variant;
 }
 
+/* Gives what points to it in the queue; for NULL, the queue's end. */
+static struct errand *_Atomic *link_to(const struct errand *errand)
+{
+    struct errand *_Atomic *link = &queue;
+    while (*link != errand)
+        link = &(*link)->next;
+    return link;
+}
+
+/* It needs the lock, and lets go of it meanwhile. */
+static void run(struct errand *errand)
+{
+    *link_to(errand) = errand->next;
+    errand->state = RUNNING;
+    pthread_mutex_unlock(&lock);
+    compile_and_load(errand->plan, errand->variant, &errand->variant->failure);
+    pthread_mutex_lock(&lock);
+    errand->state = DONE;
+    pthread_cond_broadcast(&finished);
+}
+
+static void *run_queue(void *unused)
+{
+    pthread_mutex_lock(&lock);
+    while (queue)
+        run(queue);
+    threads--;
+    pthread_cond_broadcast(&finished);
+    pthread_mutex_unlock(&lock);
+    return unused;
+}
+
+/* It needs the lock. An errand that no thread takes is run by whoever waits for it. */
+static void add_thread(void)
+{
+    pthread_t thread;
+    if (queue && threads < MOST_THREADS &&
+        threads < thread_allowance(&queue->variant->device->embedder) &&
+        pthread_create(&thread, NULL, run_queue, NULL) == 0) {
+        pthread_detach(thread);
+        threads++;
+    }
+}
+
+bool variant_make(struct plan *plan, struct variant *variant, rille_error **error)
+{
+    if (queue && !waiting) {
+        pthread_mutex_lock(&lock);
+        add_thread();
+        pthread_mutex_unlock(&lock);
+    }
+    bool is_made = compile_and_load(plan, variant, error);
+    if (is_made)
+        add_variant(plan, variant);
+    else
+        plan->discard(variant);
+    return is_made;
+}
+
 static void hold_errands(void)
 {
     waiting++;
     pthread_mutex_lock(&lock);
-    while (running)
+    while (threads)
         pthread_cond_wait(&finished, &lock);
     waiting--;
 }
@@ -55,6 +128,9 @@ static void allow_errands_in_child(void)
 
 void errands_finish(void)
 {
+    pthread_mutex_lock(&lock);
+    add_thread();
+    pthread_mutex_unlock(&lock);
     hold_errands();
     allow_errands();
 }
@@ -63,7 +139,8 @@ static void finish_at_exit(int status, void *data)
 {
     (void)status, (void)data;
     waiting++; /* for good */
-    errands_finish();
+    hold_errands();
+    allow_errands();
 }
 
 /* A child would have the locks of a compile but not its thread, and the driver shuts down at exit.
@@ -74,59 +151,42 @@ static void watch_process(void)
     on_exit(finish_at_exit, NULL);
 }
 
-static void *run_errand(void *data)
+bool errand_can_start(unsigned key)
 {
-    struct errand *errand = data;
-    if (!variant_make(errand->plan, errand->variant, NULL))
-        errand->variant = NULL;
-    pthread_mutex_lock(&lock);
-    errand->is_done = true;
-    running--;
-    pthread_cond_broadcast(&finished);
-    pthread_mutex_unlock(&lock);
-    return NULL;
+    return !waiting && (!(key & VARIANT_FULL) || threads < MOST_FOR_HOT_CODE);
 }
 
-bool errand_can_start(void)
-{
-    return running < MOST_RUNNING && !waiting;
-}
-
-void errand_start(struct plan *plan, struct variant *variant)
+bool errand_start(struct plan *plan, struct variant *variant)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_process);
-    struct errand *errand = malloc(sizeof *errand);
-    if (errand)
-        *errand = (struct errand){plan, variant, false};
-    pthread_t thread;
-    pthread_mutex_lock(&lock);
-    if (errand && pthread_create(&thread, NULL, run_errand, errand) == 0) {
-        pthread_detach(thread);
-        running++;
-        plan->errand = errand;
+    if (!(plan->errand = malloc(sizeof *plan->errand))) {
+        plan->discard(variant);
+        return false;
     }
+    *plan->errand = (struct errand){NULL, plan, variant, variant->key & VARIANT_FULL, QUEUED};
+    pthread_mutex_lock(&lock);
+    *link_to(NULL) = plan->errand;
+    if (plan->errand->is_full || queue->next)
+        add_thread();
     pthread_mutex_unlock(&lock);
-    if (plan->errand)
-        return;
-    free(errand);
-    plan->discard(variant);
-    plan->stays_in_foreground = true;
+    return true;
 }
 
 void errand_collect(struct plan *plan, bool waits)
 {
     struct errand *errand = plan->errand;
-    if (!errand || !(waits || errand->is_done))
+    if (!errand || (errand->is_full && !waits && errand->state != DONE))
         return;
     pthread_mutex_lock(&lock);
-    while (!errand->is_done)
+    if (errand->state == QUEUED)
+        run(errand);
+    while (errand->state != DONE)
         pthread_cond_wait(&finished, &lock);
     pthread_mutex_unlock(&lock);
-    if (errand->variant)
-        plan_add_variant(plan, errand->variant);
+    add_variant(plan, errand->variant);
     /* The next launch then meets the same error, and can report it. */
-    plan->stays_in_foreground |= !errand->variant;
+    plan->stays_in_foreground |= errand->variant->key == NO_KEY;
     plan->errand = NULL;
     free(errand);
 }

@@ -1,23 +1,28 @@
-/* Makes a plan's variant on a thread of its own, while launches go on with quick code. */
+/* Makes plans' variants on other threads: hot code while launches go on with quick code, and the
+ * quick code of launches in a backlog (backlog.h). */
 #ifndef RILLE_RUNTIME_ERRANDS_H
 #define RILLE_RUNTIME_ERRANDS_H
 
 #include "runtime/device.h"
 
-/* Compiles and loads the variant on this thread, or discards it. */
+/* These four need the plan's lock. A plan has one errand at a time. */
+
+/* Compiles and loads the variant on this thread and adds it to the plan, or discards it. */
 bool variant_make(struct plan *plan, struct variant *variant, rille_error **error);
 
-/* These need the plan's lock, or its last user. A plan has one errand at a time. */
-
-/* Whether the process has few enough for another. */
-bool errand_can_start(void);
-/* Takes the variant. */
-void errand_start(struct plan *plan, struct variant *variant);
-/* Adds the variant to the plan if it is ready, or with `waits` once it is. */
+/* Whether the process has room for another, with this key. */
+bool errand_can_start(unsigned key);
+/* Takes the variant, or discards it. A quick one gets a thread only once something else is to be
+ * compiled, since whoever waits for it is quicker to make it than to hand it over. */
+bool errand_start(struct plan *plan, struct variant *variant);
+/* Adds the variant to the plan, with its `failure` if it has one. A full one that is not ready is
+ * left alone, unless this `waits`. */
 void errand_collect(struct plan *plan, bool waits);
-void plan_add_variant(struct plan *plan, struct variant *variant);
 
-/* Waits until none in the process is running. */
+/* Waits until the process has none left to run. */
 void errands_finish(void);
+
+/* How many threads may work at once for this embedder. */
+int thread_allowance(const rille_embedder *embedder);
 
 #endif

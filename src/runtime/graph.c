@@ -28,15 +28,8 @@ static bool hold_plan(rille_graph *graph, struct plan *plan)
 
 bool graph_add_launch(rille_graph *graph, const struct launch *launch, rille_error **error)
 {
-    struct arena *arena = &graph->arena;
     struct launch kept = *launch;
-    const void *sizes =
-        launch->grid ? (kept.grid = arena_copy(arena, launch->grid, sizeof *launch->grid))
-                     : (const void *)(kept.counts =
-                                          arena_copy(arena, launch->counts,
-                                                     (size_t)launch->plan->rank * sizeof(int64_t)));
-    kept.slots = arena_copy(arena, launch->slots, (size_t)slot_count(launch->plan) * SLOT_BYTES);
-    if (!sizes || !kept.slots || !hold_plan(graph, launch->plan))
+    if (!launch_keep(&graph->arena, &kept) || !hold_plan(graph, launch->plan))
         return fail_memory(error);
     graph->launch_count++;
     return graph_add(graph, (struct step){.launch = kept}, error);

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/types.h"
 #include "runtime/array.h"
+#include "runtime/backlog.h"
 #include "runtime/graph.h"
 #include "runtime/output.h"
 #include "runtime/profile.h"
@@ -138,10 +139,22 @@ static bool measure_loop(struct launch *launch, rille_error **error)
     return true;
 }
 
+bool launch_keep(struct arena *arena, struct launch *launch)
+{
+    const struct plan *plan = launch->plan;
+    if (launch->grid)
+        launch->grid = arena_copy(arena, launch->grid, sizeof *launch->grid);
+    else
+        launch->counts = arena_copy(arena, launch->counts, (size_t)plan->rank * sizeof(int64_t));
+    launch->slots = arena_copy(arena, launch->slots, (size_t)slot_count(plan) * SLOT_BYTES);
+    return launch->slots && (launch->grid || launch->counts);
+}
+
 bool launch_now(rille_stream *stream, const struct launch *launch, rille_error **error)
 {
     struct device *device = stream->device;
     struct plan *plan = launch->plan;
+    backlog_flush(stream);
     if (device->traces)
         trace(plan->embedder, "launch", device->target.device, plan, "%" PRId64 " %s",
               launch->iterations, launch->grid ? "threads" : "iterations");
@@ -157,6 +170,8 @@ bool launch_now(rille_stream *stream, const struct launch *launch, rille_error *
 /* It needs the stream's lock. */
 static bool queue(rille_stream *stream, const struct launch *launch, rille_error **error)
 {
+    if (launch->can_wait)
+        return backlog_add(stream, launch, error);
     if (launch->plan->prints && !output_prepare(stream, launch->plan, launch->slots, error))
         return false;
     if (stream->device->staged && is_staged(stream, launch))
@@ -227,6 +242,7 @@ bool launch_plan(rille_stream *stream, struct launch *launch, void *result, rill
         place_identity(launch, result);
     launch->slots[plan->argument_slots + SLOT_PLAN].u64 = (uintptr_t)plan;
     launch->is_recorded = stream->recording && !launch->prepared;
+    launch->can_wait = backlog_can_take(stream, launch);
     /* Compiling comes first, so that it holds up no other user of the stream. */
     if (launch->iterations && !(launch->variant = variant_for(stream->device, launch, error)))
         return false;

@@ -13,6 +13,9 @@ bool place_arguments(rille_stream *stream, const struct plan *plan, const rille_
  * holds any identity, and unless the launch has a destination it gets the result, after a wait. */
 bool launch_plan(rille_stream *stream, struct launch *launch, void *result, rille_error **error);
 
+/* Moves its slots and sizes into the arena. False if that has no memory. */
+bool launch_keep(struct arena *arena, struct launch *launch);
+
 /* Queues one that has its variant. It needs the stream's lock. */
 bool launch_now(rille_stream *stream, const struct launch *launch, rille_error **error);
 

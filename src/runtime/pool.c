@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/types.h"
+#include "runtime/backlog.h"
 
 enum { SMALLEST_STEP = 512, LARGEST_STEP = 2 << 20, STEP_BITS = 3 };
 
@@ -112,6 +113,7 @@ void pool_give(rille_stream *stream, void *memory, size_t size)
 {
     struct device *device = stream->device;
     struct spare spare = {memory, size, stream};
+    backlog_flush(stream);
     bool is_kept = keeps_spares(stream) && size <= device->most_spare_bytes &&
                    (add_spare(device, spare) ||
                     (shrink(device, NULL, MOST_SPARES / 2, (device->most_spare_bytes - size) / 2) &&

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "runtime/backlog.h"
 #include "runtime/fault.h"
 #include "runtime/output.h"
 #include "runtime/poison.h"
@@ -30,6 +31,7 @@ rille_stream *stream_new(struct device *device, void *handle, bool is_borrowed, 
                              .device = device,
                              .is_borrowed = is_borrowed,
                              .handle = handle,
+                             .backlog_lock = PTHREAD_MUTEX_INITIALIZER,
                              .lock = PTHREAD_MUTEX_INITIALIZER};
     device->references++;
     if (device->operations->open_stream(stream, error))
@@ -141,6 +143,7 @@ void stream_settle(rille_stream *stream)
 {
     struct mailbox mail = {0};
     struct garbage *garbage = stream->garbage ? swap_garbage(stream, NULL) : NULL;
+    error_pass(stream->fault ? NULL : &stream->fault, backlog_take_failure(stream));
     rille_error **first_failure = stream->fault ? NULL : &stream->fault;
     if (stream->device->operations->wait(stream, &mail, first_failure) &&
         output_flush(stream, first_failure) && mail.fault.plan)
@@ -227,6 +230,9 @@ int rille_stream_gpu(const rille_stream *stream)
 
 void *rille_stream_handle(const rille_stream *stream)
 {
+    rille_stream *exposed = (rille_stream *)stream;
+    exposed->is_exposed = true;
+    backlog_flush(exposed);
     return stream->handle;
 }
 
@@ -239,6 +245,7 @@ void plan_release(struct plan *plan)
             plan->variants[device] = variant->next;
             if (variant->module && !plan->is_assembled)
                 variant->device->operations->unload(variant->device, variant->module);
+            rille_error_free(variant->failure);
             plan->discard(variant);
         }
     }

@@ -22,6 +22,12 @@ struct rille_stream {
 
     rille_graph *_Atomic recording;
 
+    /* See backlog.h. Its lock is taken after the other. */
+    pthread_mutex_t backlog_lock;
+    struct backlog *_Atomic backlog;
+    rille_error *backlog_failure;
+    _Atomic bool is_exposed; /* another has been given its handle */
+
     /* The rest is under this lock, and is about what has been launched since the last wait. */
     pthread_mutex_t lock;
     int busy;           /* there is work to wait for, or a fault to raise */

@@ -194,10 +194,12 @@ static const struct variant *find_or_make(struct device *device, const struct la
         return found;
     }
     struct variant *variant = variant_new(device, launch, key, is_first);
-    if (variant ? !variant_make(launch->plan, variant, error) : !fail_memory(error))
-        return NULL;
-    plan_add_variant(launch->plan, variant);
-    return variant;
+    if (!variant)
+        return fail_memory(error), NULL;
+    bool is_made = launch->can_wait && errand_can_start(key)
+                       ? errand_start(launch->plan, variant) || fail_memory(error)
+                       : variant_make(launch->plan, variant, error);
+    return is_made ? variant : NULL;
 }
 
 /* Launches are queued far ahead of a GPU, so quick code serves only for so much work. */
@@ -209,7 +211,7 @@ static bool can_put_off(const struct device *device, const struct launch *launch
            !launch->is_recorded;
 }
 
-static const struct variant *choose(struct device *device, const struct launch *launch,
+static const struct variant *choose(struct device *device, struct launch *launch,
                                     rille_error **error)
 {
     struct plan *plan = launch->plan;
@@ -226,6 +228,7 @@ static const struct variant *choose(struct device *device, const struct launch *
     unsigned key = key_for(device, launch, arrays);
     if (plan->errand)
         errand_collect(plan, !can_put_off(device, launch));
+    launch->can_wait &= !(key & VARIANT_FULL) && !plan->errand && !plan->stays_in_foreground;
     const struct variant *variant = key & VARIANT_FULL ? find(device, launch, key) : NULL;
     if (variant) {
         device->ready_launches++;
@@ -237,7 +240,7 @@ static const struct variant *choose(struct device *device, const struct launch *
         return find_or_make(device, launch, key, is_first, error);
     variant = find_or_make(device, launch, key & QUICK_KEYS, is_first, error);
     /* Only a second launch shows that there may be more, and what changes between them. */
-    struct variant *full = variant && !is_first && !plan->errand && errand_can_start()
+    struct variant *full = variant && !is_first && !plan->errand && errand_can_start(key)
                                ? variant_new(device, launch, key, false)
                                : NULL;
     if (full)
@@ -245,8 +248,7 @@ static const struct variant *choose(struct device *device, const struct launch *
     return variant;
 }
 
-const struct variant *variant_for(struct device *device, const struct launch *launch,
-                                  rille_error **error)
+const struct variant *variant_for(struct device *device, struct launch *launch, rille_error **error)
 {
     /* A loop's general code takes one iteration at a time, and strides over any grid. */
     static const struct variant general = {.key = GENERAL_KEY,

@@ -8,7 +8,9 @@
 
 #include "runtime/device.h"
 
-const struct variant *variant_for(struct device *device, const struct launch *launch,
+/* If the launch still `can_wait` afterwards, the variant may be an errand's that is not made yet.
+ */
+const struct variant *variant_for(struct device *device, struct launch *launch,
                                   rille_error **error);
 
 #endif

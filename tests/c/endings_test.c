@@ -31,6 +31,7 @@ static void check(lua_State *L, int status)
 {
     if (!status)
         return;
+    luaL_callmeta(L, -1, "__tostring");
     fprintf(stderr, "%s\n", lua_tostring(L, -1));
     abort();
 }
@@ -77,10 +78,14 @@ static void *work_for_ever(void *library)
 {
     lua_State *L = start_work(library);
     for (busy_threads++;;) {
-        do_work(L);
+        lua_pushvalue(L, -1);
+        int status = lua_pcall(L, 0, 0, 0);
+        /* The driver refuses every call once its own exit handler has run. */
+        if (status && busy_threads == THREADS)
+            return NULL;
+        check(L, status);
         lua_gc(L, LUA_GCCOLLECT, 0);
     }
-    return NULL;
 }
 
 static void exit_among_threads(void)

@@ -74,6 +74,14 @@ local function streams(expect)
     expect(b[3], 2)
 end
 
+-- One new kernel is compiled by the thread that waits, so the failures come in a fixed order.
+local function backlog(expect)
+    rille.configure { background = true }
+    local a = rille.zeros(i32, 2)
+    rille.parallel_for(#a, function(i) a[i] = 3 end)
+    expect(a[1], 3)
+end
+
 local function host_functions(expect)
     local type = rille.fn(i32, { i32 })
     local abs, a = rille.extern("abs", type), rille.zeros(i32, 2)
@@ -157,4 +165,6 @@ local reports = with_files(function(expect, stem)
     rille.profile(stem)
 end)
 
-return { arrays, loops, faults, blocks, hot_code, streams, host_functions, builder, modules, exports, reports }
+return {
+    arrays, loops, faults, blocks, hot_code, streams, backlog, host_functions, builder, modules, exports, reports,
+}

@@ -81,3 +81,40 @@ describe("a graph on a GPU", function()
         assert.same({ 20, 6, 1 }, counts)
     end)
 end)
+
+describe("a new kernel's launch", function()
+    local start = [[
+        local ffi, a = require "ffi", rille.zeros(rille.i32, 4)
+        local function launches() return select(2, io.open(os.getenv "SCRIPTED_LOG"):read "*a":gsub("cuLaunchKernel", "")) end
+        local function launch_two()
+            rille.parallel_for(4, load "local a = ... return function(i) a[i] = 1 end"(a))
+            rille.parallel_for(4, load "local a = ... return function(i) a[i] = 2 end"(a))
+        end
+    ]]
+    local function output(code, settings) return with_driver("RILLE_BACKGROUND=true " .. (settings or ""), start .. code).out end
+
+    it("waits for its code until the stream is used in another way", function()
+        for _, use in ipairs { "rille.sync()", "local _ = a[0]", "a:free()", "rille.event()", "a:pointer()" } do
+            assert.equal("0\t2\n", output(("launch_two() io.write(launches(), '\\t') %s print(launches())"):format(use)), use)
+        end
+    end)
+
+    it("does not wait while another may see its memory or its stream", function()
+        for _, exposure in ipairs {
+            "local _ = a:pointer()", "local _ = a:to_dlpack()", "local _ = rille.pinned(rille.i32, 1)", "rille.stream_handle()",
+        } do
+            assert.equal("2\n", output(exposure .. " launch_two() print(launches()) local _ = _"), exposure)
+        end
+        assert.equal("1\n", output [[
+            local links = rille.zeros(rille.struct { { "to", rille.ptr(rille.i32) } }, 1)
+            rille.parallel_for(1, function(i) links[i].to[0] = 1 end) print(launches())]])
+    end)
+
+    it("fails at the next wait, with the kernel's line, and only once", function()
+        local text = output([[
+            rille.parallel_for(4, function(i) a[i] = 3 end) launch_two()
+            print(pcall(rille.sync)) print(pcall(rille.sync))]], "SCRIPTED_FAIL=cuLinkComplete=999")
+        contains(text, "false\t(command line):7: the CUDA driver could not load a kernel")
+        contains(text, "\ntrue\n")
+    end)
+end)

@@ -2,7 +2,6 @@
  * returns; its fault waits for the next wait, as it would on a GPU. */
 #include <errno.h>
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,6 +17,7 @@
 #include "runtime/cpu/blocks.h"
 #include "runtime/cpu/interrupts.h"
 #include "runtime/cpu/pool.h"
+#include "runtime/errands.h"
 #include "runtime/host_memory.h"
 #include "runtime/stream.h"
 
@@ -347,10 +347,7 @@ struct device *cpu_device_new(const rille_embedder *embedder, rille_error **erro
         fail_memory(error);
         return NULL;
     }
-    cpu_set_t allowed;
-    cpu->threads = sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : (size_t)CPU_COUNT(&allowed);
-    if (embedder->cpu_threads)
-        cpu->threads = (size_t)embedder->cpu_threads;
+    cpu->threads = (size_t)thread_allowance(embedder);
     cpu->device.embedder = *embedder;
     cpu->device.operations = &operations;
     cpu->device.references = 1;

@@ -5,7 +5,7 @@ void *cuda_record_event(rille_stream *stream, rille_error **error)
 {
     struct gpu *gpu = gpu_of(stream);
     void *event = NULL;
-    if (!enter(gpu, error))
+    if (!enter_queue(stream, error))
         return NULL;
     cu_result result = gpu->driver.event_create(&event, 0);
     if (result == CU_OK && (result = gpu->driver.event_record(event, stream->handle)) != CU_OK)
@@ -16,7 +16,7 @@ void *cuda_record_event(rille_stream *stream, rille_error **error)
 bool cuda_follow_event(rille_stream *stream, void *event, rille_error **error)
 {
     struct gpu *gpu = gpu_of(stream);
-    return enter(gpu, error) &&
+    return enter_queue(stream, error) &&
            leave(gpu, succeeded(gpu, gpu->driver.stream_wait_for(stream->handle, event, 0),
                                 "order a stream after an event", error));
 }

@@ -5,8 +5,8 @@
 #define RILLE_RUNTIME_CUDA_GPU_H
 
 #include "base/error.h"
+#include "runtime/backlog.h"
 #include "runtime/cuda/driver.h"
-#include "runtime/stream.h"
 
 struct gpu {
     struct device device;
@@ -27,6 +27,13 @@ bool succeeded(struct gpu *gpu, cu_result result, const char *doing, rille_error
 /* Makes the context current. If that succeeds, `leave` must follow; it returns `result`. */
 bool enter(struct gpu *gpu, rille_error **error);
 bool leave(struct gpu *gpu, bool result);
+
+/* As `enter`, for what comes after all that has been launched on the stream. */
+static inline bool enter_queue(rille_stream *stream, rille_error **error)
+{
+    backlog_flush(stream);
+    return enter(gpu_of(stream), error);
+}
 
 /* queues.c */
 bool cuda_open_stream(rille_stream *stream, rille_error **error);

@@ -61,7 +61,7 @@ bool cuda_make_graph(rille_stream *stream, const struct step *steps, int count, 
 bool cuda_launch_graph(rille_stream *stream, void *handle, rille_error **error)
 {
     struct gpu *gpu = gpu_of(stream);
-    return enter(gpu, error) &&
+    return enter_queue(stream, error) &&
            leave(gpu, succeeded(gpu, gpu->driver.graph_launch(handle, stream->handle),
                                 "launch a graph", error));
 }

@@ -99,7 +99,7 @@ bool cuda_copy(rille_stream *stream, enum copy_direction direction, void *device
 {
     struct gpu *gpu = gpu_of(stream);
     cu_address address = (uintptr_t)device_memory;
-    if (!enter(gpu, error))
+    if (!enter_queue(stream, error))
         return false;
     if (direction == AMONG_GPUS)
         return leave(

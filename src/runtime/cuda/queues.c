@@ -77,7 +77,8 @@ static cu_result order(const rille_stream *stream, void *later, void *earlier)
 bool cuda_follow(rille_stream *stream, rille_stream *earlier, rille_error **error)
 {
     struct gpu *gpu = gpu_of(stream);
-    if (!enter(gpu, error))
+    backlog_flush(earlier);
+    if (!enter_queue(stream, error))
         return false;
     pthread_mutex_lock(&gpu->device.lock);
     cu_result result = order(stream, stream->handle, earlier->handle);
@@ -88,7 +89,7 @@ bool cuda_follow(rille_stream *stream, rille_stream *earlier, rille_error **erro
 bool cuda_borrow(rille_stream *stream, void *handle, rille_error **error)
 {
     struct gpu *gpu = gpu_of(stream);
-    if (!enter(gpu, error))
+    if (!enter_queue(stream, error))
         return false;
     if (!can_borrow(gpu, handle, error))
         return leave(gpu, false);
@@ -116,14 +117,14 @@ bool cuda_give_back(rille_stream *stream, rille_error **error)
 bool cuda_is_idle(rille_stream *stream)
 {
     struct gpu *gpu = gpu_of(stream);
-    return !enter(gpu, NULL) ||
+    return !enter_queue(stream, NULL) ||
            leave(gpu, gpu->driver.stream_query(stream->handle) != CU_NOT_READY);
 }
 
 bool cuda_wait(rille_stream *stream, struct mailbox *mail, rille_error **error)
 {
     struct gpu *gpu = gpu_of(stream);
-    if (!enter(gpu, error))
+    if (!enter_queue(stream, error))
         return false;
     bool is_done =
         succeeded(gpu, gpu->driver.stream_wait(stream->handle), "finish the queued work", error);
