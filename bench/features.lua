@@ -181,9 +181,9 @@ end
 local peer = rille.info().gpu.enabled and "CuPy" or "NumPy"
 local python = peer == "CuPy" and "python3" or "/usr/bin/python3"
 
--- Small work is repeated, and waited for each time.
+-- Short work is repeated, and waited for each time.
 local function race(case, data)
-    local repeats = data.n == SIZES[1] and 500 or 1
+    local repeats = data.n == SIZES[1] and 500 or peer == "CuPy" and 20 or 1
     local own = measure.race(ROUNDS, {
         own = function()
             for _ = 1, repeats do
@@ -213,7 +213,7 @@ for _, n in ipairs(SIZES) do
             local own, theirs = race(case, data)
             local unit = n == SIZES[1] and 1e6 or 1e3
             cells[case] = (cells[case] or case[1])
-                .. (" | %.2f | %.2f"):format(own * unit, theirs / own)
+                .. (" | %.3g | %.2f"):format(own * unit, theirs / own)
         end
     end
     data.peer:close()

@@ -253,8 +253,7 @@ case("lattice_boltzmann", "Lattice Boltzmann", function(is_large)
         150 * n ^ 2
 end)
 
--- No rule of the compiler's was chosen or changed with the rest in view.
-cases.tuned = #cases
+cases[#cases].mean = "Geometric mean"
 
 case("filter", "Filter of 48 taps", function(is_large)
     local n, count = is_large and 100000007 or 3000017, 48
@@ -293,6 +292,9 @@ case("life", "Game of life, in bytes", function(is_large)
         0
 end)
 
+cases[#cases].mean = "Geometric mean of these two"
+
+-- No rule of the compiler's was chosen or changed with the rest in view.
 case("distances", "All distances, in 3-D", function(is_large)
     local n, m = is_large and 10001 or 2001, is_large and 9001 or 2501
     local result, a, b = rille.zeros(f32, n, m), noise { n, 3 }, noise { m, 3 }
@@ -305,5 +307,42 @@ case("distances", "All distances, in 3-D", function(is_large)
         4 * n * m,
         9 * n * m
 end)
+
+case("enlarge", "Bilinear enlargement", function(is_large)
+    local n, m = is_large and 9000 or 3000, is_large and 3601 or 1201
+    local large, small, scale = rille.zeros(f32, n, n), noise { m, m }, f32(0.4)
+    return { n, n },
+        function(i, j)
+            local y, x = f32(i) * scale, f32(j) * scale
+            local p, q = i32(y), i32(x)
+            local down, across = y - f32(p), x - f32(q)
+            local upper = small[p][q] + across * (small[p][q + 1] - small[p][q])
+            local lower = small[p + 1][q] + across * (small[p + 1][q + 1] - small[p + 1][q])
+            large[i][j] = upper + down * (lower - upper)
+        end,
+        { large, small, n, m, scale },
+        4 * (n ^ 2 + m ^ 2),
+        13 * n ^ 2
+end)
+
+case("pooling", "Greatest of each 3x3", function(is_large)
+    local n = is_large and 4000 or 1300
+    local b, a = rille.zeros(f32, n, n), noise { 3 * n, 3 * n }
+    return { n, n },
+        function(i, j)
+            local greatest = a[3 * i][3 * j]
+            for p = 0, 2 do
+                for q = 0, 2 do
+                    greatest = math.max(greatest, a[3 * i + p][3 * j + q])
+                end
+            end
+            b[i][j] = greatest
+        end,
+        { b, a, n },
+        40 * n ^ 2,
+        9 * n ^ 2
+end)
+
+cases[#cases].mean = "Geometric mean of these three, which came after the tuning"
 
 return cases

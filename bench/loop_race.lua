@@ -67,7 +67,7 @@ return function(peer)
     local share = peer.least_time and " | Share of the roofline" or ""
     measure.row("Loop | rille (ms) | %s (ms) | %s / rille%s", peer.name, peer.name, share)
     local ratios = {}
-    for position, case in ipairs(cases) do
+    for _, case in ipairs(cases) do
         if case.name:find(os.getenv "RILLE_BENCH_KERNEL" or "") then
             local ours, theirs, least = race(case, peer)
             measure.row(
@@ -81,9 +81,8 @@ return function(peer)
             table.insert(ratios, theirs / ours)
             collectgarbage()
         end
-        if #ratios > 0 and (position == cases.tuned or position == #cases) then
-            local which = position == cases.tuned and "" or " of these, which came after the tuning"
-            measure.row("Geometric mean%s | | | %.2f", which, measure.mean(ratios))
+        if #ratios > 0 and case.mean then
+            measure.row("%s | | | %.2f", case.mean, measure.mean(ratios))
             ratios = {}
         end
     end

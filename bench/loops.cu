@@ -189,3 +189,26 @@ KERNEL distances(OUT(float) result, IN(float) a, IN(float) b, int n, int m)
         result[i * m + j] = sqrtf(x * x + y * y + z * z);
     }
 }
+
+KERNEL enlarge(OUT(float) large, IN(float) small, int n, int m, float scale)
+{
+    FOR2(i, n, j, n) {
+        float y = i * scale, x = j * scale;
+        int p = y, q = x, at = p * m + q;
+        float down = y - p, across = x - q;
+        float upper = small[at] + across * (small[at + 1] - small[at]);
+        float lower = small[at + m] + across * (small[at + m + 1] - small[at + m]);
+        large[i * n + j] = upper + down * (lower - upper);
+    }
+}
+
+KERNEL pooling(OUT(float) b, IN(float) a, int n)
+{
+    FOR2(i, n, j, n) {
+        float greatest = a[9 * i * n + 3 * j];
+        for (int p = 0; p < 3; p++)
+            for (int q = 0; q < 3; q++)
+                greatest = fmaxf(greatest, a[(3 * i + p) * 3 * n + 3 * j + q]);
+        b[i * n + j] = greatest;
+    }
+}

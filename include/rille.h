@@ -139,7 +139,8 @@ typedef struct rille_embedder {
     void *(*resolve)(void *data, const char *name);
     /* Without this, output goes to standard output and the rest to standard error. */
     void (*log)(void *data, rille_log_level level, const char *text);
-    /* That run a CPU launch, the caller among them. 0 is one for each core; 1 starts none. */
+    /* That run a CPU launch, the caller among them; and the most that compile in the background. 0
+     * is one for each core; 1 starts none. */
     int cpu_threads;
 } rille_embedder;
 

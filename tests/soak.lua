@@ -62,9 +62,13 @@ end
 
 local x = rille.zeros(rille.f64, 64)
 
+-- The results are read in batches, so that a GPU's kernels can be compiled side by side.
 soak("compiles", 1e5, 2 * KEPT_KERNELS, function(n)
-    rille.parallel_for(#x, assert(load(("local x = ... return function(i) x[i] = i + %d end"):format(n), "=soak" .. n))(x))
-    assert(x[1] == n + 1)
+    local text = ("local x = ... return function(i) x[i + %d] = %d end"):format((n - 1) % #x, n)
+    rille.parallel_for(1, assert(load(text, "=soak" .. n))(x))
+    for place = 0, n % #x == 0 and #x - 1 or -1 do
+        assert(x[place] == n - #x + place + 1)
+    end
 end)
 
 local kernel, stream = rille.kernel(function(a, n) a[rille.global_id()] = n end), rille.stream()

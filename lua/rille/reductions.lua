@@ -81,7 +81,9 @@ local function shorten(op, sizes, parts, read, write, options)
         end
         write(p, part, q, result)
     end
-    if inner == 1 then
+    if inner == 1 and parts == 1 then
+        core.parallel_for(outer, function(p) run(p, 0, 0) end, options)
+    elseif inner == 1 then
         core.parallel_for({ outer, parts }, function(p, part) run(p, part, 0) end, options)
     else
         core.parallel_for({ outer, parts, inner }, run, options)

@@ -14,7 +14,7 @@ local warp, i32, u32 = rille.warp, rille.i32, rille.u32
 
 -- A block has a thread for each digit.
 local DIGITS, WARPS = 256, 8
-local LARGE_INPUT, FEW_KEYS, MANY_KEYS = 2 ^ 20, 2, 24
+local LARGE_INPUT, FEW_KEYS, LONE_KEYS, MANY_KEYS = 2 ^ 20, 2, 16, 24
 local LEAST_CHUNK, CHUNKS = 2 ^ 14, 64
 
 local unsigned = { rille.u8, rille.u16, [4] = u32, [8] = rille.u64 }
@@ -125,13 +125,13 @@ end
 
 -- It sorts the tile in shared memory first, so that each digit's keys go out together.
 ---@param pass rille.Pass
-local move_in_block = core.kernel(function(pass, count, Place)
+local move_in_block = core.kernel(function(pass, count, Place, is_alone)
     local counts, shifts = rille.shared(i32, WARPS, DIGITS), rille.shared(Place, DIGITS)
     local held = rille.shared(pass.Bits, count * DIGITS)
     local sources = pass.values and rille.shared(rille.u16, count * DIGITS)
     local thread, first = rille.thread_id(), rille.block_id() * count * DIGITS
     local own, keys, ranks = floor(thread / warp.size), load_keys(pass, count), {}
-    local destination = Place(pass.starts[thread * pass.tiles + rille.block_id()])
+    local destination = not is_alone and Place(pass.starts[thread * pass.tiles + rille.block_id()])
     for each = 0, WARPS - 1 do
         counts[each][thread] = 0
     end
@@ -140,7 +140,8 @@ local move_in_block = core.kernel(function(pass, count, Place)
         ranks[k] = rank_in_warp(counts[own], digit_of(pass, key))
     end
     rille.barrier()
-    shifts[thread] = destination - place_digits(counts)
+    local start = place_digits(counts)
+    shifts[thread] = is_alone and 0 or destination - start
     rille.barrier()
     for k, key in ipairs(keys) do
         local place = ranks[k] + counts[own][digit_of(pass, key)]
@@ -196,17 +197,28 @@ local function move_in_chunks(pass, size)
     end, { unique = true })
 end
 
+---How many each thread of a block takes. A tile that is alone needs no counts, and no scan.
+---@param pass rille.Pass
+local function keys_for_each(pass)
+    if pass.length >= LARGE_INPUT then
+        return floor(MANY_KEYS / ceil(pass.Key.size / 4))
+    end
+    local could_be_alone = pass.length > FEW_KEYS * DIGITS and pass.length <= LONE_KEYS * DIGITS
+    return could_be_alone and LONE_KEYS or FEW_KEYS
+end
+
 ---@param pass rille.Pass
 local function run_pass(pass)
-    local in_blocks, length = library.wants_blocks(), pass.length
-    local count = length < LARGE_INPUT and FEW_KEYS or floor(MANY_KEYS / ceil(pass.Key.size / 4))
+    local in_blocks, length, count = library.wants_blocks(), pass.length, keys_for_each(pass)
     local size = in_blocks and count * DIGITS or math.max(ceil(length / CHUNKS), LEAST_CHUNK)
     local Place = length + size < 2 ^ 31 and i32 or rille.i64
     pass.tiles = ceil(length / size)
     local starts = library.workspace("starts", Place, DIGITS * pass.tiles)
     local setup = { grid = pass.tiles, block = DIGITS }
     pass.starts = starts
-    if in_blocks then
+    if in_blocks and pass.tiles == 1 then
+        return move_in_block:launch(setup, pass, count, Place, true)
+    elseif in_blocks then
         count_in_block:launch(setup, pass, count)
     else
         count_in_chunks(pass, size)
@@ -214,7 +226,7 @@ local function run_pass(pass)
     scans.run(operators.typed("+", Place), DIGITS * pass.tiles, function(i) return starts[i] end,
         function(i, before) starts[i] = before end, {})
     if in_blocks then
-        move_in_block:launch(setup, pass, count, Place)
+        move_in_block:launch(setup, pass, count, Place, false)
     else
         move_in_chunks(pass, size)
     end

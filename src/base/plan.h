@@ -170,6 +170,7 @@ struct variant {
     void *code;  /* the compiler's handle on the host functions */
     int width;   /* iterations that a GPU thread takes at once, or threads in a strand */
     struct tiling tiling;
+    int least_blocks; /* of a tiled loop on a multiprocessor, or 0; the assembler is told this */
     /* Set by the device that loads it. */
     struct device *device;
     void *module, *function;

@@ -139,7 +139,7 @@ static void evaluate_all(const struct summary *summary, const unsigned char *par
 
 double summary_rounds(const struct summary *summary, const unsigned char *parameters)
 {
-    struct interval values[SUMMARY_MOST_TERMS];
+    struct interval values[summary->terms.count + 1];
     double rounds[SUMMARY_MOST_LOOPS], total = 1;
     evaluate_all(summary, parameters, values);
     for (int i = 0; i < summary->loops.count; i++) {
@@ -171,7 +171,7 @@ bool summary_holds(struct summary *summary, const unsigned char *parameters)
         return summary->held;
     EACH (input, summary->inputs)
         input->last = parameter_of(&summary->terms.items[input->term], parameters);
-    struct interval values[SUMMARY_MOST_TERMS];
+    struct interval values[summary->terms.count + 1];
     evaluate_all(summary, parameters, values);
     /* The list changes only once, since a compile in the background may be reading it. */
     if (!summary->pruned) {

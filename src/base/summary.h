@@ -8,7 +8,7 @@
 
 #include "base/arena.h"
 
-enum { SUMMARY_MOST_TERMS = 1024, SUMMARY_MOST_LOOPS = 64 };
+enum { SUMMARY_MOST_TERMS = 16384, SUMMARY_MOST_LOOPS = 64 };
 
 enum term_op {
     TERM_CONSTANT,  /* `value` */

@@ -20,6 +20,7 @@
 #include "codegen/pipelines.h"
 #include "codegen/ptx.h"
 #include "codegen/shared.h"
+#include "codegen/straighten.h"
 #include "codegen/strands.h"
 #include "codegen/strips.h"
 #include "codegen/vector_math.h"
@@ -126,8 +127,9 @@ static bool specialize(struct job *job)
                                  : plan->rank && job->key & VARIANT_SMALL && !job->is_exported;
     if (!may_tile || job->remains || plan->recurses || plan->polls)
         return true;
-    return run_function_passes(LLVMGetNamedFunction(job->ir.module, BODY_NAME), simplify,
-                               job->error) &&
+    LLVMValueRef body = LLVMGetNamedFunction(job->ir.module, BODY_NAME);
+    return run_function_passes(body, simplify, job->error) &&
+           (!job->for_gpu || straighten_body(&job->ir, body, simplify, job->error)) &&
            (job->for_gpu ? jam_body : strips_prepare)(&job->ir, plan, job->variant, job->error);
 }
 

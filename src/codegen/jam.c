@@ -5,7 +5,7 @@
 #include "codegen/guards.h"
 #include "codegen/jamming.h"
 
-enum { LONGEST_UNROLLED_LOOP = 128, UNROLLED_ROUNDS = 4 };
+enum { LONGEST_UNROLLED_LOOP = 128, UNROLLED_ROUNDS = 4, ROUNDS_AHEAD = 16 };
 
 struct building {
     struct jam *jam;
@@ -138,7 +138,7 @@ static void copy_end(struct building *b, int block, LLVMValueRef end)
         LLVMSetSuccessor(copy, way, b->starts[next] ? b->starts[next] : b->retreat);
         /* Loads that walk along with the counter then become wide too. */
         if (next == block && size <= LONGEST_UNROLLED_LOOP)
-            ir_unroll(jam->ir, copy, UNROLLED_ROUNDS);
+            ir_unroll(jam->ir, copy, jam->variant->least_blocks ? ROUNDS_AHEAD : UNROLLED_ROUNDS);
     }
     LLVMInsertIntoBuilder(jam->ir->at, copy);
     b->ends[block] = LLVMGetInsertBlock(jam->ir->at);

@@ -6,7 +6,7 @@
 #include "codegen/jamming.h"
 
 enum {
-    TALLEST_TILE = 4,
+    TALLEST_TILE = 4, /* or twice that, for a body with loops */
     ROUNDS_IN_LOOP = 16,
     ENOUGH_LOADS = 8,  /* for a thread to have in flight */
     MOST_LOADS = 96,   /* outside loops, all of which it may hold at once */
@@ -159,16 +159,22 @@ static bool is_bearable(struct jam *jam, int rows, int columns)
 
 static bool saves_loads(struct jam *jam, struct place from, struct place to)
 {
-    return weigh_tile(jam, to.row, to.column).loads <
-           (1 - (to.row > from.row ? saving_down : saving_across)) *
-               weigh_tile(jam, from.row, from.column).loads;
+    double before = weigh_tile(jam, from.row, from.column).loads;
+    return before > 0 && weigh_tile(jam, to.row, to.column).loads <=
+                             (1 - (to.row > from.row ? saving_down : saving_across)) * before;
+}
+
+static bool body_has_loops(const struct jam *jam)
+{
+    EACH (block, jam->order)
+        if (jam->depths[*block])
+            return true;
+    return false;
 }
 
 static int choose_columns(struct jam *jam, struct grain grain)
 {
-    bool has_loops = false;
-    EACH (block, jam->order)
-        has_loops |= jam->depths[*block] > 0;
+    bool has_loops = body_has_loops(jam);
     int columns = 1;
     for (int most = grain.largest > sizeof(float) && !has_loops ? 2 : GROUP_WIDTH; columns < most;
          columns *= 2) {
@@ -184,7 +190,7 @@ static int choose_columns(struct jam *jam, struct grain grain)
 static int choose_rows(struct jam *jam, struct grain grain, int columns)
 {
     int rows = 1;
-    while (rows < TALLEST_TILE && is_bearable(jam, 2 * rows, columns) &&
+    while (rows < TALLEST_TILE << body_has_loops(jam) && is_bearable(jam, 2 * rows, columns) &&
            ((grain.is_crossed && (uint64_t)rows * grain.largest < WIDEST_ACCESS) ||
             saves_loads(jam, (struct place){rows, columns}, (struct place){2 * rows, columns})))
         rows *= 2;
@@ -204,6 +210,17 @@ static struct tiling lay_out(const struct jam *jam, struct grain grain, int rows
     return tiling;
 }
 
+/* Left alone, the assembler saves registers by loading each value just before its use. Told that
+ * few blocks will do, it spends them on loading ahead. */
+static int choose_least_blocks(struct jam *jam, int rows, int columns)
+{
+    enum { MANY_LOADS = 32, LIGHT_CARRY = 64 };
+    struct burden burden = weigh_tile(jam, rows, columns);
+    if (body_has_loops(jam))
+        return rows > 1 && burden.carried <= LIGHT_CARRY ? 2 : 0;
+    return jam->plan->heavy && burden.straight_loads >= MANY_LOADS ? 3 : 0;
+}
+
 bool jam_choose_shape(struct jam *jam)
 {
     if (jam->plan->result) {
@@ -220,6 +237,7 @@ bool jam_choose_shape(struct jam *jam)
     struct tiling tiling = lay_out(jam, grain, rows, columns);
     if (rows * columns == 1)
         return false;
+    jam->variant->least_blocks = choose_least_blocks(jam, rows, columns);
     jam->rows = rows;
     jam->variant->width = jam->columns = columns;
     jam->variant->tiling = tiling;

@@ -38,8 +38,10 @@ static void state_bounds(const struct entry *entry)
     snprintf(text, sizeof text, "%d", limits[RILLE_MOST_THREADS]);
     if (limits[RILLE_MOST_THREADS] && !block[0])
         LLVMAddTargetDependentFunctionAttr(entry->function, "nvvm.maxntid", text);
-    snprintf(text, sizeof text, "%d", limits[RILLE_LEAST_BLOCKS]);
-    if (limits[RILLE_LEAST_BLOCKS])
+    int blocks =
+        limits[RILLE_LEAST_BLOCKS] ? limits[RILLE_LEAST_BLOCKS] : entry->variant->least_blocks;
+    snprintf(text, sizeof text, "%d", blocks);
+    if (blocks)
         LLVMAddTargetDependentFunctionAttr(entry->function, "nvvm.minctasm", text);
 }
 

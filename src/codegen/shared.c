@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "base/types.h"
+
 LLVMValueRef shared_variable(struct ir *ir, LLVMTypeRef type, const char *name)
 {
     LLVMValueRef memory = LLVMAddGlobalInAddressSpace(ir->module, type, name, SHARED_SPACE);
@@ -23,7 +25,8 @@ static LLVMValueRef variable_at(struct ir *ir, size_t offset, size_t bytes)
     snprintf(name, sizeof name, "$shared%zu", offset);
     LLVMValueRef variable = LLVMGetNamedGlobal(ir->module, name);
     if (!variable) {
-        LLVMTypeRef type = LLVMArrayType2(ir->i8, bytes);
+        /* An atomic operation on a narrow number works on the word that it is in. */
+        LLVMTypeRef type = LLVMArrayType2(ir->i8, round_up(bytes, sizeof(int32_t)));
         variable = bytes ? shared_variable(ir, type, name)
                          : LLVMAddGlobalInAddressSpace(ir->module, type, name, SHARED_SPACE);
         LLVMSetAlignment(variable, SHARED_ALIGNMENT);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "runtime/backlog.h"
 #include "runtime/errands.h"
 #include "runtime/pool.h"
 
@@ -145,6 +146,10 @@ const char *rille_option_at(const rille_context *context, int position, rille_or
 
 rille_stats rille_context_stats(const rille_context *context)
 {
+    /* A launch's compile counts as soon as it has returned. */
+    for (int index = 0; index < MOST_DEVICES; index++)
+        if (context->own_streams[index])
+            backlog_flush(context->own_streams[index]);
     rille_stats stats = {.compiles = context->compiles, .cache_hits = context->disk_hits};
     for (int index = 0; index < MOST_DEVICES; index++) {
         const struct device *device = context->devices[index];

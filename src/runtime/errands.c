@@ -2,7 +2,8 @@
 
 #include <sched.h>
 
-enum { MOST_THREADS = 16, MOST_FOR_HOT_CODE = 4 };
+/* More threads than this only slow each other down in the driver's assembler. */
+enum { MOST_THREADS = 8, MOST_FOR_HOT_CODE = 4 };
 
 struct errand {
     struct errand *_Atomic next;

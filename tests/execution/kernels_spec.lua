@@ -48,7 +48,7 @@ describe("an explicit kernel", function()
         assert.equal(451234212310, places[7][9][3])
     end)
 
-    it("has exact thread indices beyond 2^32", function()
+    it("has exact thread indices beyond 2^32 #huge", function()
         local last = rille.zeros(f64, 2)
         rille.kernel(function()
             if rille.block_id() == rille.grid_dim() - 1 and rille.thread_id() == 1023 then

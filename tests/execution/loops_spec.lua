@@ -64,7 +64,7 @@ describe("parallel_for", function()
         assert.same({ 0, 10, 10, 0 }, { a[0][2 ^ 21], a[1][0], a[1][2 ^ 21], a[2][0] })
     end)
 
-    it("counts beyond 2^32", function()
+    it("counts beyond 2^32 #huge", function()
         local n, last = 2 ^ 32 + 5, rille.zeros(f64, 1)
         rille.parallel_for(n, function(i)
             if i == n - 1 then

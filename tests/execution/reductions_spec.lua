@@ -94,7 +94,7 @@ describe("reduce", function()
         assert.same({ a, b, 1000 }, { run(500) })
     end)
 
-    it("sums 2^28 ones in f32, and gives the same bits in every tier", function()
+    it("sums 2^28 ones in f32, and gives the same bits in every tier #huge", function()
         assert.equal(2 ^ 28, reduce("+", 2 ^ 28, function() return f32(1) end))
         local x, count = rille.zeros(f32, HOT / 2 + 3), 0
         rille.parallel_for(#x, function(i) x[i] = rille.random(1, i) - 0.5 end)

@@ -124,7 +124,7 @@ for _, in_blocks in ipairs(support.device == "cpu" and { false, true } or { true
         end)
 
         it("sort orders integers, and keeps equal keys in order", function()
-            for name, count in pairs { i8 = 1000, u16 = 513, i32 = 2 ^ 20 + 1001, u64 = 40000 } do
+            for name, count in pairs { i8 = 5000, u16 = 513, i64 = 4096, i32 = 2 ^ 20 + 1001, u64 = 40000 } do
                 local T = rille[name]
                 local function key(i) return T(T(scrambled(i) % 30011 - 15000) * 65537) end
                 local keys, places = filled(T, count, key), filled(i32, count, function(i) return i end)

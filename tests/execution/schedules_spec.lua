@@ -95,7 +95,7 @@ describe("hot loops", function()
         end
     end)
 
-    it("reach beyond 2^31 elements", function()
+    it("reach beyond 2^31 elements #huge", function()
         local count = 2 ^ 31 + 11
         local bytes = rille.zeros(u8, count)
         rille.parallel_for(count, function(i) bytes[i] = i end)

@@ -13,13 +13,24 @@ struct jit {
     char log[JIT_LOG_SIZE];
 };
 
-static void jit_begin(struct jit *jit, bool is_full, bool has_lines)
+static void jit_begin(struct jit *jit, int level, bool has_lines)
 {
     *jit = (struct jit){
         {CU_JIT_ERROR_LOG, CU_JIT_ERROR_LOG_SIZE, CU_JIT_OPTIMIZATION, CU_JIT_LINE_TABLES},
-        {jit->log, (void *)(uintptr_t)JIT_LOG_SIZE,
-         (void *)(uintptr_t)(is_full ? HARDEST_OPTIMIZATION : 0), (void *)(uintptr_t)has_lines},
+        {jit->log, (void *)(uintptr_t)JIT_LOG_SIZE, (void *)(uintptr_t)level,
+         (void *)(uintptr_t)has_lines},
         ""};
+}
+
+/* At level 0 all arguments are held in registers from the start, and spilling them takes quadratic
+ * time. Level 1 has its own quadratic costs, in long code. */
+static int level_for(const struct plan *plan, const struct variant *variant)
+{
+    enum { MANY_SLOTS = 128, PTX_BYTES_FOR_EACH = 600 };
+    size_t slots = (size_t)plan->argument_slots;
+    return variant->key & VARIANT_FULL
+               ? HARDEST_OPTIMIZATION
+               : slots > MANY_SLOTS && variant->image_size < slots * PTX_BYTES_FOR_EACH;
 }
 
 /* That of the PTX which the log's first complaint is about, or 0. */
@@ -68,7 +79,7 @@ void *cuda_link(struct device *device, const struct image *images, int count, si
     if (!enter(gpu, error))
         return NULL;
     struct jit jit;
-    jit_begin(&jit, true, true);
+    jit_begin(&jit, HARDEST_OPTIMIZATION, true);
     void *cubin = NULL;
     cu_result result = link_images(gpu, &jit, &images, count, &cubin, size);
     leave(gpu, image_succeeded(gpu, result, &jit, images, error));
@@ -80,7 +91,7 @@ void *cuda_load_image(struct device *device, const struct image *image, rille_er
     struct gpu *gpu = (struct gpu *)device;
     struct jit jit;
     void *module = NULL;
-    jit_begin(&jit, true, false);
+    jit_begin(&jit, HARDEST_OPTIMIZATION, false);
     return enter(gpu, error) &&
                    leave(gpu,
                          image_succeeded(gpu,
@@ -163,7 +174,7 @@ bool cuda_assemble(const struct plan *plan, struct variant *variant, rille_error
     if (!enter(gpu, error))
         return false;
     struct jit jit;
-    jit_begin(&jit, variant->key & VARIANT_FULL, variant->has_lines);
+    jit_begin(&jit, level_for(plan, variant), variant->has_lines);
     const struct image *image =
         &(struct image){plan->name, variant->image, variant->image_size, false};
     void *cubin = NULL;
@@ -178,7 +189,7 @@ static bool load_variant(struct gpu *gpu, const struct plan *plan, struct varian
                          rille_error **error)
 {
     struct jit jit;
-    jit_begin(&jit, variant->key & VARIANT_FULL, variant->has_lines);
+    jit_begin(&jit, level_for(plan, variant), variant->has_lines);
     cu_result result = gpu->driver.module_load(&variant->module, variant->image, JIT_OPTIONS,
                                                jit.options, jit.values);
     bool is_loaded = variant_succeeded(result, &jit, plan, variant, error);
