@@ -113,6 +113,8 @@ rille_add_gpu_test(cuda/runtime_api sh -c "test -x $0 || exit 77 && exec $0"
 set_tests_properties(cuda/guest cuda/runtime_api PROPERTIES ENVIRONMENT "${environment}")
 rille_test(guest on env LD_LIBRARY_PATH=${programs}/driver SCRIPTED_LOG=${programs}/guest.log
     ${programs}/guest_test)
+rille_test(scripted/endings on env LD_LIBRARY_PATH=${programs}/driver ${programs}/endings_test
+    $<TARGET_FILE:rille_lua>)
 set(on_scripted_driver env LD_LIBRARY_PATH=${programs}/driver ${programs}/failures_test)
 rille_test(failures/driver on ${on_scripted_driver} driver)
 if(RILLE_SANITIZERS STREQUAL thread)
@@ -148,7 +150,8 @@ rille_test(without_cuda "" sh tests/without_cuda.sh ${PROJECT_BINARY_DIR})
 set(quick_part "^(fuzz/|failures/(cpu|gpu)|units|guest|cpu/(api|embedding|endings|builder|exports|faults|graphs|language|modules|streams|views))")
 rille_test(sanitize/address "" env RILLE_TEST_STRIDE=101
     tests/sanitize address,undefined ${PROJECT_BINARY_DIR} -R ${quick_part})
-rille_test(sanitize/thread "" tests/sanitize thread ${PROJECT_BINARY_DIR} -R "^cpu/(threads|loops_from_c|endings)")
+rille_test(sanitize/thread "" tests/sanitize thread ${PROJECT_BINARY_DIR}
+    -R "^(cpu/(threads|loops_from_c|endings)|scripted/endings)")
 rille_test(current_luajit off tests/current-luajit ${PROJECT_BINARY_DIR}
     -R "^cpu/(arrays|builder|captures|faults|kernels|language|numbers|print|types)$")
 foreach(check mismatch shared runtime aarch64 ppc64le)

@@ -58,15 +58,24 @@ static void measure_all(struct arena *arena, void *data)
         measure(s, function, 0);
 }
 
+/* A module as a whole has no line, but its functions do. */
+static bool refuse_depth(LLVMValueRef function, const rille_location *where, rille_error **error)
+{
+    unsigned length;
+    rille_location own = {LLVMGetDebugLocFilename(function, &length),
+                          .line = (int)LLVMGetDebugLocLine(function)};
+    return fail_at(error, RILLE_ERROR_REFUSED, (where && where->line) || !own.line ? where : &own,
+                   "calls nest more than %d deep, through '%s'; use a loop", MOST_NESTING,
+                   ir_name(function));
+}
+
 bool inlining_fits(LLVMModuleRef module, const rille_location *where, rille_error **error)
 {
     struct survey s = {.module = module};
     if (!with_arena(measure_all, &s, error))
         return false;
     if (s.too_deep)
-        return fail_at(error, RILLE_ERROR_REFUSED, where,
-                       "calls nest more than %d deep, through '%s'; use a loop", MOST_NESTING,
-                       ir_name(s.too_deep));
+        return refuse_depth(s.too_deep, where, error);
     return s.largest <= MOST_INSTRUCTIONS ||
            fail_at(error, RILLE_ERROR_REFUSED, where,
                    "this would have more than %d instructions once its calls are inlined; split "

@@ -12,7 +12,7 @@
 
 enum { SKIPPED = 77, THREADS = 4, ROUNDS = 3, PATIENCE = 120 /* seconds */ };
 
-/* It leaves launches queued on two streams, a graph, and hot code being compiled. */
+/* It leaves launches queued on two streams, a graph, and new and hot code being compiled. */
 static const char work[] =
     "local rille = ...\n"
     "package.loaded.rille = rille\n"
@@ -22,6 +22,9 @@ static const char work[] =
     "    local a, s = rille.zeros(rille.f32, 2 ^ 18), rille.stream()\n"
     "    local step = load 'local a = ... return function(i) a[i] = math.sin(a[i]) + 1 end'(a)\n"
     "    rille.graph(function() a:fill(1) end)()\n"
+    "    for _ = 1, 3 do\n"
+    "        rille.parallel_for(9, load 'local a = ... return function(i) a[i] = 2 end'(a))\n"
+    "    end\n"
     "    for n = 1, 6 do rille.parallel_for(#a, step, { stream = n % 2 == 0 and s or nil }) end\n"
     "end\n";
 

@@ -124,6 +124,14 @@ describe("the limits", function()
         it("refuse " .. title, function() support.contains(outcome_of(case[2]), case[1]) end)
     end
 
+    it("give the line of a function in a chain of IR that is too long", function()
+        local code = [[
+            local module = doubling_ir(3000, 1, GPU)
+            local _, failure = pcall(module.ptx, module, { target = "sm_80" })
+            return failure.line - 4 * failure.message:match "through 'f(%d+)'"]]
+        assert.equal("1", outcome_of(code))
+    end)
+
     it("leave room for large programs", function()
         assert.equal("20000", outcome_of [[return run(load("local x = ... " .. lines(20000, "x = x + 1") .. " return x"))]])
         assert.equal(
