@@ -159,7 +159,8 @@ struct variant {
     const struct foldable *folded;
     int folded_count;
     struct variant *next;
-    rille_error *failure; /* of its errand */
+    _Atomic bool is_unmade; /* its errand is not over */
+    rille_error *failure;   /* of that */
 
     bool has_lines; /* in its PTX; or for perf */
     char *image;    /* PTX with its final zero, a cubin or a host object, until it is loaded */

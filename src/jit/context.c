@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "runtime/backlog.h"
 #include "runtime/errands.h"
 #include "runtime/pool.h"
 
@@ -94,7 +93,7 @@ static bool leave_device(rille_context *context, const char *change, rille_error
 bool rille_state_runtime(rille_context *context, const char *name, rille_runtime_cuda cuda,
                          rille_error **error)
 {
-    errands_finish();
+    errands_finish(false);
     struct runtime_flag stated = context->runtime;
     if (!runtime_flag_state(&stated, name, cuda, error))
         return false;
@@ -115,7 +114,7 @@ rille_runtime_cuda rille_context_runtime(const rille_context *context)
 bool rille_configure(rille_context *context, rille_origin origin, const rille_setting *settings,
                      int count, rille_error **error)
 {
-    errands_finish(); /* they read the options */
+    errands_finish(false); /* they read the options */
     struct options changed = context->options;
     if (!options_set(&changed, origin, settings, count, error))
         return false;
@@ -146,10 +145,7 @@ const char *rille_option_at(const rille_context *context, int position, rille_or
 
 rille_stats rille_context_stats(const rille_context *context)
 {
-    /* A launch's compile counts as soon as it has returned. */
-    for (int index = 0; index < MOST_DEVICES; index++)
-        if (context->own_streams[index])
-            backlog_flush(context->own_streams[index]);
+    errands_finish(true); /* so that a launch's compile counts once it has returned */
     rille_stats stats = {.compiles = context->compiles, .cache_hits = context->disk_hits};
     for (int index = 0; index < MOST_DEVICES; index++) {
         const struct device *device = context->devices[index];

@@ -64,6 +64,7 @@ struct specialization *cache_find(lua_State *L, struct binding *binding, struct 
     }
     if (!found) {
         request->again = siblings > 0;
+        trace_caller(L, binding); /* for a failure that comes after the launch has returned */
         if (*binding->shown)
             show_new_kernel(L, binding, request, base);
         found = translate(L, binding, request, base);

@@ -1,15 +1,18 @@
 #include "runtime/backlog.h"
 
+#include <stdatomic.h>
+
 #include "base/error.h"
 #include "base/types.h"
 #include "runtime/errands.h"
 #include "runtime/launch.h"
+#include "runtime/trace.h"
 
 enum { LONGEST = 256 };
 
 struct backlog {
     struct arena arena;
-    VECTOR(struct launch) launches;
+    VECTOR(struct step) launches;
 };
 
 static bool holds_address(const rille_type *type)
@@ -54,8 +57,11 @@ static bool append(rille_stream *stream, const struct launch *launch)
     struct backlog *backlog = stream->backlog;
     if (!backlog && !(stream->backlog = backlog = calloc(1, sizeof *backlog)))
         return false;
-    struct launch kept = *launch, *place = NULL;
-    if (launch_keep(&backlog->arena, &kept) && (place = APPEND(&backlog->arena, backlog->launches)))
+    struct step kept = {.launch = *launch, .caller = trace_caller_line()}, *place = NULL;
+    kept.caller.file = arena_string(&backlog->arena, kept.caller.file);
+    rille_trace_at(NULL, 0);
+    if (kept.caller.file && launch_keep(&backlog->arena, &kept.launch) &&
+        (place = APPEND(&backlog->arena, backlog->launches)))
         *place = kept;
     return place;
 }
@@ -74,8 +80,9 @@ bool backlog_add(rille_stream *stream, const struct launch *launch, rille_error 
     return is_added || fail_memory(error);
 }
 
-static void launch_one(rille_stream *stream, const struct launch *launch)
+static void launch_one(rille_stream *stream, const struct step *step)
 {
+    const struct launch *launch = &step->launch;
     const rille_error *unmade = launch->variant->failure;
     rille_error *failure = NULL;
     if (unmade)
@@ -84,14 +91,19 @@ static void launch_one(rille_stream *stream, const struct launch *launch)
         return;
     if (!failure->where)
         error_extend(failure, launch->plan->where);
-    error_pass(stream->backlog_failure ? NULL : &stream->backlog_failure, failure);
+    if (step->caller.line && (!failure->where || failure->where->line != step->caller.line))
+        error_extend(failure, &step->caller);
+    if (stream->backlog_failure)
+        rille_error_free(failure);
+    else
+        stream->backlog_failure = failure;
 }
 
 /* Threads take errands from the first, so this one is of most use among the last. */
 static void await_code(const struct backlog *backlog)
 {
     for (int i = backlog->launches.count - 1; i >= 0; i--) {
-        struct plan *plan = backlog->launches.items[i].plan;
+        struct plan *plan = backlog->launches.items[i].launch.plan;
         pthread_mutex_lock(&plan->lock);
         errand_collect(plan, false);
         pthread_mutex_unlock(&plan->lock);
@@ -104,8 +116,8 @@ void backlog_launch(rille_stream *stream)
     struct backlog *backlog = stream->backlog;
     if (backlog) {
         await_code(backlog);
-        EACH (launch, backlog->launches)
-            launch_one(stream, launch);
+        EACH (step, backlog->launches)
+            launch_one(stream, step);
         stream->backlog = NULL;
         arena_free(&backlog->arena);
         free(backlog);
@@ -113,10 +125,24 @@ void backlog_launch(rille_stream *stream)
     pthread_mutex_unlock(&stream->backlog_lock);
 }
 
-rille_error *backlog_take_failure(rille_stream *stream)
+bool backlog_check(rille_stream *stream, rille_error **error)
 {
     backlog_flush(stream);
-    rille_error *failure = stream->backlog_failure;
-    stream->backlog_failure = NULL;
-    return failure;
+    rille_error *failure = atomic_exchange(&stream->backlog_failure, NULL);
+    return !failure || error_pass(error, failure);
+}
+
+bool backlog_is_compiling(rille_stream *stream)
+{
+    if (!stream->backlog)
+        return false;
+    if (pthread_mutex_trylock(&stream->backlog_lock) != 0)
+        return true;
+    bool is_compiling = false;
+    if (stream->backlog)
+        EACH (step, stream->backlog->launches)
+            is_compiling |= step->launch.variant->is_unmade;
+    pthread_mutex_unlock(&stream->backlog_lock);
+    errands_hurry();
+    return is_compiling;
 }

@@ -10,10 +10,14 @@
 
 bool backlog_can_take(const rille_stream *stream, const struct launch *launch);
 
-/* These two need the stream's lock. */
+/* It needs the stream's lock. */
 bool backlog_add(rille_stream *stream, const struct launch *launch, rille_error **error);
-/* Gives the first failure to compile or launch since the last call, or NULL. */
-rille_error *backlog_take_failure(rille_stream *stream);
+
+/* Flushes it, and raises the first failure to compile or launch since the last call. */
+bool backlog_check(rille_stream *stream, rille_error **error);
+
+/* Whether a flush would wait for a compile. That is then under way. */
+bool backlog_is_compiling(rille_stream *stream);
 
 void backlog_launch(rille_stream *stream);
 

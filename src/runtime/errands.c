@@ -9,6 +9,7 @@ struct errand {
     struct errand *_Atomic next;
     struct plan *plan;
     struct variant *variant;
+    pthread_t starter;
     bool is_full;
     _Atomic enum { QUEUED, RUNNING, DONE } state;
 };
@@ -17,6 +18,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t finished = PTHREAD_COND_INITIALIZER;
 static struct errand *_Atomic queue;
 static _Atomic int threads;
+static int unfinished_quick;
 /* Of those who wait until none runs. Other threads start none meanwhile, or that might never be. */
 static _Atomic int waiting;
 
@@ -65,6 +67,8 @@ static void run(struct errand *errand)
     pthread_mutex_unlock(&lock);
     compile_and_load(errand->plan, errand->variant, &errand->variant->failure);
     pthread_mutex_lock(&lock);
+    errand->variant->is_unmade = false;
+    unfinished_quick -= !errand->is_full;
     errand->state = DONE;
     pthread_cond_broadcast(&finished);
 }
@@ -92,13 +96,18 @@ static void add_thread(void)
     }
 }
 
+void errands_hurry(void)
+{
+    if (!queue || waiting)
+        return;
+    pthread_mutex_lock(&lock);
+    add_thread();
+    pthread_mutex_unlock(&lock);
+}
+
 bool variant_make(struct plan *plan, struct variant *variant, rille_error **error)
 {
-    if (queue && !waiting) {
-        pthread_mutex_lock(&lock);
-        add_thread();
-        pthread_mutex_unlock(&lock);
-    }
+    errands_hurry();
     bool is_made = compile_and_load(plan, variant, error);
     if (is_made)
         add_variant(plan, variant);
@@ -127,13 +136,15 @@ static void allow_errands_in_child(void)
     allow_errands();
 }
 
-void errands_finish(void)
+void errands_finish(bool only_quick)
 {
+    waiting++;
     pthread_mutex_lock(&lock);
     add_thread();
+    while (threads && (unfinished_quick || !only_quick))
+        pthread_cond_wait(&finished, &lock);
     pthread_mutex_unlock(&lock);
-    hold_errands();
-    allow_errands();
+    waiting--;
 }
 
 static void finish_at_exit(int status, void *data)
@@ -165,8 +176,11 @@ bool errand_start(struct plan *plan, struct variant *variant)
         plan->discard(variant);
         return false;
     }
-    *plan->errand = (struct errand){NULL, plan, variant, variant->key & VARIANT_FULL, QUEUED};
+    *plan->errand =
+        (struct errand){NULL, plan, variant, pthread_self(), variant->key & VARIANT_FULL, QUEUED};
+    variant->is_unmade = true;
     pthread_mutex_lock(&lock);
+    unfinished_quick += !plan->errand->is_full;
     *link_to(NULL) = plan->errand;
     if (plan->errand->is_full || queue->next)
         add_thread();
@@ -180,7 +194,11 @@ void errand_collect(struct plan *plan, bool waits)
     if (!errand || (errand->is_full && !waits && errand->state != DONE))
         return;
     pthread_mutex_lock(&lock);
-    if (errand->state == QUEUED)
+    /* Only a thread that launches is asked to have the stack for a compile. */
+    bool has_stack = pthread_equal(errand->starter, pthread_self());
+    if (errand->state == QUEUED && !has_stack)
+        add_thread();
+    if (errand->state == QUEUED && (has_stack || !threads))
         run(errand);
     while (errand->state != DONE)
         pthread_cond_wait(&finished, &lock);

@@ -19,8 +19,10 @@ bool errand_start(struct plan *plan, struct variant *variant);
  * left alone, unless this `waits`. */
 void errand_collect(struct plan *plan, bool waits);
 
-/* Waits until the process has none left to run. */
-void errands_finish(void);
+/* Gives a thread to any that has none. */
+void errands_hurry(void);
+/* Waits until the process has none left to run, or no quick one. */
+void errands_finish(bool only_quick);
 
 /* How many threads may work at once for this embedder. */
 int thread_allowance(const rille_embedder *embedder);

@@ -82,6 +82,7 @@ void stream_release(rille_stream *stream)
     if (!stream || --stream->references)
         return;
     error_report(&stream->device->embedder, stream->fault);
+    error_report(&stream->device->embedder, stream->backlog_failure);
     release_garbage(stream->device, stream->garbage);
     output_free(stream);
     pool_release(stream->device, stream);
@@ -143,16 +144,17 @@ void stream_settle(rille_stream *stream)
 {
     struct mailbox mail = {0};
     struct garbage *garbage = stream->garbage ? swap_garbage(stream, NULL) : NULL;
-    error_pass(stream->fault ? NULL : &stream->fault, backlog_take_failure(stream));
     rille_error **first_failure = stream->fault ? NULL : &stream->fault;
     if (stream->device->operations->wait(stream, &mail, first_failure) &&
         output_flush(stream, first_failure) && mail.fault.plan)
         fault_describe(&mail.fault, first_failure);
+    if (!stream->fault)
+        backlog_check(stream, &stream->fault);
     memcpy(stream->result, mail.result, sizeof mail.result);
     release_plans(stream, true);
     profile_settle(stream);
     release_garbage(stream->device, garbage);
-    stream->busy = stream->fault || stream->plan_count;
+    stream->busy = stream->fault || stream->plan_count || stream->backlog_failure;
 }
 
 bool is_not_recording(const rille_stream *stream, const char *what, rille_error **error)
@@ -171,7 +173,7 @@ bool stream_wait(rille_stream *stream, rille_error **error)
     stream_settle(stream);
     rille_error *fault = stream->fault;
     stream->fault = NULL;
-    stream->busy = stream->plan_count || stream->device->is_poisoned;
+    stream->busy = stream->plan_count || stream->backlog_failure || stream->device->is_poisoned;
     return !fault || error_pass(error, fault);
 }
 
@@ -203,6 +205,7 @@ void stream_retire(rille_stream *stream)
     rille_error *fault = NULL;
     stream_lock(stream);
     stream_wait(stream, &fault);
+    backlog_check(stream, NULL);
     release_plans(stream, false);
     stream->busy = false;
     stream_unlock(stream, true);

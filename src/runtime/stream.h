@@ -25,7 +25,7 @@ struct rille_stream {
     /* See backlog.h. Its lock is taken after the other. */
     pthread_mutex_t backlog_lock;
     struct backlog *_Atomic backlog;
-    rille_error *backlog_failure;
+    rille_error *_Atomic backlog_failure;
     _Atomic bool is_exposed; /* another has been given its handle */
 
     /* The rest is under this lock, and is about what has been launched since the last wait. */

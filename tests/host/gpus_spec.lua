@@ -85,23 +85,27 @@ end)
 describe("a new kernel's launch", function()
     local start = [[
         local ffi, a = require "ffi", rille.zeros(rille.i32, 4)
-        local function launches() return select(2, io.open(os.getenv "SCRIPTED_LOG"):read "*a":gsub("cuLaunchKernel", "")) end
+        local log = os.getenv "SCRIPTED_LOG"
+        local function launches() return select(2, io.open(log):read "*a":gsub("cuLaunchKernel", "")) end
         local function launch_two()
             rille.parallel_for(4, load "local a = ... return function(i) a[i] = 1 end"(a))
             rille.parallel_for(4, load "local a = ... return function(i) a[i] = 2 end"(a))
         end
     ]]
-    local function output(code, settings) return with_driver("RILLE_BACKGROUND=true " .. (settings or ""), start .. code).out end
+    local function output(code, settings)
+        return with_driver("RILLE_BACKGROUND=true " .. (settings or ""), start .. code).out
+    end
 
     it("waits for its code until the stream is used in another way", function()
         for _, use in ipairs { "rille.sync()", "local _ = a[0]", "a:free()", "rille.event()", "a:pointer()" } do
-            assert.equal("0\t2\n", output(("launch_two() io.write(launches(), '\\t') %s print(launches())"):format(use)), use)
+            assert.equal("0\n2\n", output(("launch_two() print(launches()) %s print(launches())"):format(use)), use)
         end
     end)
 
     it("does not wait while another may see its memory or its stream", function()
         for _, exposure in ipairs {
-            "local _ = a:pointer()", "local _ = a:to_dlpack()", "local _ = rille.pinned(rille.i32, 1)", "rille.stream_handle()",
+            "local _ = a:pointer()", "local _ = a:to_dlpack()", "local _ = rille.pinned(rille.i32, 1)",
+            "rille.stream_handle()",
         } do
             assert.equal("2\n", output(exposure .. " launch_two() print(launches()) local _ = _"), exposure)
         end
@@ -110,11 +114,34 @@ describe("a new kernel's launch", function()
             rille.parallel_for(1, function(i) links[i].to[0] = 1 end) print(launches())]])
     end)
 
+    it("is compiled, and then started, for one who only asks whether it is done", function()
+        assert.equal("0\n2\n", output [[
+            local s = rille.stream()
+            s:run(launch_two)
+            print(launches())
+            repeat until s:is_done()
+            print(launches())]])
+    end)
+
+    it("has its compile counted at once, on any stream", function()
+        assert.equal("2\n", output "rille.stream():run(launch_two) print(rille.stats().compiles)")
+    end)
+
+    it("fails when another stream takes its array, and with the caller's line if it is rille's own", function()
+        local text = output([[
+            rille.parallel_for(4, function(i) a[i] = 3 end)
+            print(pcall(function() rille.stream():run(launch_two) end))
+            a:fill(3)
+            print(pcall(rille.sync))]], "SCRIPTED_FAIL=cuLinkComplete=999")
+        local failure = ":(%d+): the CUDA driver could not load a kernel"
+        assert.same({ "8", "10" }, { text:match(failure .. ".*" .. failure) })
+    end)
+
     it("fails at the next wait, with the kernel's line, and only once", function()
         local text = output([[
             rille.parallel_for(4, function(i) a[i] = 3 end) launch_two()
             print(pcall(rille.sync)) print(pcall(rille.sync))]], "SCRIPTED_FAIL=cuLinkComplete=999")
-        contains(text, "false\t(command line):7: the CUDA driver could not load a kernel")
+        contains(text, "false\t(command line):8: the CUDA driver could not load a kernel")
         contains(text, "\ntrue\n")
     end)
 end)

@@ -77,8 +77,7 @@ static cu_result order(const rille_stream *stream, void *later, void *earlier)
 bool cuda_follow(rille_stream *stream, rille_stream *earlier, rille_error **error)
 {
     struct gpu *gpu = gpu_of(stream);
-    backlog_flush(earlier);
-    if (!enter_queue(stream, error))
+    if (!backlog_check(earlier, error) || !enter_queue(stream, error))
         return false;
     pthread_mutex_lock(&gpu->device.lock);
     cu_result result = order(stream, stream->handle, earlier->handle);
@@ -117,6 +116,8 @@ bool cuda_give_back(rille_stream *stream, rille_error **error)
 bool cuda_is_idle(rille_stream *stream)
 {
     struct gpu *gpu = gpu_of(stream);
+    if (backlog_is_compiling(stream))
+        return false;
     return !enter_queue(stream, NULL) ||
            leave(gpu, gpu->driver.stream_query(stream->handle) != CU_NOT_READY);
 }
