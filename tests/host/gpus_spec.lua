@@ -104,7 +104,7 @@ describe("a new kernel's launch", function()
 
     it("does not wait while another may see its memory or its stream", function()
         for _, exposure in ipairs {
-            "local _ = a:pointer()", "local _ = a:to_dlpack()", "local _ = rille.pinned(rille.i32, 1)",
+            "local _ = a:pointer()", "local _ = rille.from_dlpack(a:to_dlpack())", "local _ = rille.pinned(rille.i32, 1)",
             "rille.stream_handle()",
         } do
             assert.equal("2\n", output(exposure .. " launch_two() print(launches()) local _ = _"), exposure)
