@@ -55,7 +55,7 @@ describe("shared memory", function()
         end
     end)
 
-    it("takes atomic operations #spins", function()
+    it("takes atomic operations", function()
         for _, T in ipairs { i32, rille.u8, rille.i64, f32, rille.f64, rille.f16 } do
             assert.equal(1009, per_thread(10, function(t)
                 local cell = rille.shared(T, 2)
@@ -177,7 +177,7 @@ describe("a barrier", function()
     end)
 end)
 
-describe("threads that wait on memory #spins", function()
+describe("threads that wait on memory #contended", function()
     local function locked(state, f)
         while atomic.cas(state, 0, 0, 1) ~= 0 do end
         rille.fence()

@@ -92,7 +92,7 @@ describe("host code", function()
         end
     end)
 
-    it("launches from a runtime's threads, many at once #spins", function()
+    it("launches from a runtime's threads, many at once #contended", function()
         local a = rille.zeros(i32, 1000)
         local function sum(n) return rille.reduce("+", n, function(i) return a[i] + i end) end
         local task = func(sum, rille.fn(i32, { i32 }))

@@ -82,7 +82,7 @@ describe("DLPack", function()
     for _, peer in ipairs(peers) do
         local python = support.python_with(peer)
         local test = python and it or pending
-        test("works with " .. peer .. ", through ctypes", function()
+        test("works with " .. peer .. ", through ctypes #python", function()
             local line = ("%s tests/python/dlpack.py %s %s"):format(python, support.prefix, peer)
             local result = support.shell(support.MAY_LEAK .. line)
             assert.same({ 0, "" }, { result.status, result.status == 0 and "" or result.err })

@@ -51,23 +51,29 @@ function support.result(f, element, options)
     return support.results(1, f, element, options)[1]
 end
 
--- A launch of this many threads gets fully optimised code at once.
-support.HOT_THREADS = support.device == "cuda" and 2 ^ 24 or 2 ^ 20
+-- A launch of this many threads gets fully optimised code at once. A light run has fewer, since
+-- racecheck would take seconds over each.
+local is_light = os.getenv "RILLE_TEST_LIGHT"
+support.HOT_THREADS = is_light and 2 ^ 19 or support.device == "cuda" and 2 ^ 24 or 2 ^ 20
 
 -- The results of `f` in each thread of a block, given its number. Quick code for one block and hot
 -- code for many must agree.
 function support.per_thread(block, f, options)
     local shape = type(block) == "table" and block or { block }
     local count, lists = shape[1] * (shape[2] or 1) * (shape[3] or 1), {}
-    for tier, grid in ipairs { 1, math.ceil(support.HOT_THREADS / count) } do
+    for tier, grid in ipairs { 1, is_light and 4 or math.ceil(support.HOT_THREADS / count) } do
         local out = rille.zeros(rille.f64, count)
-        rille.kernel(function()
+        local kernel = rille.kernel(function()
             local row = rille.thread_id "y" + rille.block_dim "y" * rille.thread_id "z"
             local thread = rille.thread_id() + rille.block_dim() * row
             if rille.block_id() < 3 then
                 out[thread] = f(thread)
             end
-        end, options):launch { grid = grid, block = block }
+        end, options)
+        local function launch() kernel:launch { grid = grid, block = block } end
+        -- A graph has hot code whatever its size.
+        local run = is_light and tier == 2 and rille.graph(launch) or launch
+        run()
         lists[tier] = out:totable()
     end
     assert.same(lists[1], lists[2])
