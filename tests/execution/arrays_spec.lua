@@ -55,8 +55,7 @@ describe("an array", function()
             return a[1]
         end
         local row = orphan_row()
-        collectgarbage()
-        collectgarbage()
+        support.collect()
         rille.array(f64, { 9, 9, 9, 9 })
         assert.same({ 3, 4 }, row:totable())
         assert.equal(100000, out[999])

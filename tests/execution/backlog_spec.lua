@@ -9,7 +9,7 @@ describe("launches of new kernels", function()
     setup(function() rille.configure { background = true } end)
     teardown(function() rille.configure { background = was_in_background } end)
     -- An address that an earlier test took would keep launches from waiting.
-    before_each(function() collectgarbage() end)
+    before_each(support.collect)
 
     local kernels = 0
 
@@ -81,8 +81,7 @@ describe("launches of new kernels", function()
             append(a, 4)
             rille.kernel(function() a[rille.thread_id()] = a[rille.thread_id()] + 1 end):launch { grid = 1, block = 9 }
         end)
-        collectgarbage()
-        collectgarbage()
+        support.collect()
         assert.same({ 5, 4 }, { a[8], a[9] })
     end)
 

@@ -109,8 +109,7 @@ describe("what a kernel reaches", function()
             rille.parallel_for(8, function(i) a[i] = i end)
         end
         run()
-        collectgarbage()
-        collectgarbage()
+        support.collect()
         assert.is_nil(watched[1])
     end)
 

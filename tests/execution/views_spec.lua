@@ -53,8 +53,7 @@ describe("a view", function()
 
     it("has its own bounds, and keeps its memory alive", function()
         local view = numbered(4, 4):slice({}, { 1, 3 })
-        collectgarbage()
-        collectgarbage()
+        support.collect()
         assert.equal(14, view[3][1])
         fails("bounds", "index 2 is out of bounds for 'view' (length 2 in dimension 2)", function()
             rille.parallel_for(3, function(j) view[0][j] = 0 end) --!

@@ -300,9 +300,10 @@ end)
 
 describe("code that nothing refers to", function()
     it("is unloaded", function()
+        jit.off() -- whose own code would be counted
+        finally(function() jit.on() end)
         local function code_bytes()
-            collectgarbage()
-            collectgarbage()
+            support.collect()
             local total = 0
             for first, last in support.read_file("/proc/self/maps"):gmatch "(%x+)%-(%x+) r%-xp 00000000 00:00" do
                 total = total + tonumber(last, 16) - tonumber(first, 16)

@@ -3,15 +3,9 @@ local rille = require "rille"
 local support = require "support"
 
 local f64, i8, i32 = rille.f64, rille.i8, rille.i32
-local fails, fn, func, ptr = support.fails, rille.fn, rille.func, rille.ptr
+local collect, fails, fn, func, ptr = support.collect, support.fails, rille.fn, rille.func, rille.ptr
 local Unary = fn(i32, { i32 })
 local Point = rille.struct { { "x", f64 }, { "y", f64 } }
-
-local function collect()
-    for _ = 1, 4 do
-        collectgarbage()
-    end
-end
 
 local function adder(amount)
     return func(function(x) return x + amount end, Unary)
@@ -39,7 +33,6 @@ describe("what outlives its maker", function()
     it("does not include a function whose pointer was dropped", function()
         local alive = setmetatable({ adder(1) }, { __mode = "v" })
         assert.equal(3, alive[1]:pointer()(2))
-        jit.flush()
         collect()
         assert.is_nil(alive[1])
     end)

@@ -91,6 +91,14 @@ function support.compiles_during(f)
     return rille.stats().compiles - before
 end
 
+-- A trace may hold any object as a constant, and each finalizer may let go of more.
+function support.collect()
+    jit.flush()
+    for _ = 1, 4 do
+        collectgarbage()
+    end
+end
+
 function support.quote(word)
     return "'" .. word:gsub("'", "'\\''") .. "'"
 end
