@@ -33,8 +33,9 @@ def until_prompt(words):
 rounds = [(until_prompt([sys.argv[1] ]), until_prompt(["luajit", "-e", ""])) for _ in range(21)]
 print(*map(statistics.median, zip(*rounds)))]]
 )
-local python =
-    io.popen(("XDG_STATE_HOME=%s python3 %s/prompt.py '%s'"):format(folder, folder, command))
+-- A bundle has its luajit beside the command.
+local timing = [[PATH="$PATH:%s" XDG_STATE_HOME=%s python3 %s/prompt.py '%s']]
+local python = io.popen(timing:format(command:match "^(.*)/", folder, folder, command))
 local own, stock = python:read("*n", "*n")
 python:close()
 measure.row " | rille | Peer | Its time | Ratio"

@@ -17,7 +17,10 @@ struct errand {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t finished = PTHREAD_COND_INITIALIZER;
 static struct errand *_Atomic queue;
-static _Atomic int threads;
+/* Threads are kept, because the CUDA driver never frees what it has for each that has compiled. */
+static _Atomic int threads; /* at work, or called to it */
+static int idle_threads, unanswered_calls;
+static pthread_cond_t called = PTHREAD_COND_INITIALIZER;
 static int unfinished_quick;
 /* Of those who wait until none runs. Other threads start none meanwhile, or that might never be. */
 static _Atomic int waiting;
@@ -73,14 +76,19 @@ static void run(struct errand *errand)
     pthread_cond_broadcast(&finished);
 }
 
-static void *run_queue(void *unused)
+static void *serve(void *unused)
 {
     pthread_mutex_lock(&lock);
-    while (queue)
-        run(queue);
-    threads--;
-    pthread_cond_broadcast(&finished);
-    pthread_mutex_unlock(&lock);
+    for (;;) {
+        while (queue)
+            run(queue);
+        threads--;
+        idle_threads++;
+        pthread_cond_broadcast(&finished);
+        while (!unanswered_calls)
+            pthread_cond_wait(&called, &lock);
+        unanswered_calls--;
+    }
     return unused;
 }
 
@@ -88,9 +96,15 @@ static void *run_queue(void *unused)
 static void add_thread(void)
 {
     pthread_t thread;
-    if (queue && threads < MOST_THREADS &&
-        threads < thread_allowance(&queue->variant->device->embedder) &&
-        pthread_create(&thread, NULL, run_queue, NULL) == 0) {
+    if (!queue || threads == MOST_THREADS ||
+        threads >= thread_allowance(&queue->variant->device->embedder))
+        return;
+    if (idle_threads) {
+        idle_threads--;
+        unanswered_calls++;
+        threads++;
+        pthread_cond_signal(&called);
+    } else if (pthread_create(&thread, NULL, serve, NULL) == 0) {
         pthread_detach(thread);
         threads++;
     }
@@ -132,7 +146,8 @@ static void allow_errands(void)
 
 static void allow_errands_in_child(void)
 {
-    waiting = 0;
+    waiting = idle_threads = 0;
+    pthread_cond_init(&called, NULL);
     allow_errands();
 }
 

@@ -123,6 +123,20 @@ describe("a new kernel's launch", function()
             print(launches())]])
     end)
 
+    it("is compiled by threads that are used again", function()
+        assert.equal("true\n", output [[
+            local seen, count = {}, 0
+            for _ = 1, 20 do
+                launch_two()
+                rille.stats()
+                for id in io.popen("ls /proc/$PPID/task"):lines() do
+                    count, seen[id] = count + (seen[id] and 0 or 1), true
+                end
+                rille.sync()
+            end
+            print(count > 1 and count <= 10)]])
+    end)
+
     it("has its compile counted at once, on any stream", function()
         assert.equal("2\n", output "rille.stream():run(launch_two) print(rille.stats().compiles)")
     end)
