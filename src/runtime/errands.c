@@ -10,8 +10,7 @@ struct errand {
     struct plan *plan;
     struct variant *variant;
     pthread_t starter;
-    bool is_full;
-    _Atomic enum { QUEUED, RUNNING, DONE } state;
+    bool is_full, is_taken; /* by a thread; it is over once its variant is no longer unmade */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -66,13 +65,12 @@ static struct errand *_Atomic *link_to(const struct errand *errand)
 static void run(struct errand *errand)
 {
     *link_to(errand) = errand->next;
-    errand->state = RUNNING;
+    errand->is_taken = true;
     pthread_mutex_unlock(&lock);
     compile_and_load(errand->plan, errand->variant, &errand->variant->failure);
     pthread_mutex_lock(&lock);
     errand->variant->is_unmade = false;
     unfinished_quick -= !errand->is_full;
-    errand->state = DONE;
     pthread_cond_broadcast(&finished);
 }
 
@@ -192,7 +190,7 @@ bool errand_start(struct plan *plan, struct variant *variant)
         return false;
     }
     *plan->errand =
-        (struct errand){NULL, plan, variant, pthread_self(), variant->key & VARIANT_FULL, QUEUED};
+        (struct errand){NULL, plan, variant, pthread_self(), variant->key & VARIANT_FULL, false};
     variant->is_unmade = true;
     pthread_mutex_lock(&lock);
     unfinished_quick += !plan->errand->is_full;
@@ -206,16 +204,16 @@ bool errand_start(struct plan *plan, struct variant *variant)
 void errand_collect(struct plan *plan, bool waits)
 {
     struct errand *errand = plan->errand;
-    if (!errand || (errand->is_full && !waits && errand->state != DONE))
+    if (!errand || (errand->is_full && !waits && errand->variant->is_unmade))
         return;
     pthread_mutex_lock(&lock);
     /* Only a thread that launches is asked to have the stack for a compile. */
     bool has_stack = pthread_equal(errand->starter, pthread_self());
-    if (errand->state == QUEUED && !has_stack)
+    if (!errand->is_taken && !has_stack)
         add_thread();
-    if (errand->state == QUEUED && (has_stack || !threads))
+    if (!errand->is_taken && (has_stack || !threads))
         run(errand);
-    while (errand->state != DONE)
+    while (errand->variant->is_unmade)
         pthread_cond_wait(&finished, &lock);
     pthread_mutex_unlock(&lock);
     add_variant(plan, errand->variant);
