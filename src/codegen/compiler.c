@@ -18,6 +18,7 @@
 #include "codegen/math.h"
 #include "codegen/passes.h"
 #include "codegen/pipelines.h"
+#include "codegen/products.h"
 #include "codegen/ptx.h"
 #include "codegen/shared.h"
 #include "codegen/straighten.h"
@@ -184,12 +185,15 @@ static bool optimize(struct job *job)
         return optimize_for_cpu(job->ir.module, job->machine, is_full, job->error);
     if (!optimize_for_gpu(job->ir.module, job->machine, is_full, job->module->origin, job->error))
         return false;
-    if (!is_full)
+    const struct plan *plan = job->module->plan;
+    LLVMValueRef entry = LLVMGetNamedFunction(job->ir.module, job->symbol);
+    if (!is_full) {
+        if (job->key & VARIANT_SMALL)
+            narrow_products(&job->ir, plan, entry);
         return true;
+    }
     /* Another compiler's loads may promise things of their values. */
-    LLVMValueRef workspace =
-        LLVMGetParam(LLVMGetNamedFunction(job->ir.module, job->symbol),
-                     (unsigned)job->module->plan->argument_slots + SLOT_WORKSPACE);
+    LLVMValueRef workspace = LLVMGetParam(entry, (unsigned)plan->argument_slots + SLOT_WORKSPACE);
     return hide_latency(&job->ir, job->machine, job->module->origin ? NULL : workspace, job->error);
 }
 

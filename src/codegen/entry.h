@@ -44,18 +44,18 @@ void end_task_function(struct entry *entry);
 void schedule_blocks(struct entry *entry, const char *symbol);
 void resolve_blocks(struct entry *entry);
 
-/* The parts of the GPU's. The second runs `run`, which accumulates one group of iterations in the
- * local that it is given, for the groups that are this thread's. */
+/* The parts of the GPU's. */
 void schedule_tiles(struct entry *entry);
-typedef void group_runner(struct entry *entry, LLVMValueRef group, LLVMValueRef accumulator);
-void schedule_reduction(struct entry *entry, LLVMValueRef groups, group_runner *run);
+void schedule_reduction(struct entry *entry, LLVMValueRef groups);
 LLVMValueRef workspace_field(struct entry *entry, size_t offset);
 LLVMValueRef mailbox_field(struct entry *entry, size_t offset);
 /* Along x, in the type of `like`: a part of the geometry, and the thread's place in the grid. */
 LLVMValueRef geometry_like(struct ir *ir, rille_geometry what, LLVMValueRef like);
 LLVMValueRef thread_in_grid(struct ir *ir, LLVMValueRef like);
-/* Loops over the groups that this thread comes to by striding over the grid. */
-struct ir_loop begin_strides(struct ir *ir, LLVMValueRef groups);
+LLVMValueRef threads_in_grid(struct ir *ir, LLVMValueRef like);
+LLVMTypeRef counter_type(const struct entry *entry);
+/* The last index is that of the group in its row. */
+void find_indices(struct entry *entry, LLVMValueRef group, LLVMValueRef *indices);
 
 /* Starts a function, and moves to its first block. */
 void entry_begin(struct entry *entry, const char *name, LLVMTypeRef type);

@@ -85,7 +85,7 @@ static void report_fault(struct entry *entry)
     LLVMBuildRetVoid(ir->at);
 }
 
-static LLVMTypeRef counter_type(const struct entry *entry)
+LLVMTypeRef counter_type(const struct entry *entry)
 {
     return entry->key & VARIANT_SMALL ? entry->ir->i32 : entry->ir->i64;
 }
@@ -118,7 +118,7 @@ static LLVMValueRef divide_by_groups(struct entry *entry, LLVMValueRef number, i
     return LLVMBuildTrunc(ir->at, quotient, ir->i32, "");
 }
 
-static void find_indices(struct entry *entry, LLVMValueRef group, LLVMValueRef *indices)
+void find_indices(struct entry *entry, LLVMValueRef group, LLVMValueRef *indices)
 {
     struct ir *ir = entry->ir;
     int last = entry->plan->rank - 1;
@@ -135,47 +135,6 @@ static void find_indices(struct entry *entry, LLVMValueRef group, LLVMValueRef *
         indices[axis] = LLVMBuildAnd(ir->at, indices[axis], ir_i32(ir, SMALL_LIMIT - 1), "");
 }
 
-static void reduce_tile(struct entry *entry, const LLVMValueRef *indices, LLVMValueRef accumulator)
-{
-    struct ir *ir = entry->ir;
-    LLVMTypeRef type = ir_memory_type(ir, entry->plan->result);
-    LLVMValueRef results = ir_local(ir, LLVMArrayType2(type, GROUP_WIDTH));
-    entry_call_tile(entry, indices, results);
-    entry_leave_iterations(entry);
-    for (int i = 0; i < GROUP_WIDTH; i++)
-        entry_accumulate(
-            entry, accumulator,
-            ir_load(ir, entry->plan->result, ir_element(ir, type, results, ir_i32(ir, i))));
-}
-
-static void reduce_group(struct entry *entry, LLVMValueRef group, LLVMValueRef accumulator)
-{
-    struct ir *ir = entry->ir;
-    LLVMValueRef indices[RILLE_MAX_RANK], *last = &indices[entry->plan->rank - 1];
-    find_indices(entry, group, indices);
-    if (entry->variant->width == 1) {
-        entry_accumulate(entry, accumulator, entry_call_body(entry, indices));
-        return;
-    }
-    LLVMValueRef width = ir_like(group, GROUP_WIDTH),
-                 length = entry_count(entry, entry->plan->rank - 1, counter_type(entry));
-    LLVMValueRef first = *last = LLVMBuildNSWMul(ir->at, *last, width, "");
-    LLVMValueRef end = LLVMBuildNSWAdd(ir->at, first, width, "");
-    LLVMBasicBlockRef done = ir_block(ir);
-    if (LLVMGetNamedFunction(ir->module, TILE_NAME)) {
-        entry->retreat = ir_if(ir, LLVMBuildICmp(ir->at, LLVMIntSLE, end, length, ""));
-        reduce_tile(entry, indices, accumulator);
-        LLVMBuildBr(ir->at, done);
-        LLVMPositionBuilderAtEnd(ir->at, entry->retreat);
-    }
-    struct ir_loop loop = ir_loop_begin(
-        ir, first, ir_intrinsic(ir, "llvm.smin", VALUES(end, length)), ir_like(group, 1));
-    *last = loop.index;
-    entry_accumulate(entry, accumulator, entry_call_body(entry, indices));
-    ir_keep_rolled(ir, ir_loop_end(ir, loop));
-    ir_continue_in(ir, done);
-}
-
 LLVMValueRef thread_in_grid(struct ir *ir, LLVMValueRef like)
 {
     LLVMValueRef first = LLVMBuildNSWMul(ir->at, geometry_like(ir, RILLE_BLOCK_ID, like),
@@ -183,11 +142,10 @@ LLVMValueRef thread_in_grid(struct ir *ir, LLVMValueRef like)
     return LLVMBuildNSWAdd(ir->at, first, geometry_like(ir, RILLE_THREAD_ID, like), "");
 }
 
-struct ir_loop begin_strides(struct ir *ir, LLVMValueRef groups)
+LLVMValueRef threads_in_grid(struct ir *ir, LLVMValueRef like)
 {
-    LLVMValueRef threads = LLVMBuildNSWMul(ir->at, geometry_like(ir, RILLE_GRID_DIM, groups),
-                                           ir_like(groups, LOOP_BLOCK_THREADS), "");
-    return ir_loop_begin(ir, thread_in_grid(ir, groups), groups, threads);
+    return LLVMBuildNSWMul(ir->at, geometry_like(ir, RILLE_GRID_DIM, like),
+                           ir_like(like, LOOP_BLOCK_THREADS), "");
 }
 
 static void run_groups(struct entry *entry)
@@ -198,7 +156,7 @@ static void run_groups(struct entry *entry)
     for (int axis = 1; axis < entry->plan->rank; axis++)
         groups = LLVMBuildNSWMul(ir->at, groups, groups_along(entry, axis), "");
     if (entry->plan->result) {
-        schedule_reduction(entry, groups, reduce_group);
+        schedule_reduction(entry, groups);
     } else if (entry->key & VARIANT_SMALL) {
         LLVMValueRef thread = thread_in_grid(ir, groups);
         LLVMBasicBlockRef done = ir_if(ir, LLVMBuildICmp(ir->at, LLVMIntSLT, thread, groups, ""));
@@ -206,7 +164,7 @@ static void run_groups(struct entry *entry)
         entry_call_body(entry, indices);
         ir_continue_in(ir, done);
     } else {
-        struct ir_loop loop = begin_strides(ir, groups);
+        struct ir_loop loop = ir_loop_begin(ir, thread_in_grid(ir, groups), groups, threads_in_grid(ir, groups));
         find_indices(entry, loop.index, indices);
         entry_call_body(entry, indices);
         ir_loop_end(ir, loop);

@@ -4,6 +4,91 @@
 #include "codegen/entry.h"
 #include "codegen/shared.h"
 
+static bool has_tile(const struct entry *entry)
+{
+    return LLVMGetNamedFunction(entry->ir->module, TILE_NAME);
+}
+
+static LLVMValueRef row_length(struct entry *entry)
+{
+    return entry_count(entry, entry->plan->rank - 1, counter_type(entry));
+}
+
+static void reduce_tile(struct entry *entry, const LLVMValueRef *indices, LLVMValueRef accumulator)
+{
+    struct ir *ir = entry->ir;
+    LLVMTypeRef type = ir_memory_type(ir, entry->plan->result);
+    LLVMValueRef results = ir_local(ir, LLVMArrayType2(type, GROUP_WIDTH));
+    entry_call_tile(entry, indices, results);
+    entry_leave_iterations(entry);
+    for (int i = 0; i < GROUP_WIDTH; i++)
+        entry_accumulate(
+            entry, accumulator,
+            ir_load(ir, entry->plan->result, ir_element(ir, type, results, ir_i32(ir, i))));
+}
+
+/* The tile has one place to retreat to, so an entry can have only one group that uses it. */
+enum tile_use { NO_TILE, TILE_IF_WHOLE, TILE_ALWAYS };
+
+static void reduce_group(struct entry *entry, LLVMValueRef group, enum tile_use use,
+                         LLVMValueRef accumulator)
+{
+    struct ir *ir = entry->ir;
+    LLVMValueRef indices[RILLE_MAX_RANK], *last = &indices[entry->plan->rank - 1];
+    find_indices(entry, group, indices);
+    if (entry->variant->width == 1) {
+        entry_accumulate(entry, accumulator, entry_call_body(entry, indices));
+        return;
+    }
+    LLVMValueRef width = ir_like(group, GROUP_WIDTH), length = row_length(entry);
+    LLVMValueRef first = *last = LLVMBuildNSWMul(ir->at, *last, width, "");
+    LLVMValueRef end = LLVMBuildNSWAdd(ir->at, first, width, "");
+    LLVMBasicBlockRef done = ir_block(ir);
+    if (use != NO_TILE && has_tile(entry)) {
+        entry->retreat = ir_if(ir, use == TILE_ALWAYS
+                                       ? LLVMConstAllOnes(ir->i1)
+                                       : LLVMBuildICmp(ir->at, LLVMIntSLE, end, length, ""));
+        reduce_tile(entry, indices, accumulator);
+        LLVMBuildBr(ir->at, done);
+        LLVMPositionBuilderAtEnd(ir->at, entry->retreat);
+    }
+    struct ir_loop loop = ir_loop_begin(
+        ir, first, ir_intrinsic(ir, "llvm.smin", VALUES(end, length)), ir_like(group, 1));
+    *last = loop.index;
+    entry_accumulate(entry, accumulator, entry_call_body(entry, indices));
+    ir_keep_rolled(ir, ir_loop_end(ir, loop));
+    ir_continue_in(ir, done);
+}
+
+/* For a loop of one index. The rounds are counted first, so that nothing stands between the loads
+ * of several once latency.h has unrolled them. Gives the group that the thread comes to next. */
+static LLVMValueRef reduce_whole_groups(struct entry *entry, LLVMValueRef first,
+                                        LLVMValueRef stride, LLVMValueRef accumulator)
+{
+    struct ir *ir = entry->ir;
+    LLVMValueRef whole = LLVMBuildUDiv(ir->at, row_length(entry), ir_like(first, GROUP_WIDTH), "");
+    LLVMValueRef rounds =
+        ir_divide_up(ir, ir_intrinsic(ir, "llvm.usub.sat", VALUES(whole, first)), stride);
+    struct ir_loop round = ir_loop_begin(ir, ir_like(first, 0), rounds, ir_like(first, 1));
+    LLVMValueRef group =
+        LLVMBuildNSWAdd(ir->at, first, LLVMBuildNSWMul(ir->at, round.index, stride, ""), "");
+    reduce_group(entry, group, TILE_ALWAYS, accumulator);
+    ir_loop_end(ir, round);
+    return LLVMBuildNSWAdd(ir->at, first, LLVMBuildNSWMul(ir->at, rounds, stride, ""), "");
+}
+
+static void reduce_in_strides(struct entry *entry, LLVMValueRef groups, LLVMValueRef accumulator)
+{
+    struct ir *ir = entry->ir;
+    LLVMValueRef first = thread_in_grid(ir, groups), stride = threads_in_grid(ir, groups);
+    bool counts_rounds = has_tile(entry) && entry->plan->rank == 1;
+    if (counts_rounds)
+        first = reduce_whole_groups(entry, first, stride, accumulator);
+    struct ir_loop loop = ir_loop_begin(ir, first, groups, stride);
+    reduce_group(entry, loop.index, counts_rounds ? NO_TILE : TILE_IF_WHOLE, accumulator);
+    ir_loop_end(ir, loop);
+}
+
 /* Loops over this one of `takers` equal, consecutive shares of `count` items. */
 static struct ir_loop begin_share(struct ir *ir, LLVMValueRef taker, LLVMValueRef takers,
                                   LLVMValueRef count)
@@ -49,8 +134,7 @@ static LLVMValueRef shuffle_down(struct ir *ir, const rille_type *type, LLVMValu
 
 /* For an operator that may not commute. Each warp has a run of the groups, and takes them a round
  * at a time, which reads memory as well as striding does. Its first thread keeps the result. */
-static void reduce_in_order(struct entry *entry, LLVMValueRef groups, group_runner *run,
-                            LLVMValueRef accumulator)
+static void reduce_in_order(struct entry *entry, LLVMValueRef groups, LLVMValueRef accumulator)
 {
     struct ir *ir = entry->ir;
     const rille_type *type = entry->plan->result;
@@ -65,7 +149,7 @@ static void reduce_in_order(struct entry *entry, LLVMValueRef groups, group_runn
         LLVMBuildNSWAdd(ir->at, LLVMBuildNSWMul(ir->at, round.index, size, ""), lane, "");
     ir_store(ir, type, own, entry_identity(entry));
     LLVMBasicBlockRef ran = ir_if(ir, LLVMBuildICmp(ir->at, LLVMIntSLT, group, groups, ""));
-    run(entry, group, own);
+    reduce_group(entry, group, TILE_IF_WHOLE, own);
     ir_continue_in(ir, ran);
     entry_leave_iterations(entry);
 
@@ -166,17 +250,14 @@ static void combine_grid(struct entry *entry, LLVMValueRef accumulator)
     ir_continue_in(ir, done);
 }
 
-void schedule_reduction(struct entry *entry, LLVMValueRef groups, group_runner *run)
+void schedule_reduction(struct entry *entry, LLVMValueRef groups)
 {
     struct ir *ir = entry->ir;
     LLVMValueRef accumulator = ir_local(ir, ir_memory_type(ir, entry->plan->result));
     ir_store(ir, entry->plan->result, accumulator, entry_identity(entry));
-    if (entry->plan->reduction == RILLE_CUSTOM) {
-        reduce_in_order(entry, groups, run, accumulator);
-    } else {
-        struct ir_loop loop = begin_strides(ir, groups);
-        run(entry, loop.index, accumulator);
-        ir_loop_end(ir, loop);
-    }
+    if (entry->plan->reduction == RILLE_CUSTOM)
+        reduce_in_order(entry, groups, accumulator);
+    else
+        reduce_in_strides(entry, groups, accumulator);
     combine_grid(entry, accumulator);
 }

@@ -164,12 +164,24 @@ static bool variant_succeeded(cu_result result, const struct jit *jit, const str
     return succeeded((struct gpu *)variant->device, result, "load a kernel", error);
 }
 
+/* Every check has an exchange, and every reduction an increment. */
+static bool has_atomic_update(const char *ptx)
+{
+    static const char *const updates[] = {".add.", ".min.", ".max.", ".and.", ".or.", ".xor."};
+    for (const char *at = ptx; (at = strstr(at, "\tatom.")); at++)
+        for (int i = 0; i < COUNT_OF(updates); i++)
+            if (memmem(at, strcspn(at, " "), updates[i], strlen(updates[i])))
+                return true;
+    return false;
+}
+
 /* The driver assembles PTX as it loads it for one thread at a time, and its linker for many. But
- * what that makes is relocatable, which slows a tiled product in shared memory by half. */
+ * what that makes is relocatable, which slows a tiled product in shared memory by half, and has
+ * each atomic update wait for an old value that nothing uses. */
 bool cuda_assemble(const struct plan *plan, struct variant *variant, rille_error **error)
 {
     struct gpu *gpu = (struct gpu *)variant->device;
-    if (variant->key & VARIANT_FULL && (plan->shared.size || plan->shared.is_dynamic))
+    if (variant->key & VARIANT_FULL && (plan->shared.size || plan->shared.is_dynamic || has_atomic_update(variant->image)))
         return true;
     if (!enter(gpu, error))
         return false;
