@@ -7,7 +7,7 @@ local snapshot = require "rille.snapshot"
 
 local function are_same(known, ...)
     for position = 1, known.count do
-        if not snapshot.is_same(known[position], (select(position, ...))) then
+        if not core.is_same(known[position], (select(position, ...))) then
             return false
         end
     end

@@ -42,11 +42,11 @@ do
 end
 
 ---@class rille.Snapshot
----@field upvalues table a function, a position or 0 for its environment, and a value; and so on
----@field fields table likewise a table, a key and a value
+---@field places table a table, a key and a value, and so on; or a function, the position of an
+---upvalue or 0 for its environment, and a value
 ---@field globals table likewise, for environments with a metatable
 ---@field tables table likewise a table, how many keys it has, and its metatable
----@field counts table<table, integer> how long each of those four lists is
+---@field counts table<table, integer> how long each of those three lists is
 
 ---@class rille.Walk: rille.Snapshot
 ---@field seen table<any, boolean>
@@ -95,10 +95,10 @@ local function visit_function(walk, f)
     end
     collect_names(walk.names, f)
     walk.named[getfenv(f)] = walk.named[getfenv(f)] or {}
-    note(walk, walk.upvalues, f, 0, getfenv(f))
+    note(walk, walk.places, f, 0, getfenv(f))
     for position = 1, debug.getinfo(f, "u").nups do
         local _, value = getupvalue(f, position)
-        if not (note(walk, walk.upvalues, f, position, value) and visit(walk, value)) then
+        if not (note(walk, walk.places, f, position, value) and visit(walk, value)) then
             return false
         end
     end
@@ -114,7 +114,7 @@ local function visit_table(walk, t)
     for key, value in next, t do
         count = count + 1
         if
-            not (note(walk, walk.fields, t, key, value) and visit(walk, key) and visit(walk, value))
+            not (note(walk, walk.places, t, key, value) and visit(walk, key) and visit(walk, value))
         then
             return false
         end
@@ -180,7 +180,7 @@ local function visit_named(walk)
     for _, field in ipairs(pending) do
         local t, name = unpack(field)
         local is_there, value = pcall(index, t, name)
-        local list = rawequal(value, rawget(t, name)) and walk.fields or walk.globals
+        local list = rawequal(value, rawget(t, name)) and walk.places or walk.globals
         if is_there and not (note(walk, list, t, name, value) and visit(walk, value)) then
             return false
         end
@@ -192,11 +192,11 @@ end
 ---@return rille.Snapshot? # nil if they reach too much, or something that cannot be watched
 function snapshot.take(...)
     local walk = { seen = {}, names = {}, named = { [string] = {} }, counts = {}, size = 0 }
-    for _, name in ipairs { "upvalues", "fields", "globals", "tables" } do
+    for _, name in ipairs { "places", "globals", "tables" } do
         walk[name] = {}
         walk.counts[walk[name]] = 0
     end
-    note(walk, walk.fields, core, "configurations", core.configurations)
+    note(walk, walk.places, core, "configurations", core.configurations)
     for position = 1, select("#", ...) do
         if not visit(walk, (select(position, ...))) then
             return nil
@@ -204,16 +204,6 @@ function snapshot.take(...)
     end
     return visit_named(walk) and walk or nil
 end
-
----Unlike ==, it tells -0 from 0 and takes a NaN for a NaN.
-local function is_same(a, b)
-    if type(a) == "number" and type(b) == "number" then
-        return a == b and 1 / a == 1 / b or a ~= a and b ~= b
-    end
-    return rawequal(a, b)
-end
-
-snapshot.is_same = is_same
 
 local function count_keys(t)
     local count = 0
@@ -223,34 +213,31 @@ local function count_keys(t)
     return count
 end
 
-local function all_hold(taken, list, holds)
-    for i = 1, taken.counts[list], 3 do
-        if not holds(list[i], list[i + 1], list[i + 2]) then
+local function globals_hold(list, count)
+    for i = 1, count, 3 do
+        if not core.is_same(select(2, pcall(index, list[i], list[i + 1])), list[i + 2]) then
             return false
         end
     end
     return true
 end
 
-local function upvalue_holds(f, position, value)
-    return is_same(position == 0 and getfenv(f) or select(2, getupvalue(f, position)), value)
-end
-local function field_holds(t, key, value)
-    return is_same(rawget(t, key), value)
-end
-local function global_holds(t, key, value)
-    return is_same(select(2, pcall(index, t, key)), value)
-end
-local function table_holds(t, count, metatable)
-    return count_keys(t) == count and rawequal(debug.getmetatable(t), metatable)
+local function tables_hold(list, count)
+    for i = 1, count, 3 do
+        local t = list[i]
+        if count_keys(t) ~= list[i + 1] or not rawequal(debug.getmetatable(t), list[i + 2]) then
+            return false
+        end
+    end
+    return true
 end
 
 ---@param taken rille.Snapshot
 function snapshot.holds(taken)
-    return all_hold(taken, taken.upvalues, upvalue_holds)
-        and all_hold(taken, taken.fields, field_holds)
-        and all_hold(taken, taken.globals, global_holds)
-        and all_hold(taken, taken.tables, table_holds)
+    local counts, places = taken.counts, taken.places
+    return core.places_hold(places, counts[places])
+        and globals_hold(taken.globals, counts[taken.globals])
+        and tables_hold(taken.tables, counts[taken.tables])
 end
 
 return snapshot

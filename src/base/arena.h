@@ -8,6 +8,8 @@
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
 #define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
+/* Keeps the way to a call of it out of the code that a launch runs through. */
+#define RARE __attribute__((cold))
 
 /* A zeroed arena is empty and ready. */
 struct arena {

@@ -17,7 +17,7 @@ struct owned_error {
 bool error_set(rille_error **error, rille_error_kind kind, const rille_location *where,
                const char *format, va_list arguments) PRINTF_LIKE(4, 0);
 bool fail_at(rille_error **error, rille_error_kind kind, const rille_location *where,
-             const char *format, ...) PRINTF_LIKE(4, 5);
+             const char *format, ...) PRINTF_LIKE(4, 5) RARE;
 #define fail(error, kind, ...) fail_at(error, kind, NULL, __VA_ARGS__)
 #define fail_memory(error) fail(error, RILLE_ERROR_MEMORY, "out of host memory")
 

@@ -107,14 +107,17 @@ struct span {
 static inline struct span span_of(const rille_type *type, const rille_datum *parts)
 {
     int64_t count = 1, low = 0, high = 0, size = (int64_t)type->element->size;
-    for (int axis = 1; axis <= type->rank; axis++) {
+    for (int axis = 1; axis <= type->rank; axis++)
         count *= parts[axis].i64;
-        int64_t reach = type->is_strided ? (parts[axis].i64 - 1) * parts[type->rank + axis].i64 : 0;
-        *(reach < 0 ? &low : &high) += reach;
+    if (!type->is_strided || !count)
+        return (struct span){parts->u64, parts->u64 + (uint64_t)(count * size)};
+    for (int axis = 1; axis <= type->rank; axis++) {
+        int64_t reach = (parts[axis].i64 - 1) * parts[type->rank + axis].i64;
+        low += reach < 0 ? reach : 0;
+        high += reach < 0 ? 0 : reach;
     }
-    bool is_run = !type->is_strided || !count;
-    return (struct span){parts->u64 + (uint64_t)(is_run ? 0 : low * size),
-                         parts->u64 + (uint64_t)((is_run ? count : high + 1) * size)};
+    return (struct span){parts->u64 + (uint64_t)(low * size),
+                         parts->u64 + (uint64_t)((high + 1) * size)};
 }
 
 static inline bool spans_overlap(struct span a, struct span b)

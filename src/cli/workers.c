@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +15,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/cores.h"
 #include "base/files.h"
 #include "cli/commands.h"
 
@@ -150,9 +150,7 @@ int run_files(lua_State *L)
     struct worker workers[MOST_JOBS] = {0};
     int count = (int)lua_objlen(L, PATHS), next = 1;
     int jobs = lua_tonumber(L, JOBS) < MOST_JOBS ? (int)lua_tointeger(L, JOBS) : MOST_JOBS;
-    cpu_set_t cores;
-    if (!jobs)
-        jobs = sched_getaffinity(0, sizeof cores, &cores) ? 1 : CPU_COUNT(&cores);
+    jobs = jobs ? jobs : allowed_cores();
     jobs = jobs < MOST_JOBS ? jobs : MOST_JOBS;
     for (int busy = 1; busy;) {
         busy = 0;

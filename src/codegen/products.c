@@ -25,10 +25,9 @@ static bool fits_32_bits(const struct ir *ir, const struct plan *plan, LLVMValue
 {
     if (LLVMIsAArgument(value))
         return is_length(plan, value);
-    return is_extended(ir, value, is_signed) ||
-           (!is_signed && LLVMIsAInstruction(value) &&
-            LLVMGetInstructionOpcode(value) == LLVMLShr &&
-            LLVMGetOperand(value, 1) == ir_i64(ir, 32));
+    return is_extended(ir, value, is_signed) || (!is_signed && LLVMIsAInstruction(value) &&
+                                                 LLVMGetInstructionOpcode(value) == LLVMLShr &&
+                                                 LLVMGetOperand(value, 1) == ir_i64(ir, 32));
 }
 
 static void narrow(struct ir *ir, LLVMValueRef product, bool is_signed)

@@ -164,7 +164,8 @@ static void run_groups(struct entry *entry)
         entry_call_body(entry, indices);
         ir_continue_in(ir, done);
     } else {
-        struct ir_loop loop = ir_loop_begin(ir, thread_in_grid(ir, groups), groups, threads_in_grid(ir, groups));
+        struct ir_loop loop =
+            ir_loop_begin(ir, thread_in_grid(ir, groups), groups, threads_in_grid(ir, groups));
         find_indices(entry, loop.index, indices);
         entry_call_body(entry, indices);
         ir_loop_end(ir, loop);

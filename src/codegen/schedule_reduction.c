@@ -45,9 +45,9 @@ static void reduce_group(struct entry *entry, LLVMValueRef group, enum tile_use 
     LLVMValueRef end = LLVMBuildNSWAdd(ir->at, first, width, "");
     LLVMBasicBlockRef done = ir_block(ir);
     if (use != NO_TILE && has_tile(entry)) {
-        entry->retreat = ir_if(ir, use == TILE_ALWAYS
-                                       ? LLVMConstAllOnes(ir->i1)
-                                       : LLVMBuildICmp(ir->at, LLVMIntSLE, end, length, ""));
+        entry->retreat =
+            ir_if(ir, use == TILE_ALWAYS ? LLVMConstAllOnes(ir->i1)
+                                         : LLVMBuildICmp(ir->at, LLVMIntSLE, end, length, ""));
         reduce_tile(entry, indices, accumulator);
         LLVMBuildBr(ir->at, done);
         LLVMPositionBuilderAtEnd(ir->at, entry->retreat);

@@ -130,7 +130,7 @@ struct callable_object {
  * The FFI would take a userdata for a function pointer, and jump to its bytes. */
 static inline void push_callable_object(lua_State *L, int index)
 {
-    if (!lua_istable(L, index)) {
+    if (!is_table_at(L, index)) {
         lua_pushvalue(L, index);
         return;
     }
@@ -140,11 +140,15 @@ static inline void push_callable_object(lua_State *L, int index)
 
 static inline void push_body(lua_State *L, int callable)
 {
-    push_callable_object(L, callable);
-    lua_getfenv(L, -1);
+    if (is_table_at(L, callable)) {
+        push_callable_object(L, callable);
+        lua_getfenv(L, -1);
+        lua_remove(L, -2);
+    } else {
+        lua_getfenv(L, callable);
+    }
     lua_rawgeti(L, -1, 1);
-    lua_replace(L, -3);
-    lua_pop(L, 1);
+    lua_replace(L, -2);
 }
 
 /* Pushes a callable whose function is at `body`, with the options of the table at `options`. */
@@ -172,8 +176,8 @@ static inline struct code_options overridden(struct code_options base,
 
 static inline void *to_object(lua_State *L, int index, const char *mark)
 {
-    const char **object = (const char **)lua_touserdata(L, index);
-    return object && lua_objlen(L, index) >= sizeof mark && *object == mark ? (void *)object : NULL;
+    const char **object = (const char **)userdata_at(L, index, sizeof mark);
+    return object && *object == mark ? (void *)object : NULL;
 }
 
 static inline struct callable_object *to_callable(lua_State *L, int index)

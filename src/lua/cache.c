@@ -47,7 +47,7 @@ struct specialization *cache_find(lua_State *L, struct binding *binding, struct 
         raise_new(L, binding, RILLE_ERROR_REFUSED,
                   "cannot launch while a kernel's global is being looked up");
     const struct signature *signature = &request->signature;
-    request->signature.prototype = lua_isfunction(L, base) ? luajit_prototype(L, base) : NULL;
+    request->signature.prototype = luajit_prototype(L, base);
     struct specialization **bucket = bucket_for(binding, signature->prototype), *found = NULL;
     int siblings = 0;
     for (struct specialization **link = bucket; *link; link = &(*link)->next) {

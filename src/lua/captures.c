@@ -132,15 +132,16 @@ static inline bool is_expected(lua_State *L, const struct binding *binding, int 
 {
     switch (read->expect) {
     case EXPECT_LUA_TYPE:
-        return lua_type(L, index) == read->detail;
+        return read->detail == LUA_TTABLE ? is_table_at(L, index)
+                                          : lua_type(L, index) == read->detail;
     case EXPECT_BOOLEAN:
         return lua_type(L, index) == LUA_TBOOLEAN && lua_toboolean(L, index) == read->detail;
     case EXPECT_STRING:
         return lua_type(L, index) == LUA_TSTRING && lua_tostring(L, index) == read->identity;
     case EXPECT_IDENTITY:
-        return lua_type(L, index) == LUA_TFUNCTION && lua_topointer(L, index) == read->identity;
+        return function_at(L, index) == read->identity;
     case EXPECT_PROTOTYPE:
-        return lua_type(L, index) == LUA_TFUNCTION && luajit_prototype(L, index) == read->identity;
+        return luajit_prototype(L, index) == read->identity;
     case EXPECT_SAME:
         return lua_rawequal(L, index, base + read->detail);
     case EXPECT_TYPE:
@@ -157,8 +158,7 @@ static inline bool is_expected(lua_State *L, const struct binding *binding, int 
     case EXPECT_ARRAY:
         return array_fits(value->array = to_array(L, index), read);
     default:
-        return lua_type(L, index) == LUA_TNUMBER &&
-               number_fits(value->f64 = lua_tonumber(L, index), read);
+        return number_at(L, index, &value->f64) && number_fits(value->f64, read);
     }
 }
 
@@ -189,10 +189,8 @@ static inline rille_datum pass(const struct passed *passed, const struct read *r
 /* Whether the upvalue is the number or array that is expected. */
 static inline bool peek(uint64_t upvalue, const struct read *read, rille_datum *value)
 {
-    if (read->expect != EXPECT_ARRAY) {
-        value->u64 = upvalue;
-        return luajit_is_number(upvalue) && number_fits(value->f64, read);
-    }
+    if (read->expect != EXPECT_ARRAY)
+        return luajit_number(upvalue, &value->f64) && number_fits(value->f64, read);
     const struct array_object *object = luajit_userdata(upvalue, sizeof *object);
     return object && object->mark == &array_mark && array_fits(value->array = object->array, read);
 }
@@ -217,36 +215,46 @@ void captures_seal(struct captures *captures)
     }
 }
 
+static bool all_are_expected(lua_State *L, struct binding *binding, const struct captures *captures,
+                             int base, rille_datum *values)
+{
+    const struct read *read = captures->reads.items;
+    const void *closure = NULL;
+    int closure_place = -1;
+    for (rille_datum *value = values, *end = values + captures->reads.count; value < end;
+         value++, read++) {
+        if (read->place >= 0) {
+            if (read->op != READ_GIVEN)
+                perform(L, binding, base, read, values);
+            if (!is_expected(L, binding, base, base + read->place, read, value))
+                return false;
+            continue;
+        }
+        if (read->source != closure_place)
+            closure = function_at(L, base + (closure_place = read->source));
+        if (!peek(luajit_upvalue(closure, read->key), read, value))
+            return false;
+    }
+    return true;
+}
+
 bool captures_gather(lua_State *L, struct binding *binding, const struct captures *captures,
                      int base, const double *extents, rille_datum *arguments, rille_array *views)
 {
-    int top = lua_gettop(L), count = captures->reads.count, done = 0;
+    int top = lua_gettop(L), count = captures->reads.count;
     rille_datum values[MOST_READS];
     if (count > LUA_MINSTACK / 2)
         luaL_checkstack(L, count + LUA_MINSTACK, "too many captured values");
-    const void *closure = NULL;
-    for (int closure_place = -1; done < count; done++) {
-        const struct read *read = &captures->reads.items[done];
-        if (read->place >= 0) {
-            perform(L, binding, base, read, values);
-            if (!is_expected(L, binding, base, base + read->place, read, &values[done]))
-                break;
-            continue;
-        }
-        if (!closure || read->source != closure_place)
-            closure = lua_topointer(L, base + (closure_place = read->source));
-        if (!peek(luajit_upvalue(closure, read->key), read, &values[done]))
-            break;
-    }
-    bool fits = done == count;
+    bool fits = all_are_expected(L, binding, captures, base, values);
     EACH (index, captures->own_indices)
         fits = fits && formula_spread(*index, values, extents).gap >= 1;
     if (!fits) {
         lua_settop(L, top);
         return false;
     }
+    const struct read *reads = captures->reads.items;
     EACH (passed, captures->arguments) {
-        const struct read *read = &captures->reads.items[passed->read];
+        const struct read *read = &reads[passed->read];
         *arguments++ = read->expect == EXPECT_CDATA
                            ? pass_cdata(read, values[passed->read].pointer, &views)
                            : pass(passed, read, values[passed->read]);

@@ -11,7 +11,7 @@ static const char kernel_metatable[] = "rille.kernel";
 
 static void check_function(lua_State *L, const struct binding *binding, int index, const char *who)
 {
-    if (!lua_isfunction(L, index))
+    if (!function_at(L, index))
         raise_new(L, binding, RILLE_ERROR_ARGUMENT, "%s needs a function to run, not %s", who,
                   describe(L, index));
 }
@@ -29,7 +29,7 @@ static struct request loop_request(lua_State *L, const struct binding *binding, 
 /* NULL unless the options name a stream that is not in use. */
 static rille_stream *stream_option(lua_State *L, const struct binding *binding, int options)
 {
-    if (!lua_istable(L, options))
+    if (!is_table_at(L, options))
         return NULL;
     lua_getfield(L, options, "stream");
     rille_stream *stream = other_stream(L, binding, lua_gettop(L));
@@ -219,7 +219,7 @@ static const struct callable_object *check_kernel(lua_State *L, const struct bin
                                                   const char *usage)
 {
     const struct callable_object *kernel = to_object(L, KERNEL, &callable_mark);
-    if (!kernel || kernel->kind != CALLABLE_KERNEL || !lua_istable(L, SETUP))
+    if (!kernel || kernel->kind != CALLABLE_KERNEL || !is_table_at(L, SETUP))
         raise_new(L, binding, RILLE_ERROR_ARGUMENT, "write k:%s, with a colon and a table first",
                   usage);
     return kernel;

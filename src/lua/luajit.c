@@ -30,8 +30,19 @@ static bool upvalues_can_be_read(lua_State *L)
     uint64_t a = luajit_upvalue(lua_topointer(L, -1), 0),
              b = luajit_upvalue(lua_topointer(L, -1), 1);
     const void *const *environment = luajit_environment_field(lua_topointer(L, -1));
-    return *environment == lua_topointer(L, LUA_GLOBALSINDEX) && luajit_is_number(a) &&
-           !luajit_is_number(b) && luajit_userdata(b, 24) == bytes && !luajit_userdata(b, 25);
+    double number = 0;
+    return *environment == lua_topointer(L, LUA_GLOBALSINDEX) && luajit_number(a, &number) &&
+           number == 0.5 && !luajit_number(b, &number) && luajit_userdata(b, 24) == bytes &&
+           !luajit_userdata(b, 25);
+}
+
+/* No slot is read until the state's own fields are seen to be where they should. */
+static bool stack_can_be_read(lua_State *L)
+{
+    lua_newtable(L);
+    int top = lua_gettop(L);
+    return luajit_slot(L, top) == luajit_slot(L, -1) && !luajit_slot(L, top + 1) &&
+           is_table_at(L, top) && luajit_object(*luajit_slot(L, top)) == lua_topointer(L, top);
 }
 
 void luajit_check_layout(lua_State *L)
@@ -45,8 +56,10 @@ void luajit_check_layout(lua_State *L)
     /* Dumps have no flag for GC64, but it always comes with frames of two slots. */
     bool is_gc64 = lua_tostring(L, -1)[DUMP_FLAGS_OFFSET] & DUMP_WIDE_FRAMES;
     remember_traits(is_gc64, lua_toboolean(L, -5), lua_toboolean(L, -6));
-    if (luajit_prototype(L, -4) != luajit_prototype(L, -3) ||
-        luajit_prototype(L, -3) == luajit_prototype(L, -2) ||
+    int first = lua_gettop(L) - 3;
+    if ((is_gc64 && !stack_can_be_read(L)) ||
+        luajit_prototype(L, first) != luajit_prototype(L, first + 1) ||
+        luajit_prototype(L, first + 1) == luajit_prototype(L, first + 2) ||
         luajit_ctype(lua_topointer(L, cdata)) != lua_tointeger(L, cdata + 1) ||
         luajit_variable_size(lua_topointer(L, cdata)) != 24 ||
         (is_gc64 && !upvalues_can_be_read(L)))

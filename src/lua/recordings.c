@@ -54,13 +54,49 @@ static int graph_launch(lua_State *L)
     return 1;
 }
 
+/* Of the two values on top. Unlike ==, it tells -0 from 0 and takes a NaN for itself. */
+static bool are_same(lua_State *L)
+{
+    rille_datum a, b;
+    return number_at(L, -1, &a.f64) && number_at(L, -2, &b.f64) ? a.u64 == b.u64
+                                                                : lua_rawequal(L, -1, -2);
+}
+
+static int is_same(lua_State *L)
+{
+    lua_settop(L, 2);
+    lua_pushboolean(L, are_same(L));
+    return 1;
+}
+
+/* (places, count) of rille/snapshot.lua. LuaJIT cannot compile what reads a closure. */
+static int places_hold(lua_State *L)
+{
+    enum { PLACES = 1, COUNT, HOLDER, KEY };
+    bool holds = true;
+    for (int i = 1, count = (int)lua_tointeger(L, COUNT); i < count && holds; i += 3) {
+        double position = 0;
+        lua_rawgeti(L, PLACES, i);
+        lua_rawgeti(L, PLACES, i + 1);
+        if (is_table_at(L, HOLDER))
+            lua_rawget(L, HOLDER);
+        else if (number_at(L, KEY, &position) && position > 0)
+            lua_getupvalue(L, HOLDER, (int)position);
+        else
+            lua_getfenv(L, HOLDER);
+        lua_rawgeti(L, PLACES, i + 2);
+        holds = are_same(L);
+        lua_settop(L, COUNT);
+    }
+    lua_pushboolean(L, holds);
+    return 1;
+}
+
 void open_recordings(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"graph_new", graph_new},
-        {"graph_record", graph_record},
-        {"graph_launch", graph_launch},
-        {0},
+        {"graph_new", graph_new}, {"graph_record", graph_record}, {"graph_launch", graph_launch},
+        {"is_same", is_same},     {"places_hold", places_hold},   {0},
     };
     binding_register(L, functions);
     handle_define(L, &graph_handle, NULL);

@@ -9,7 +9,7 @@
 int check_counts(lua_State *L, const struct binding *binding, int index, const char *what,
                  int64_t counts[RILLE_MAX_RANK])
 {
-    if (!lua_istable(L, index)) {
+    if (!is_table_at(L, index)) {
         counts[0] = check_count(L, binding, index, what);
         return 1;
     }
@@ -26,20 +26,28 @@ int check_counts(lua_State *L, const struct binding *binding, int index, const c
     return (int)rank;
 }
 
+static inline bool is_word(const char *text, size_t length, const char *word)
+{
+    return text && length == strlen(word) && memcmp(text, word, strlen(word)) == 0;
+}
+
 /* One walk over the table both finds the fields and catches a misspelt one. */
 rille_grid check_grid(lua_State *L, const struct binding *binding, int table, rille_stream **other)
 {
     rille_grid grid = {{-1, 1, 1}, {-1, 1, 1}, 0};
-    for (lua_pushnil(L); lua_istable(L, table) && lua_next(L, table); lua_pop(L, 1)) {
-        const char *name = lua_type(L, -2) == LUA_TSTRING ? lua_tostring(L, -2) : "";
-        if (strcmp(name, "grid") == 0)
-            check_counts(L, binding, lua_gettop(L), "grid", grid.blocks);
-        else if (strcmp(name, "block") == 0)
-            check_counts(L, binding, lua_gettop(L), "block", grid.threads);
-        else if (strcmp(name, "shared") == 0)
-            grid.shared_bytes = check_count(L, binding, lua_gettop(L), "shared");
-        else if (strcmp(name, "stream") == 0)
-            *other = other_stream(L, binding, lua_gettop(L));
+    int value = lua_gettop(L) + 2;
+    for (lua_pushnil(L); is_table_at(L, table) && lua_next(L, table); lua_pop(L, 1)) {
+        double number; /* lua_tolstring would make a string of one, and derail the walk */
+        size_t length = 0;
+        const char *name = number_at(L, -2, &number) ? NULL : lua_tolstring(L, -2, &length);
+        if (is_word(name, length, "grid"))
+            check_counts(L, binding, value, "grid", grid.blocks);
+        else if (is_word(name, length, "block"))
+            check_counts(L, binding, value, "block", grid.threads);
+        else if (is_word(name, length, "shared"))
+            grid.shared_bytes = check_count(L, binding, value, "shared");
+        else if (is_word(name, length, "stream"))
+            *other = other_stream(L, binding, value);
         else
             raise_new(L, binding, RILLE_ERROR_ARGUMENT,
                       "a launch takes grid, block, shared and stream, not %s", describe(L, -2));

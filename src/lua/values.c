@@ -83,19 +83,18 @@ bool to_number(lua_State *L, const struct binding *binding, int index, double *n
 {
     rille_datum datum;
     const rille_type *type;
-    if (lua_type(L, index) == LUA_TNUMBER)
-        *number = lua_tonumber(L, index);
-    else if ((type = to_scalar(L, binding, index, &datum)))
+    if (number_at(L, index, number))
+        return true;
+    if ((type = to_scalar(L, binding, index, &datum)))
         *number = datum_to_number(type, datum);
-    else
-        return false;
-    return true;
+    return type;
 }
 
 int64_t check_count(lua_State *L, const struct binding *binding, int index, const char *what)
 {
     double number = NAN;
-    to_number(L, binding, index, &number);
+    if (!number_at(L, index, &number))
+        to_number(L, binding, index, &number);
     if (number >= 0 && number < 0x1p53 && (double)(int64_t)number == number)
         return (int64_t)number;
     const char *shown = isnan(number) ? describe(L, index) : lua_pushfstring(L, "%f", number);

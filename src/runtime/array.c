@@ -138,8 +138,8 @@ rille_array *rille_array_adopt(rille_stream *stream, const rille_foreign_array *
     return array_over(stream, foreign, BUFFER_ADOPTED, error);
 }
 
-bool array_is_for(const rille_array *array, const char *name, const rille_stream *stream,
-                  rille_error **error)
+bool refuse_elsewhere(const rille_array *array, const char *name, const rille_stream *stream,
+                      rille_error **error)
 {
     const struct device *device = array->buffer ? array->buffer->device : NULL;
     const char *before = name ? "argument '" : "the array", *after = name ? "'" : "";
@@ -148,12 +148,10 @@ bool array_is_for(const rille_array *array, const char *name, const rille_stream
                     "%s%s%s is in the host's own memory, but a launch needs an array from "
                     "rille.array",
                     before, name ? name : "", after);
-    return device == stream->device
-               ? buffer_is_live(array->buffer, name, error)
-               : fail(error, RILLE_ERROR_MISMATCH, "%s%s%s is on %s%s, but this launch runs on %s",
-                      before, name ? name : "", after, device_word(device),
-                      device->number == stream->device->number ? " of another context" : "",
-                      device_word(stream->device));
+    return fail(error, RILLE_ERROR_MISMATCH, "%s%s%s is on %s%s, but this launch runs on %s",
+                before, name ? name : "", after, device_word(device),
+                device->number == stream->device->number ? " of another context" : "",
+                device_word(stream->device));
 }
 
 void *array_address(const rille_array *array, rille_stream *stream, rille_error **error)

@@ -13,9 +13,17 @@ const rille_type *type_for_strides(const rille_array *view, int rank, rille_erro
 /* NULL, with no new error, if it has no type. */
 rille_array *view_new(rille_array view, rille_error **error);
 
+bool refuse_elsewhere(const rille_array *array, const char *name, const rille_stream *stream,
+                      rille_error **error) RARE;
 /* Checks that the array is on the stream's device. `name` is that of an argument, or NULL. */
-bool array_is_for(const rille_array *array, const char *name, const rille_stream *stream,
-                  rille_error **error);
+static inline bool array_is_for(const rille_array *array, const char *name,
+                                const rille_stream *stream, rille_error **error)
+{
+    return array->buffer && array->buffer->device == stream->device
+               ? buffer_is_live(array->buffer, name, error)
+               : refuse_elsewhere(array, name, stream, error);
+}
+
 bool array_is_plain(const rille_array *array, const char *user, rille_error **error);
 /* As rille_array_address, for work of rille's own. */
 void *array_address(const rille_array *array, rille_stream *stream, rille_error **error);
@@ -33,11 +41,12 @@ static inline void array_parts(const rille_array *array, const rille_type *type,
                                rille_datum *parts)
 {
     parts[0].u64 = (uintptr_t)base + array->offset;
-    for (int axis = 0; axis < type->rank; axis++) {
+    int rank = type->rank;
+    for (int axis = 0; axis < rank; axis++)
         parts[1 + axis].i64 = array->shape[axis];
-        if (type->is_strided)
-            parts[1 + type->rank + axis].i64 = rille_array_stride(array, axis);
-    }
+    if (__builtin_expect(type->is_strided, false))
+        for (int axis = 0; axis < rank; axis++)
+            parts[1 + rank + axis].i64 = rille_array_stride(array, axis);
 }
 
 static inline struct span array_span(const rille_array *array, const void *base)

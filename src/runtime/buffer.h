@@ -62,14 +62,14 @@ static inline unsigned char *home_of(const struct rille_buffer *buffer)
 }
 
 /* `name` is that of an argument, or NULL. */
-bool refuse_discarded(const char *name, rille_error **error);
+bool refuse_discarded(const char *name, rille_error **error) RARE;
 static inline bool buffer_is_live(const struct rille_buffer *buffer, const char *name,
                                   rille_error **error)
 {
     return !buffer->is_discarded || refuse_discarded(name, error);
 }
 
-bool buffer_move(struct rille_buffer *buffer, rille_stream *stream, rille_error **error);
+bool buffer_move(struct rille_buffer *buffer, rille_stream *stream, rille_error **error) RARE;
 
 /* Readies the buffer for work that is about to be queued on a stream of its device: that follows
  * the stream which had it, and the mirror is written back and forgotten. */

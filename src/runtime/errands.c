@@ -1,6 +1,6 @@
 #include "runtime/errands.h"
 
-#include <sched.h>
+#include "base/cores.h"
 
 /* More threads than this only slow each other down in the driver's assembler. */
 enum { MOST_THREADS = 8, MOST_FOR_HOT_CODE = 4 };
@@ -26,10 +26,7 @@ static _Atomic int waiting;
 
 int thread_allowance(const rille_embedder *embedder)
 {
-    cpu_set_t allowed;
-    if (embedder->cpu_threads)
-        return embedder->cpu_threads;
-    return sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : CPU_COUNT(&allowed);
+    return embedder->cpu_threads ? embedder->cpu_threads : allowed_cores();
 }
 
 static bool compile_and_load(struct plan *plan, struct variant *variant, rille_error **error)

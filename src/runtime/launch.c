@@ -39,16 +39,19 @@ static bool place_array(rille_stream *stream, const struct argument *argument,
 bool place_arguments(rille_stream *stream, const struct plan *plan, const rille_datum *arguments,
                      rille_datum *slots, rille_error **error)
 {
-    EACH (argument, plan->arguments) {
+    const argument_list list = plan->arguments;
+    bool is_kernel = plan->kind != ENTRY_FUNCTION;
+    EACH (argument, list) {
         rille_datum datum = *arguments++;
-        bool is_for_device = plan->kind != ENTRY_FUNCTION || argument->is_launched;
-        if (has_fields(argument->type))
+        if (argument->type->kind == RILLE_ARRAY) {
+            if (!place_array(is_kernel || argument->is_launched ? stream : NULL, argument,
+                             datum.array, slots + argument->slot, error))
+                return false;
+        } else if (has_fields(argument->type)) {
             memcpy(slots + argument->slot, datum.pointer, argument->type->size);
-        else if (argument->type->kind != RILLE_ARRAY)
+        } else {
             slots[argument->slot] = datum;
-        else if (!place_array(is_for_device ? stream : NULL, argument, datum.array,
-                              slots + argument->slot, error))
-            return false;
+        }
     }
     return true;
 }

@@ -101,11 +101,11 @@ describe("a module that cannot be taken", function()
     it("would end LLVM's process", function()
         -- What LLVM had in hand cannot be freed.
         local compile = "rille.load_ir(%q, 'bad.ll'):kernel 'k':ptx { target = 'sm_75' }"
-        local code = ("print(select(2, pcall(function() " .. compile .. " end)))")
+        local code = ("local _, e = pcall(function() " .. compile .. " end) print(e.kind, e)")
             :format(kernel_with 'call void asm sideeffect "mov $5;", ""()')
         local result = support.shell(support.MAY_LEAK .. support.command .. " -e " .. support.quote(code))
         assert.equal(0, result.status)
-        assert.matches("^bad.ll:[%d: ]*LLVM cannot compile this", result.out)
+        assert.matches("^refused\tbad.ll:[%d: ]*LLVM cannot compile this", result.out)
     end)
 
     it("clashes with another", function()

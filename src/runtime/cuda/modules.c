@@ -181,7 +181,8 @@ static bool has_atomic_update(const char *ptx)
 bool cuda_assemble(const struct plan *plan, struct variant *variant, rille_error **error)
 {
     struct gpu *gpu = (struct gpu *)variant->device;
-    if (variant->key & VARIANT_FULL && (plan->shared.size || plan->shared.is_dynamic || has_atomic_update(variant->image)))
+    if (variant->key & VARIANT_FULL &&
+        (plan->shared.size || plan->shared.is_dynamic || has_atomic_update(variant->image)))
         return true;
     if (!enter(gpu, error))
         return false;
