@@ -36,12 +36,19 @@ struct rewriting {
 LLVMModuleRef library_open(const struct library *library, LLVMContextRef context);
 bool is_kernel(LLVMValueRef function);
 
-/* bitcode.c: the caller frees the text. The module lends its context and its origin. */
+/* trials.c: the module lends its context and its origin. The caller frees the text. */
 char *bitcode_as_text(struct module *module, struct blob bitcode, rille_error **error);
+/* Whether `read` will come to an end, with or without an error. It must take no lock of rille's. */
+bool is_safe_to_read(struct module *module, struct blob text, bool (*read)(void *data), void *data,
+                     rille_error **error);
+
+/* metadata.c */
+bool drop_unverified_metadata(LLVMModuleRef module, rille_error **error);
 
 /* lines.c */
 /* Where LLVM's parser would first be in danger of running out of stack, or 0. */
 int line_nested_too_deeply(const char *text);
+bool mentions_metadata(const char *text);
 /* Gives each instruction that has no location the line that it is on in the text. */
 bool locate_instructions(LLVMModuleRef module, const char *file, const char *text,
                          rille_error **error);

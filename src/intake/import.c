@@ -62,8 +62,6 @@ static void bring_in(struct rewriting *r)
     LLVMSetTarget(module, LLVMGetTarget(b->module->ir));
     LLVMSetDataLayout(module, LLVMGetDataLayoutStr(b->module->ir));
     keep_only(r, root);
-    if (!b->error)
-        run_passes(module, NULL, "strip-nonlinetable-debuginfo", &b->error);
     adopt_math(r, true);
     value_list functions = definitions_in(r);
     EACH (function, functions)

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "codegen/passes.h"
 #include "intake/foreign.h"
 
 struct reading {
@@ -188,12 +189,20 @@ static int line_quoted_in(const char *complaint, const char *text)
     return found ? line_of(text, found) : 0;
 }
 
+/* The verifier does not look closely at variables and types. */
+static bool keep_only_lines(LLVMModuleRef module)
+{
+    return LLVMGetModuleDebugMetadataVersion(module) == LLVMDebugMetadataVersion() &&
+           !LLVMVerifyModule(module, LLVMReturnStatusAction, NULL) &&
+           run_passes(module, NULL, "strip-nonlinetable-debuginfo", NULL) &&
+           !LLVMVerifyModule(module, LLVMReturnStatusAction, NULL);
+}
+
 static bool verify(const struct reading *r, LLVMModuleRef module, const char *text)
 {
     char *complaint = NULL;
     /* As for LLVM's own tools, debug information that is old or broken is only dropped. */
-    if (LLVMGetModuleDebugMetadataVersion(module) != LLVMDebugMetadataVersion() ||
-        LLVMVerifyModule(module, LLVMReturnStatusAction, NULL))
+    if (!keep_only_lines(module))
         LLVMStripModuleDebugInfo(module);
     bool is_valid = !LLVMVerifyModule(module, LLVMReturnStatusAction, &complaint) ||
                     refuse_at_line(r, line_quoted_in(complaint, text), 0,
@@ -265,19 +274,28 @@ static void leave_verifying_to_us(void)
                                 NULL);
 }
 
+static LLVMModuleRef read_checked(struct reading *r)
+{
+    LLVMModuleRef module = parse(r);
+    if (!module || !drop_unverified_metadata(module, r->error))
+        return NULL;
+    const char *text = r->bytes;
+    if (!verify(r, module, text) || !check_module(r, module, text) ||
+        !locate_instructions(module, r->library->symbols->where.file, text, r->error))
+        return NULL;
+    simplify_globals(module);
+    return module;
+}
+
+static bool read_on_trial(void *data)
+{
+    return read_checked(data);
+}
+
 static bool read_library(void *data)
 {
-    struct reading *r = data;
-    struct symbols *symbols = r->library->symbols;
-    LLVMModuleRef module = parse(r);
-    if (!module)
-        return false;
-    const char *text = r->bytes;
-    bool is_fit = verify(r, module, text) && check_module(r, module, text) &&
-                  locate_instructions(module, symbols->where.file, text, r->error);
-    if (is_fit)
-        simplify_globals(module);
-    return is_fit && keep(r, module);
+    LLVMModuleRef module = read_checked(data);
+    return module && keep(data, module);
 }
 
 static bool link_parts(void *data)
@@ -313,7 +331,10 @@ static bool run(struct reading *r)
     if (r->bytes && is_bitcode(r) &&
         (r->bytes = text = bitcode_as_text(r->module, (struct blob){r->bytes, r->size}, r->error)))
         r->size = strlen(text);
-    bool succeeded = (r->bytes || r->parts) && module_run(r->module, run_in_llvm, r, r->error);
+    bool can_go_on = r->bytes ? is_safe_to_read(r->module, (struct blob){r->bytes, r->size},
+                                                read_on_trial, r, r->error)
+                              : r->parts != NULL;
+    bool succeeded = can_go_on && module_run(r->module, run_in_llvm, r, r->error);
     free(text);
     plan_free(r->module->plan);
     module_free(r->module);

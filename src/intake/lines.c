@@ -49,6 +49,14 @@ int line_nested_too_deeply(const char *text)
     return 0;
 }
 
+bool mentions_metadata(const char *text)
+{
+    for (struct cursor c = {text, 1}; *c.at;)
+        if (step(&c) == '!')
+            return true;
+    return false;
+}
+
 /* Moves into the body of the next function, and gives the line of its `define`. */
 static int find_body(struct cursor *c)
 {
@@ -155,6 +163,8 @@ static void locate_functions(struct arena *arena, void *data)
         int line = find_body(&l->cursor);
         statement_list list = read_body(arena, &l->cursor);
         if (LLVMGetSubprogram(function)) {
+            /* The verifier does without a type, and the back end does not. */
+            LLVMDISubprogramReplaceType(LLVMGetSubprogram(function), l->debug.function_type);
             fill_gaps(&l->ir, function);
             continue;
         }

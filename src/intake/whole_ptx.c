@@ -63,8 +63,7 @@ static void compile(struct rewriting *r)
     }
     if (!b->error && inlining_fits(module, b->module->origin, &b->error) &&
         (!math_is_called(module) || math_link(module, &b->error)) &&
-        run_passes(module, compiling->machine, "strip-nonlinetable-debuginfo,default<O2>",
-                   &b->error))
+        run_passes(module, compiling->machine, "default<O2>", &b->error))
         compiling->text = ptx_emit(b->module, module, compiling->machine, &b->error);
 }
 

@@ -60,6 +60,47 @@ for _, name in ipairs { "host.ll", "older_host.ll" } do
     end)
 end
 
+it("a loop's hints are followed if they are sound, and otherwise dropped", function()
+    local function stores_with(hint)
+        local ptx = rille.load_ir([[
+            define ptx_kernel void @k(ptr %p, i32 %n) {
+                br label %loop
+            loop:
+                %i = phi i32 [0, %0], [%next, %loop]
+                store volatile i32 %i, ptr %p
+                %next = add i32 %i, 1
+                %more = icmp ult i32 %next, 12
+                br i1 %more, label %loop, label %done, !llvm.loop !0
+            done:
+                ret void
+            }
+            !0 = distinct !{!0, !1}
+            !1 = ]] .. hint):kernel "k":ptx { target = "sm_75" }
+        return select(2, ptx:gsub("st%.volatile", ""))
+    end
+    assert.equal(1, stores_with '!{!"llvm.loop.unroll.disable"}')
+    for _, hint in ipairs { "!{null}", '!{!"llvm.loop.unroll.count"}', '!{!"llvm.loop.unroll.count", !0}' } do
+        assert.equal(12, stores_with(hint))
+    end
+end)
+
+it("a function's debug information needs no type", function()
+    local quotient = rille.load_ir [[
+        define i32 @quotient(i32 %n) !dbg !1 {
+            %q = sdiv i32 12, %n, !dbg !2
+            ret i32 %q, !dbg !2
+        }
+        !llvm.module.flags = !{!0}
+        !llvm.dbg.cu = !{!3}
+        !0 = !{i32 2, !"Debug Info Version", i32 3}
+        !1 = distinct !DISubprogram(name: "quotient", file: !4, unit: !3, spFlags: DISPFlagDefinition)
+        !2 = !DILocation(line: 7, scope: !1)
+        !3 = distinct !DICompileUnit(language: DW_LANG_C, file: !4, emissionKind: FullDebug)
+        !4 = !DIFile(filename: "own.dsl", directory: "") ]]:func "quotient"
+    assert.equal(4, quotient(3))
+    modules.fails("divide", "own.dsl", 7, "by zero", function() quotient(0) end)
+end)
+
 describe("a module that cannot be taken", function()
     local function refuses(line, words, text, kernel)
         modules.fails("refused", "bad.ll", line, words, function()
@@ -82,6 +123,21 @@ describe("a module that cannot be taken", function()
         refuses(1, "this is for: aarch64", 'target triple = "aarch64-linux-gnu"')
         refuses(1, "one of rille's own", "declare void @rille.fault()")
         refuses(3, "cut short", ".version 7.0\n.entry k(.param .u32 a)\n{")
+    end)
+
+    it("has metadata that would crash LLVM's parser, or hang its verifier", function()
+        local words = "its metadata is so malformed"
+        refuses(0, words, kernel_with("", "!llvm.module.flags = !{!0}\n!0 = !{i32 1, null, i32 1}"))
+        refuses(0, words, [[
+            define void @f() !dbg !3 { ret void, !dbg !2 }
+            !llvm.module.flags = !{!0}
+            !llvm.dbg.cu = !{!4}
+            !0 = !{i32 2, !"Debug Info Version", i32 3}
+            !1 = distinct !DILexicalBlock(scope: !1)
+            !2 = !DILocation(line: 1, scope: !1)
+            !3 = distinct !DISubprogram(name: "f", unit: !4, spFlags: DISPFlagDefinition)
+            !4 = distinct !DICompileUnit(language: DW_LANG_C, file: !5)
+            !5 = !DIFile(filename: "f.c", directory: "") ]])
     end)
 
     it("has what a kernel or its target cannot", function()
