@@ -91,7 +91,8 @@ KERNEL mandelbrot(OUT(int) picture, int n, float scale)
     picture[row * n + column] = count;
 }
 
-KERNEL sampling(OUT(float) sampled, IN(float) random, IN(float) cumulative, IN(float) speeds, int n, int bins)
+KERNEL sampling(OUT(float) sampled, IN(float) random, IN(float) cumulative, IN(float) speeds, int n,
+                int bins)
 {
     int i = GLOBAL(0), k = 0;
     if (i >= n)
@@ -145,7 +146,8 @@ KERNEL block_sums(OUT(float) sums, IN(float) x, int n)
 #endif
 }
 
-KERNEL sparse_product(OUT(float) y, IN(int) starts, IN(int) columns, IN(float) values, IN(float) x, int n)
+KERNEL sparse_product(OUT(float) y, IN(int) starts, IN(int) columns, IN(float) values, IN(float) x,
+                      int n)
 {
     int row = GLOBAL(0);
     if (row >= n)
@@ -159,17 +161,22 @@ KERNEL sparse_product(OUT(float) y, IN(int) starts, IN(int) columns, IN(float) v
 FUNCTION float normal_share(float d)
 {
     float k = 1 / (1 + 0.2316419f * fabsf(d));
-    float tail = 0.39894228f * expf(-0.5f * d * d) *
-                 (k * (0.31938153f + k * (-0.356563782f + k * (1.781477937f + k * (-1.821255978f + k * 1.330274429f)))));
+    float tail =
+        0.39894228f * expf(-0.5f * d * d) *
+        (k * (0.31938153f +
+              k * (-0.356563782f + k * (1.781477937f + k * (-1.821255978f + k * 1.330274429f)))));
     return d > 0 ? 1 - tail : tail;
 }
 
-KERNEL black_scholes(OUT(float) call, IN(float) price, IN(float) strike, IN(float) years, int n, float rate, float volatility)
+KERNEL black_scholes(OUT(float) call, IN(float) price, IN(float) strike, IN(float) years, int n,
+                     float rate, float volatility)
 {
     int i = GLOBAL(0);
     if (i >= n)
         return;
     float spread = volatility * sqrtf(years[i]);
-    float d = (logf(price[i] / strike[i]) + (rate + 0.5f * volatility * volatility) * years[i]) / spread;
-    call[i] = price[i] * normal_share(d) - strike[i] * expf(-rate * years[i]) * normal_share(d - spread);
+    float d =
+        (logf(price[i] / strike[i]) + (rate + 0.5f * volatility * volatility) * years[i]) / spread;
+    call[i] =
+        price[i] * normal_share(d) - strike[i] * expf(-rate * years[i]) * normal_share(d - spread);
 }

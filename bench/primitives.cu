@@ -17,8 +17,13 @@ static char *room()
 
 struct lender {
     typedef char value_type;
-    char *allocate(std::ptrdiff_t) { return room(); }
-    void deallocate(char *, size_t) {}
+    char *allocate(std::ptrdiff_t)
+    {
+        return room();
+    }
+    void deallocate(char *, size_t)
+    {
+    }
 };
 
 struct product {
@@ -40,7 +45,8 @@ template <typename Map> static float sum_of(Map map, const float *x, const float
 {
     lender memory;
     auto pairs = thrust::make_zip_iterator(x, y);
-    return thrust::transform_reduce(thrust::cuda::par(memory), pairs, pairs + n, map, 0.f, cuda::std::plus<float>());
+    return thrust::transform_reduce(thrust::cuda::par(memory), pairs, pairs + n, map, 0.f,
+                                    cuda::std::plus<float>());
 }
 
 extern "C" float peer_dot(const float *x, const float *y, int n)

@@ -10,6 +10,7 @@ local library = require "rille.library"
 local contents = {}
 
 local beside, shape_of, type_of = core.beside, arrays.shape_of, core.array_type
+local unique = { unique = true }
 
 local function whole(number, default)
     number = type(number) == "cdata" and tonumber(number) or number
@@ -69,10 +70,14 @@ end
 
 ---Stores in each element the one of `from` or, if that is false, `value`.
 local function store_all(to, from, value)
-    if not (type_of(to).is_strided or from and type_of(from).is_strided) then
+    local T, counts = type_of(to), #to ---@type rille.Type, rille.Counts
+    if T.rank > 1 and (T.is_strided or from and type_of(from).is_strided) then
+        counts = shape_of(to)
+    elseif T.rank > 1 then
         to, from = flat(to), from and flat(from)
+        counts = #to
     end
-    core.parallel_for(shape_of(to), function(...)
+    core.parallel_for(counts, function(...)
         local i, j, k = ...
         local stored = value
         if from then
@@ -85,7 +90,7 @@ local function store_all(to, from, value)
         else
             to[i] = stored
         end
-    end, { unique = true })
+    end, unique)
 end
 
 function contents.fill(array, value)
@@ -129,13 +134,20 @@ local function shape_text(array)
     return table.concat((shape_of(array)), " x ")
 end
 
+local function have_one_shape(a, b)
+    local n, m, k = core.array_shape(a)
+    local other_n, other_m, other_k = core.array_shape(b)
+    return n == other_n and m == other_m and k == other_k
+end
+
 function contents.copy(to, from)
     from = as_array(from, to)
-    if shape_text(to) ~= shape_text(from) then
+    if not have_one_shape(to, from) then
         library.refuse("cannot copy an array of %s to one of %s", shape_text(from), shape_text(to))
     end
     from = core.overlap(to, from) and contents.convert(from) or from
-    if type_of(to) == type_of(from) and not type_of(to).is_strided then
+    local T = type_of(to)
+    if T == type_of(from) and not T.is_strided then
         beside(to, core.array_copy, to, from)
         return to
     elseif core.array_device(to) ~= core.array_device(from) then

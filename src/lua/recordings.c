@@ -57,7 +57,7 @@ static int graph_launch(lua_State *L)
 /* Of the two values on top. Unlike ==, it tells -0 from 0 and takes a NaN for itself. */
 static bool are_same(lua_State *L)
 {
-    rille_datum a, b;
+    rille_datum a = {0}, b = {0};
     return number_at(L, -1, &a.f64) && number_at(L, -2, &b.f64) ? a.u64 == b.u64
                                                                 : lua_rawequal(L, -1, -2);
 }

@@ -51,6 +51,7 @@ TEST(both_kinds_of_kernel_share_a_stream_and_memory)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(both_kinds_of_kernel_share_a_stream_and_memory)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(both_kinds_of_kernel_share_a_stream_and_memory)};
     return lacks_wanted_gpu() ? SKIPPED : cmocka_run_group_tests(tests, NULL, NULL);
 }

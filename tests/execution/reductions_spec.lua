@@ -108,6 +108,17 @@ describe("reduce", function()
         assert.equal(2, count)
     end)
 
+    it("takes each value once in hot code, however the last round and group are filled", function()
+        local x = rille.zeros(rille.i64, HOT + 2 ^ 20)
+        rille.parallel_for(#x, function(i) x[i] = i end)
+        for _, count in ipairs { #x, #x - 1, #x - 3, HOT + 2, 2 ^ 19 + 5 } do
+            assert.equal(count * (count - 1) / 2, tonumber(reduce("+", count, function(i) return x[i] end)))
+        end
+        fails("bounds", "out of bounds for 'x'", function()
+            reduce("+", #x - 1, function(i) return x[x[i] + 2] end) --!
+        end)
+    end)
+
     it("never hides a NaN", function()
         local function value(i) return i == 1234 and 0 / 0 or i, i end
         for _, op in ipairs { "min", "max", "+", { "max", "min" } } do

@@ -52,3 +52,13 @@ end))
 -- CHECK: .minnctapersm 2
 -- CHECK-COUNT-48: ld.global.{{v4.b32|v2.b64}}
 -- CHECK: a tile of 8 by 4 iterations, and wide accesses
+
+-- Nothing stands between the loads of a sum's rounds, whatever its length.
+local row = rille.zeros(f32, n * n + 1)
+rille.reduce("+", #row, function(i) return row[i] end)
+-- CHECK-LABEL: .entry
+-- CHECK: ld.global.{{v4.b32|v2.b64}}
+-- CHECK-NOT: bra
+-- CHECK: ld.global.{{v4.b32|v2.b64}}
+-- CHECK-NOT: bra
+-- CHECK: ld.global.{{v4.b32|v2.b64}}
