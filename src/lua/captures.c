@@ -230,8 +230,8 @@ static bool all_are_expected(lua_State *L, struct binding *binding, const struct
                 return false;
             continue;
         }
-        if (read->source != closure_place)
-            closure = function_at(L, base + (closure_place = read->source));
+        if (!closure || read->source != closure_place)
+            closure = lua_topointer(L, base + (closure_place = read->source));
         if (!peek(luajit_upvalue(closure, read->key), read, value))
             return false;
     }

@@ -36,13 +36,14 @@ static bool upvalues_can_be_read(lua_State *L)
            !luajit_userdata(b, 25);
 }
 
-/* No slot is read until the state's own fields are seen to be where they should. */
+/* No slot is read until the state's own fields are seen to be in their places. */
 static bool stack_can_be_read(lua_State *L)
 {
     lua_newtable(L);
     int top = lua_gettop(L);
-    return luajit_slot(L, top) == luajit_slot(L, -1) && !luajit_slot(L, top + 1) &&
-           is_table_at(L, top) && luajit_object(*luajit_slot(L, top)) == lua_topointer(L, top);
+    const uint64_t *slot = luajit_slot(L, top);
+    return slot && slot == luajit_slot(L, -1) && *slot >> TAG_SHIFT == TAG_TABLE &&
+           luajit_object(*slot) == lua_topointer(L, top);
 }
 
 void luajit_check_layout(lua_State *L)

@@ -20,6 +20,16 @@ rille.parallel_for({ n, n }, function(i, j) b[i][j] = a[j][i] end)
 -- CHECK-COUNT-4: ld.global.{{v4.b32|v2.b64}}
 -- CHECK-COUNT-4: st.global.{{v4.b32|v2.b64}}
 
+-- Nothing stands between the loads of a sum's rounds, whatever its length.
+local row = rille.zeros(f32, n * n + 1)
+rille.reduce("+", #row, function(i) return row[i] end)
+-- CHECK-LABEL: .entry
+-- CHECK: ld.global.{{v4.b32|v2.b64}}
+-- CHECK-NOT: bra
+-- CHECK: ld.global.{{v4.b32|v2.b64}}
+-- CHECK-NOT: bra
+-- CHECK: ld.global.{{v4.b32|v2.b64}}
+
 -- A small choice by data does not keep a body from being tiled.
 rille.parallel_for({ n, n }, function(i, j)
     local x = a[i][j]
@@ -52,13 +62,3 @@ end))
 -- CHECK: .minnctapersm 2
 -- CHECK-COUNT-48: ld.global.{{v4.b32|v2.b64}}
 -- CHECK: a tile of 8 by 4 iterations, and wide accesses
-
--- Nothing stands between the loads of a sum's rounds, whatever its length.
-local row = rille.zeros(f32, n * n + 1)
-rille.reduce("+", #row, function(i) return row[i] end)
--- CHECK-LABEL: .entry
--- CHECK: ld.global.{{v4.b32|v2.b64}}
--- CHECK-NOT: bra
--- CHECK: ld.global.{{v4.b32|v2.b64}}
--- CHECK-NOT: bra
--- CHECK: ld.global.{{v4.b32|v2.b64}}
