@@ -46,9 +46,15 @@ static bool stack_can_be_read(lua_State *L)
            luajit_object(*slot) == lua_topointer(L, top);
 }
 
-void luajit_check_layout(lua_State *L)
+static void refuse_unless(lua_State *L, bool is_known)
 {
-    int cdata = lua_gettop(L) - 1;
+    if (!is_known)
+        luaL_error(L, "rille does not know this version of LuaJIT; it needs LuaJIT 2.1");
+}
+
+void luajit_examine(lua_State *L)
+{
+    int top = lua_gettop(L), closure = top + 3;
     luaL_loadstring(L, "local f = {} for i = 1, 2 do f[i] = function() return i end end\n"
                        "return string.format('%.2f', 0.125) == '0.13',\n"
                        "1 / math.ceil(-0.75) > 0, f[1], f[2], function() end,\n"
@@ -57,13 +63,15 @@ void luajit_check_layout(lua_State *L)
     /* Dumps have no flag for GC64, but it always comes with frames of two slots. */
     bool is_gc64 = lua_tostring(L, -1)[DUMP_FLAGS_OFFSET] & DUMP_WIDE_FRAMES;
     remember_traits(is_gc64, lua_toboolean(L, -5), lua_toboolean(L, -6));
-    int first = lua_gettop(L) - 3;
-    if ((is_gc64 && !stack_can_be_read(L)) ||
-        luajit_prototype(L, first) != luajit_prototype(L, first + 1) ||
-        luajit_prototype(L, first + 1) == luajit_prototype(L, first + 2) ||
-        luajit_ctype(lua_topointer(L, cdata)) != lua_tointeger(L, cdata + 1) ||
-        luajit_variable_size(lua_topointer(L, cdata)) != 24 ||
-        (is_gc64 && !upvalues_can_be_read(L)))
-        luaL_error(L, "rille does not know this version of LuaJIT; it needs LuaJIT 2.1");
-    lua_settop(L, cdata - 1);
+    refuse_unless(L, (!is_gc64 || (stack_can_be_read(L) && upvalues_can_be_read(L))) &&
+                         luajit_prototype(L, closure) == luajit_prototype(L, closure + 1) &&
+                         luajit_prototype(L, closure + 1) != luajit_prototype(L, closure + 2));
+    lua_settop(L, top);
+}
+
+void luajit_check_cdata(lua_State *L)
+{
+    const void *payload = lua_topointer(L, -2);
+    refuse_unless(L, luajit_ctype(payload) == lua_tointeger(L, -1) &&
+                         luajit_variable_size(payload) == 24);
 }

@@ -20,9 +20,12 @@ extern bool luajit_ceil_drops_sign;
 /* Whether 0.125 to two places is 0.13, as it is in older versions, and not C's 0.12. */
 extern bool luajit_prints_ties_away;
 
-/* Finds those out, and raises an error unless the functions below work. It takes, from the top
- * of the stack, an array of 24 bytes with a variable length, and the number of its ctype. */
-void luajit_check_layout(lua_State *L);
+/* Finds those out, and raises an error unless the functions below work. It comes before them. */
+void luajit_examine(lua_State *L);
+
+/* The same for those of cdata. On top of the stack are an array of 24 bytes with a variable length,
+ * and the number of its ctype. */
+void luajit_check_cdata(lua_State *L);
 
 /* The number of the ctype of the cdata whose bytes lua_topointer gave. */
 static inline int luajit_ctype(const void *payload)

@@ -247,6 +247,7 @@ int luaopen_rille_core(lua_State *L)
         {"sync", synchronize},
         {0},
     };
+    luajit_examine(L);
     struct binding *binding = push_binding(L);
     lua_newtable(L);
     binding_register(L, functions);

@@ -320,7 +320,7 @@ static int add_scalar_ctype(lua_State *L)
 
 static int check_layout(lua_State *L)
 {
-    luajit_check_layout(L);
+    luajit_check_cdata(L);
     return 0;
 }
 
