@@ -15,6 +15,7 @@
 #include "codegen/host_entry.h"
 #include "codegen/jam.h"
 #include "codegen/latency.h"
+#include "codegen/long_code.h"
 #include "codegen/math.h"
 #include "codegen/passes.h"
 #include "codegen/pipelines.h"
@@ -244,6 +245,8 @@ struct linker *compiler_linker(struct compiler *compiler, rille_error **error)
 static bool emit_ptx(struct job *job)
 {
     struct variant *variant = job->variant;
+    if (!(job->key & VARIANT_FULL))
+        split_long_blocks(&job->ir);
     variant->image = ptx_emit(job->module, job->ir.module, job->machine, job->error);
     variant->image_size = variant->image ? strlen(variant->image) + 1 : 0;
     return variant->image;
@@ -265,6 +268,8 @@ static bool emit_host_code(struct job *job)
 {
     if (job->is_exported)
         return keep_image(job, LLVMWriteBitcodeToMemoryBuffer(job->ir.module));
+    if (!(job->key & VARIANT_FULL))
+        pool_many_floats(&job->ir);
     leave_names_open(job->ir.module, job->symbol);
     host_code_prepare(job->ir.module);
     return keep_image(

@@ -74,6 +74,24 @@ describe("parallel_for", function()
         assert.equal(n - 1, last[0])
     end)
 
+    it("gives LuaJIT's results for thousands of statements in a row", function()
+        local x, y, lines = rille.zeros(f64, 2000), rille.zeros(f64, 3), {}
+        rille.parallel_for(#x, function(i) x[i] = i % 17 end)
+        for n = 1, 1500 do
+            lines[n] = ("s = (s + x[i + %d]) / 2 + %d.25"):format(n, n)
+        end
+        local text = "local x = ... return function(i) local s = 1\n%s\nreturn s end"
+        local long = assert(load(text:format(table.concat(lines, "\n"))))(x)
+        rille.parallel_for(#y, function(i) y[i] = long(i) end)
+        assert.same({ long(0), long(1), long(2) }, y:totable())
+    end)
+
+    it("multiplies by a length in 64 bits", function()
+        local a = rille.zeros(rille.i64, 2 ^ 20)
+        rille.parallel_for(3, function(i) a[i] = rille.i64(i32(i - 1) * i32(2 ^ 30)) * #a end)
+        assert.same({ -2 ^ 50, 0, 2 ^ 50 }, { tonumber(a[0]), tonumber(a[1]), tonumber(a[2]) })
+    end)
+
     it("launches nothing for no elements", function()
         local before = rille.stats().launches
         local none = rille.zeros(f32, 0)
