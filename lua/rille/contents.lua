@@ -6,6 +6,7 @@ local elements = require "rille.element"
 local errors = require "rille.error"
 local ffi = require "ffi"
 local library = require "rille.library"
+local types = require "rille.types"
 
 local contents = {}
 
@@ -68,36 +69,37 @@ local function element_at(array, i, j, k)
     return array[i]
 end
 
----Stores in each element the one of `from` or, if that is false, `value`.
-local function store_all(to, from, value)
-    local T, counts = type_of(to), #to ---@type rille.Type, rille.Counts
-    if T.rank > 1 and (T.is_strided or from and type_of(from).is_strided) then
-        counts = shape_of(to)
+---Stores in each element the one of `source` or, if that is false, `value`.
+local function store_all(destination, source, value)
+    local T, counts = type_of(destination), #destination ---@type rille.Type, rille.Counts
+    if T.rank > 1 and (T.is_strided or source and type_of(source).is_strided) then
+        counts = shape_of(destination)
     elseif T.rank > 1 then
-        to, from = flat(to), from and flat(from)
-        counts = #to
+        destination, source = flat(destination), source and flat(source)
+        counts = #destination
     end
     core.parallel_for(counts, function(...)
         local i, j, k = ...
         local stored = value
-        if from then
-            stored = element_at(from, i, j, k)
+        if source then
+            stored = element_at(source, i, j, k)
         end
         if k then
-            to[i][j][k] = stored
+            destination[i][j][k] = stored
         elseif j then
-            to[i][j] = stored
+            destination[i][j] = stored
         else
-            to[i] = stored
+            destination[i] = stored
         end
     end, unique)
 end
 
 function contents.fill(array, value)
-    local T = type_of(array)
-    if value == nil or type(value) == "string" then
+    local T, kind = type_of(array), type(value)
+    local wants_number = types.scalars[T.element.name] and not T.element.fields
+    if value == nil or kind == "string" or kind == "table" and wants_number then
         library.refuse("an array cannot be filled with %s", errors.show(value))
-    elseif not T.is_strided and type(value) == "number" and 1 / value == math.huge then
+    elseif not T.is_strided and kind == "number" and value == 0 and 1 / value > 0 then
         beside(array, core.array_copy, array)
     else
         beside(array, store_all, array, false, T.element.fields and T.element(value) or value)
@@ -126,6 +128,9 @@ local function as_array(from, to)
         library.refuse("copy takes an array, a table or bytes, not %s", errors.show(from))
     end
     elements.check_not_recording()
+    if #to == 0 and type(from) == "table" and not next(from) then -- which has no other extents
+        return to
+    end
     return type(from) == "string" and beside(to, from_bytes, from, to)
         or beside(to, arrays.from_table, type_of(to).element, from)
 end

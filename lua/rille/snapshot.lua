@@ -44,13 +44,14 @@ end
 ---@class rille.Snapshot
 ---@field places table a table, a key and a value, and so on; or a function, the position of an
 ---upvalue or 0 for its environment, and a value
----@field globals table likewise, for environments with a metatable
----@field tables table likewise a table, how many keys it has, and its metatable
+---@field globals table likewise, for what a table's metatable finds
+---@field tables table likewise a table, how many keys it has or false, and its metatable
 ---@field counts table<table, integer> how long each of those three lists is
 
 ---@class rille.Walk: rille.Snapshot
 ---@field seen table<any, boolean>
 ---@field names table<string, boolean> that the functions have as constants
+---@field strings table<string, boolean> that they reach otherwise, and may index a library by
 ---@field named table<table, table<string, boolean>> libraries and environments, and what was read
 ---@field size integer
 
@@ -61,15 +62,19 @@ local function note(walk, list, a, b, c)
     return walk.size <= MOST_VALUES
 end
 
-local function collect_names(names, prototype)
+local function collect_names(walk, prototype)
     for position = -1, -math.huge, -1 do
         local constant = jit_util.funck(prototype, position)
         if constant == nil then
             return
         elseif type(constant) == "string" then
-            names[constant] = true
+            walk.names[constant] = true
         elseif type(constant) == "proto" then
-            collect_names(names, constant)
+            collect_names(walk, constant)
+        elseif type(constant) == "table" then
+            for key, value in next, constant do
+                walk.strings[key], walk.strings[value] = true, true
+            end
         end
     end
 end
@@ -93,7 +98,7 @@ local function visit_function(walk, f)
     elseif debug.getinfo(f, "S").what == "C" then
         return false
     end
-    collect_names(walk.names, f)
+    collect_names(walk, f)
     walk.named[getfenv(f)] = walk.named[getfenv(f)] or {}
     note(walk, walk.places, f, 0, getfenv(f))
     for position = 1, debug.getinfo(f, "u").nups do
@@ -142,7 +147,10 @@ end
 ---Gives false if the value can change, or act, in a way that cannot be watched.
 function visit(walk, value)
     local kind = type(value)
-    if kind == "nil" or kind == "boolean" or kind == "number" or kind == "string" then
+    if kind == "nil" or kind == "boolean" or kind == "number" then
+        return true
+    elseif kind == "string" then
+        walk.strings[value] = true
         return true
     elseif kind == "cdata" then
         return is_constant(value)
@@ -168,20 +176,33 @@ local function index(t, key)
     return t[key]
 end
 
+local RAISES = {}
+
+local function looked_up(t, key)
+    local is_there, value = pcall(index, t, key)
+    if is_there then
+        return value
+    end
+    return RAISES
+end
+
 ---Each function that this finds may have more names.
 local function visit_named(walk)
     local pending = {}
     for t, done in pairs(walk.named) do
-        for name in pairs(walk.names) do
-            pending[#pending + 1] = not done[name] and { t, name } or nil
-            done[name] = true
+        for _, names in ipairs { walk.names, libraries[t] and walk.strings or nil } do
+            for name in pairs(names) do
+                if not done[name] and (walk.names[name] or rawget(t, name) ~= nil) then
+                    pending[#pending + 1], done[name] = { t, name }, true
+                end
+            end
         end
     end
     for _, field in ipairs(pending) do
         local t, name = unpack(field)
-        local is_there, value = pcall(index, t, name)
-        local list = rawequal(value, rawget(t, name)) and walk.places or walk.globals
-        if is_there and not (note(walk, list, t, name, value) and visit(walk, value)) then
+        local is_raw = rawget(t, name) ~= nil or not debug.getmetatable(t)
+        local list, value = is_raw and walk.places or walk.globals, looked_up(t, name)
+        if not (note(walk, list, t, name, value) and visit(walk, value)) then
             return false
         end
     end
@@ -191,7 +212,8 @@ end
 ---@param ... any functions and what they are given
 ---@return rille.Snapshot? # nil if they reach too much, or something that cannot be watched
 function snapshot.take(...)
-    local walk = { seen = {}, names = {}, named = { [string] = {} }, counts = {}, size = 0 }
+    local walk = { seen = {}, names = {}, strings = {}, counts = {}, size = 0 }
+    walk.named = { [string] = {} }
     for _, name in ipairs { "places", "globals", "tables" } do
         walk[name] = {}
         walk.counts[walk[name]] = 0
@@ -202,7 +224,13 @@ function snapshot.take(...)
             return nil
         end
     end
-    return visit_named(walk) and walk or nil
+    if not visit_named(walk) then
+        return nil
+    end
+    for t in pairs(walk.named) do
+        note(walk, walk.tables, t, false, debug.getmetatable(t))
+    end
+    return walk
 end
 
 local function count_keys(t)
@@ -215,7 +243,7 @@ end
 
 local function globals_hold(list, count)
     for i = 1, count, 3 do
-        if not core.is_same(select(2, pcall(index, list[i], list[i + 1])), list[i + 2]) then
+        if not core.is_same(looked_up(list[i], list[i + 1]), list[i + 2]) then
             return false
         end
     end
@@ -224,8 +252,8 @@ end
 
 local function tables_hold(list, count)
     for i = 1, count, 3 do
-        local t = list[i]
-        if count_keys(t) ~= list[i + 1] or not rawequal(debug.getmetatable(t), list[i + 2]) then
+        local t, keys = list[i], list[i + 1]
+        if keys and count_keys(t) ~= keys or not rawequal(debug.getmetatable(t), list[i + 2]) then
             return false
         end
     end

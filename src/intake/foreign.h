@@ -49,6 +49,9 @@ bool drop_unverified_metadata(LLVMModuleRef module, rille_error **error);
 /* Where LLVM's parser would first be in danger of running out of stack, or 0. */
 int line_nested_too_deeply(const char *text);
 bool mentions_metadata(const char *text);
+/* Takes out the module's flags and all such lists, which the back ends trust and the C API cannot
+ * erase; but for those of compile units and of kernels. */
+void blank_named_metadata(char *text);
 /* Gives each instruction that has no location the line that it is on in the text. */
 bool locate_instructions(LLVMModuleRef module, const char *file, const char *text,
                          rille_error **error);

@@ -192,8 +192,7 @@ static int line_quoted_in(const char *complaint, const char *text)
 /* The verifier does not look closely at variables and types. */
 static bool keep_only_lines(LLVMModuleRef module)
 {
-    return LLVMGetModuleDebugMetadataVersion(module) == LLVMDebugMetadataVersion() &&
-           !LLVMVerifyModule(module, LLVMReturnStatusAction, NULL) &&
+    return !LLVMVerifyModule(module, LLVMReturnStatusAction, NULL) &&
            run_passes(module, NULL, "strip-nonlinetable-debuginfo", NULL) &&
            !LLVMVerifyModule(module, LLVMReturnStatusAction, NULL);
 }
@@ -201,7 +200,7 @@ static bool keep_only_lines(LLVMModuleRef module)
 static bool verify(const struct reading *r, LLVMModuleRef module, const char *text)
 {
     char *complaint = NULL;
-    /* As for LLVM's own tools, debug information that is old or broken is only dropped. */
+    /* As for LLVM's own tools, debug information that is broken is only dropped. */
     if (!keep_only_lines(module))
         LLVMStripModuleDebugInfo(module);
     bool is_valid = !LLVMVerifyModule(module, LLVMReturnStatusAction, &complaint) ||
@@ -320,6 +319,23 @@ static bool run_in_llvm(void *data)
     return symbols_fill(r->library->symbols, r->parts ? link_parts : read_library, r, r->error);
 }
 
+/* The caller frees it. */
+static char *prepare_text(struct reading *r)
+{
+    char *text = NULL;
+    if (!is_bitcode(r)) {
+        if (!(text = malloc(r->size + 1)))
+            return fail_memory(r->error), NULL;
+        memcpy(text, r->bytes, r->size);
+        text[r->size] = '\0';
+    } else if ((text = bitcode_as_text(r->module, (struct blob){r->bytes, r->size}, r->error))) {
+        r->size = strlen(text);
+    }
+    if (text)
+        blank_named_metadata(text);
+    return text;
+}
+
 static bool run(struct reading *r)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -327,10 +343,8 @@ static bool run(struct reading *r)
     if (!(r->module = module_new()))
         return fail_memory(r->error);
     r->module->origin = &r->library->symbols->where;
-    char *text = NULL;
-    if (r->bytes && is_bitcode(r) &&
-        (r->bytes = text = bitcode_as_text(r->module, (struct blob){r->bytes, r->size}, r->error)))
-        r->size = strlen(text);
+    char *text = r->bytes ? prepare_text(r) : NULL;
+    r->bytes = text;
     bool can_go_on = r->bytes ? is_safe_to_read(r->module, (struct blob){r->bytes, r->size},
                                                 read_on_trial, r, r->error)
                               : r->parts != NULL;

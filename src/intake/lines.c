@@ -1,5 +1,6 @@
 /* Finds the line of the text that each instruction is on. LLVM's parser does not keep that, so the
  * lines that start instructions are counted off against them, a block at a time. */
+#include <ctype.h>
 #include <llvm-c/DebugInfo.h>
 #include <string.h>
 
@@ -25,7 +26,9 @@ typedef VECTOR(struct statement) statement_list;
 static char step(struct cursor *c)
 {
     char first = *c->at;
-    const char *end = first == '"'   ? strchrnul(c->at + 1, '"')
+    const char *closing = starts_with(c->at, "/*") ? strstr(c->at + 2, "*/") : NULL;
+    const char *end = closing        ? closing + 1
+                      : first == '"' ? strchrnul(c->at + 1, '"')
                       : first == ';' ? strchrnul(c->at, '\n') - 1
                                      : c->at;
     for (; c->at <= end && *c->at; c->at++)
@@ -47,6 +50,24 @@ int line_nested_too_deeply(const char *text)
             return c.line;
     }
     return 0;
+}
+
+void blank_named_metadata(char *text)
+{
+    static const char space[] = " \t\r\n";
+    for (struct cursor c = {text, 1}; *c.at;) {
+        char *start = text + (c.at - text);
+        if (step(&c) != '!' || isdigit((unsigned char)*c.at) || starts_with(c.at, "llvm.dbg.cu") ||
+            starts_with(c.at, "nvvm.annotations"))
+            continue;
+        char *end = start + 1 + strcspn(start + 1, " \t\r\n=!{(\",");
+        end += strspn(end, space);
+        if (*end != '=')
+            continue;
+        end += 1 + strspn(end + 1, " \t\r\n!{,0123456789");
+        for (char *at = start; *end == '}' && at <= end; at++)
+            *at = *at == '\n' ? '\n' : ' ';
+    }
 }
 
 bool mentions_metadata(const char *text)
@@ -83,6 +104,10 @@ static statement_list read_body(struct arena *arena, struct cursor *c)
     bool starts_block = true;
     for (int depth = 0; *c->at && depth >= 0;) {
         c->at += strspn(c->at, " \t\r");
+        if (starts_with(c->at, "/*")) {
+            step(c);
+            continue;
+        }
         const char *start = c->at, *word_end = *start == '"' ? strchrnul(start + 1, '"') : start;
         word_end += strcspn(word_end, " \t\r\n:;(");
         if (*word_end == ':') {

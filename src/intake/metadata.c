@@ -32,10 +32,11 @@ static unsigned operands_of(LLVMValueRef node, LLVMValueRef *operands, unsigned 
     return LLVMGetMDNodeNumOperands(node);
 }
 
+/* LLVM would follow a count, or a demand to unroll in full, whatever that took. */
 static bool is_loop_hint(LLVMValueRef node)
 {
     static const char *const flags[] = {"llvm.loop.mustprogress", "llvm.loop.unroll.disable",
-                                        "llvm.loop.unroll.enable", "llvm.loop.unroll.full",
+                                        "llvm.loop.unroll.enable",
                                         "llvm.loop.unroll.runtime.disable"};
     if (node && LLVMGetMetadataKind(LLVMValueAsMetadata(node)) == LLVMDILocationMetadataKind)
         return true;
@@ -43,7 +44,8 @@ static bool is_loop_hint(LLVMValueRef node)
     unsigned count = operands_of(node, parts, COUNT_OF(parts)), length;
     const char *name = count && parts[0] ? LLVMGetMDString(parts[0], &length) : NULL;
     if (name && count == 2)
-        return LLVMIsAConstantInt(parts[1]) && LLVMGetIntTypeWidth(LLVMTypeOf(parts[1])) <= 32;
+        return LLVMIsAConstantInt(parts[1]) && LLVMGetIntTypeWidth(LLVMTypeOf(parts[1])) <= 32 &&
+               LLVMConstIntGetZExtValue(parts[1]) <= 1;
     for (int i = 0; name && i < COUNT_OF(flags); i++)
         if (strcmp(name, flags[i]) == 0)
             return true;
@@ -111,13 +113,39 @@ static void drop_from(struct sifting *s, LLVMValueRef instruction)
             LLVMSetMetadata(instruction, kinds[i], NULL);
 }
 
+static void drop_from_global(LLVMValueRef global)
+{
+    LLVMMetadataRef subprogram = LLVMIsAFunction(global) ? LLVMGetSubprogram(global) : NULL;
+    LLVMGlobalClearMetadata(global);
+    if (subprogram)
+        LLVMSetSubprogram(global, subprogram);
+}
+
+/* The parser has made attributes of those that it knows. LLVM passes over one that is of nothing.
+ */
+static void disown_annotations(const struct sifting *s)
+{
+    static const char name[] = "nvvm.annotations";
+    unsigned count = LLVMGetNamedMetadataNumOperands(s->module, name);
+    LLVMValueRef *nodes = NEW_ARRAY(s->arena, LLVMValueRef, count);
+    LLVMGetNamedMetadataOperands(s->module, name, nodes);
+    for (unsigned i = 0; i < count; i++)
+        if (LLVMGetMDNodeNumOperands(nodes[i]))
+            LLVMReplaceMDNodeOperandWith(nodes[i], 0, NULL);
+}
+
 static void sift(struct arena *arena, void *module)
 {
     struct sifting s = {module, arena, NULL};
-    EACH_FUNCTION (function, s.module)
+    disown_annotations(&s);
+    EACH_GLOBAL (global, s.module)
+        drop_from_global(global);
+    EACH_FUNCTION (function, s.module) {
+        drop_from_global(function);
         EACH_BLOCK (block, function)
             EACH_INSTRUCTION (instruction, block)
                 drop_from(&s, instruction);
+    }
 }
 
 bool drop_unverified_metadata(LLVMModuleRef module, rille_error **error)

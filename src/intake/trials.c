@@ -141,7 +141,8 @@ bool is_safe_to_read(struct module *module, struct blob text, bool (*read)(void 
     bool has_asked = answer;
     free(answer);
     return has_asked &&
-           (kind || fail_at(error, RILLE_ERROR_REFUSED, module->origin,
-                            "this LLVM IR is not valid: its metadata is so malformed that LLVM "
-                            "cannot say where; look for a node (!N) of the wrong kind"));
+           (kind ||
+            fail_at(error, RILLE_ERROR_REFUSED, module->origin,
+                    "LLVM cannot read this IR's metadata, nor say where it is wrong; look for a "
+                    "node (!N) of the wrong kind, or a ring or very long chain of them"));
 }

@@ -14,6 +14,13 @@ int check_counts(lua_State *L, const struct binding *binding, int index, const c
         return 1;
     }
     size_t rank = lua_objlen(L, index);
+    size_t keys = 0;
+    for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1))
+        keys++;
+    if (keys != rank)
+        raise_new(L, binding, RILLE_ERROR_ARGUMENT,
+                  "%s must be a number or a list, such as {2, 3}, with no holes or other keys",
+                  what);
     if (rank < 1 || rank > RILLE_MAX_RANK)
         raise_new(L, binding, RILLE_ERROR_ARGUMENT,
                   "%s must be a number, or a list of 1 to %d, not of %zu", what, RILLE_MAX_RANK,

@@ -75,6 +75,25 @@ describe("a graph", function()
         end))
     end)
 
+    it("notices a global that comes to be, and a library's field whose name is in a variable", function()
+        local a, parent = rille.zeros(f64, 1), {}
+        local function strict(_, name) return parent[name] or error(name) end
+        for _, metatable in ipairs { { __index = parent }, { __index = strict }, false } do
+            local environment = setmetatable({ pcall = pcall }, metatable or nil)
+            local step = rille.graph(setfenv(function()
+                local is_there, amount = pcall(function() return gain end) -- luacheck: ignore 113
+                a:fill(is_there and amount or 1)
+            end, environment))
+            parent.gain = nil
+            assert.same({ true, 1 }, { step(), a[0] })
+            parent.gain = 2
+            setmetatable(environment, metatable or { __index = parent })
+            assert.same({ true, 2 }, { step(), a[0] })
+        end
+        local name = "random"
+        assert.is_false((rille.graph(function() a:fill(math[name]()) end)()))
+    end)
+
     it("just calls a function if it has effects, or reads what cannot be watched", function()
         local a, count, memory = rille.zeros(f64, 1), 0, ffi.new("double[1]", 1)
         local counting = rille.graph(function()

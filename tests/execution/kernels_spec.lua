@@ -116,6 +116,7 @@ describe("an explicit kernel", function()
             ["threads along x, not 0"] = { grid = 1, block = 0 },
             ["0 to 65535 blocks along y"] = { grid = { 1, 65536 }, block = 1 },
             ["not 1.5; round it with math.floor or math.ceil"] = { grid = 1.5, block = 1 },
+            ["grid must be a number or a list, such as {2, 3}, with no holes"] = { grid = { 2, y = 3 }, block = 1 },
             ["needs both grid and block"] = { grid = 1 },
             ["takes grid, block, shared and stream, not 'blocks'"] = { grid = 1, blocks = 1 },
         } do

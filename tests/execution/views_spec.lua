@@ -167,3 +167,15 @@ describe("an array", function()
         end
     end)
 end)
+
+it("fill takes only +0 for a clearing, and an empty table is copied to an array with no rows", function()
+    for _, value in ipairs { 5e-324, 1e-310, -0 } do
+        local stored = rille.zeros(rille.f64, 1):fill(1):fill(value)[0]
+        assert.same({ value, 1 / value }, { stored, 1 / stored })
+    end
+    support.fails("argument", "cannot be filled with a table", function()
+        rille.zeros(rille.f64, 1):fill { 1 } --!
+    end)
+    local empty = rille.zeros(rille.f64, 0, 3)
+    assert.same({ 0, 3 }, { empty:copy(empty:totable()):shape() })
+end)

@@ -79,9 +79,35 @@ it("a loop's hints are followed if they are sound, and otherwise dropped", funct
         return select(2, ptx:gsub("st%.volatile", ""))
     end
     assert.equal(1, stores_with '!{!"llvm.loop.unroll.disable"}')
-    for _, hint in ipairs { "!{null}", '!{!"llvm.loop.unroll.count"}', '!{!"llvm.loop.unroll.count", !0}' } do
+    for _, hint in ipairs { "!{null}", '!{!"llvm.loop.unroll.count"}', '!{!"llvm.loop.unroll.count", !0}',
+        '!{!"llvm.loop.unroll.count", i32 5}' } do
         assert.equal(12, stores_with(hint))
     end
+end)
+
+it("a module's flags and unknown annotations are passed over, whatever is in them", function()
+    local module, a = rille.load_ir [[
+        define void @k(ptr %p) { store i32 7, ptr %p ret void }
+        !nvvm.annotations = !{!0, !1}
+        !llvm.module.flags = !{!2}
+        !llvm.linker.options = !{!0}
+        !0 = !{ptr @k, !"kernel", i32 1}
+        !1 = !{ptr @k, !"colour", !"blue"}
+        !2 = !{i32 2, !"Dwarf Version", !"4"} ]], rille.zeros(rille.i32, 1)
+    assert.matches(".entry k", module:ptx { target = "sm_75" }, 1, true)
+    module:kernel "k":launch({ grid = 1, block = 1 }, a)
+    assert.equal(7, a[0])
+end)
+
+it("a fault's line is counted past comments", function()
+    local quotient = rille.load_ir([[
+        define i32 @quotient(i32 %n) { /* one {
+            two */
+            /* three: */ %m = add i32 %n, 1
+            %q = sdiv i32 12, %m
+            ret i32 %q
+        } ]], "own.ll"):func "quotient"
+    modules.fails("divide", "own.ll", 4, "by zero", function() quotient(-1) end)
 end)
 
 it("a function's debug information needs no type", function()
@@ -126,8 +152,8 @@ describe("a module that cannot be taken", function()
     end)
 
     it("has metadata that would crash LLVM's parser, or hang its verifier", function()
-        local words = "its metadata is so malformed"
-        refuses(0, words, kernel_with("", "!llvm.module.flags = !{!0}\n!0 = !{i32 1, null, i32 1}"))
+        local words = "cannot read this IR's metadata"
+        refuses(0, words, kernel_with("store i32 1, ptr %p, !tbaa !0", "!0 = !{null, null, null}"))
         refuses(0, words, [[
             define void @f() !dbg !3 { ret void, !dbg !2 }
             !llvm.module.flags = !{!0}
