@@ -63,7 +63,7 @@ describe("a GPU's memory", function()
             rille.graph(function() a:fill(1) end)()]])
         assert.truthy(result.err:find "8 bytes to the device\n[^\n]*launch[^\n]*\n[^\n]*8 bytes to the host", result.err)
         contains(result.out, "wrap the same memory of the host")
-        contains(result.err, ":6: 'to' is in the host's own memory")
+        contains(result.err, ":6: 'destination' is in the host's own memory")
     end)
 end)
 
