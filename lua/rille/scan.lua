@@ -175,30 +175,66 @@ local function scan_in_blocks(scan, length, options)
     end
 end
 
----Chunks are handed out in turn, so the one that a thread waits for is always being worked on.
+---Calls `run` with each chunk's number, first index and length. Chunks are handed out in turn, so
+---the one that a thread waits for is always being worked on.
 ---@param scan rille.Scan
-local function scan_in_chunks(scan, length, options)
-    local T, combine, size = scan.type, scan.combine, ceil(CHUNK_BYTES / scan.type.size)
+local function each_chunk(scan, length, size, options, run)
     local chunks, taken = ceil(length / size), library.workspace("taken", rille.i64, 1)
     set_up_board(scan, chunks + 1)
     core.parallel_for(1, function() taken[0] = 0 end)
     options.unique = true
     core.parallel_for(chunks, function()
-        local chunk, sums = tonumber(atomic.add(taken, 0, 1) % 2 ^ 40), rille.scratch(T, size + 1)
-        local first, total, carry = chunk * size, scan.identity, scan.identity
+        local chunk = tonumber(atomic.add(taken, 0, 1) % 2 ^ 40)
+        run(chunk, chunk * size, min(size, length - chunk * size))
+    end, options)
+end
+
+---Posts the result up to the chunk's end, and gives that up to its start.
+---@param scan rille.Scan
+local function pass_on(scan, chunk, total)
+    local carry = scan.identity
+    if chunk > 0 then
+        carry = wait_for(scan, chunk)
+    end
+    post(scan, chunk + 1, scan.combine(carry, total))
+    return carry
+end
+
+---@param scan rille.Scan
+local function scan_in_chunks(scan, length, options)
+    local T, combine, size = scan.type, scan.combine, ceil(CHUNK_BYTES / scan.type.size)
+    each_chunk(scan, length, size, options, function(chunk, first, count)
+        local sums, total = rille.scratch(T, size + 1), scan.identity
         sums[0] = total
-        for k = 1, min(size, length - first) do
+        for k = 1, count do
             total = combine(total, T(scan.read(first + k - 1)))
             sums[k] = total
         end
-        if chunk > 0 then
-            carry = wait_for(scan, chunk)
-        end
-        post(scan, chunk + 1, combine(carry, total))
-        for k = 1, min(size, length - first) do
+        local carry = pass_on(scan, chunk, total)
+        for k = 1, count do
             scan.write(first + k - 1, combine(carry, T(sums[k - 1])), combine(carry, T(sums[k])))
         end
-    end, options)
+    end)
+end
+
+---Each chunk lists the places of what it keeps, which needs no branch for the CPU to guess.
+---@param scan rille.Scan whose `read` gives 1 or 0, and whose `write` is called for each 1
+local function compact_in_chunks(scan, length, kept, options)
+    local T, size = scan.type, CHUNK_BYTES / 4
+    each_chunk(scan, length, size, options, function(chunk, first, count)
+        local places, total = rille.scratch(rille.i32, size), T(0)
+        for k = 0, count - 1 do
+            places[total] = k
+            total = total + T(scan.read(first + k))
+        end
+        local carry = pass_on(scan, chunk, total)
+        for n = 0, total - 1 do
+            scan.write(first + places[n], carry + n)
+        end
+        if first + count == length then
+            kept[0] = carry + total
+        end
+    end)
 end
 
 ---Calls `write` for each index, with the result up to it and the result that includes it.
@@ -252,14 +288,20 @@ function scans.compact(input, output, keep, options)
     local rest = library.split_options(options)
     local function flag_at(i) return keep(read(i), i) and 1 or 0 end
     local flag = library.settled(flag_at, rille.u8, length, output, rest)
-    scans.run(operators.typed("+", Count), length, flag, function(i, before, after)
-        if after ~= before then
-            output[before] = read(i)
-        end
-        if i == length - 1 then
-            kept[0] = after
-        end
-    end, rest)
+    local scan = operators.typed("+", Count) --[[@as rille.Scan]]
+    if library.wants_blocks() then
+        scans.run(scan, length, flag, function(i, before, after)
+            if after ~= before then
+                output[before] = read(i)
+            end
+            if i == length - 1 then
+                kept[0] = after
+            end
+        end, rest)
+    else
+        scan.read, scan.write = flag, function(i, place) output[place] = read(i) end
+        compact_in_chunks(scan, length, kept, rest)
+    end
     return length > 0 and tonumber(kept[0]) or 0
 end
 
