@@ -179,13 +179,15 @@ end
 ---the one that a thread waits for is always being worked on.
 ---@param scan rille.Scan
 local function each_chunk(scan, length, size, options, run)
-    local chunks, taken = ceil(length / size), library.workspace("taken", rille.i64, 1)
+    local chunks, taken = ceil(length / size), library.workspace("taken", u32, 1)
     set_up_board(scan, chunks + 1)
     core.parallel_for(1, function() taken[0] = 0 end)
     options.unique = true
     core.parallel_for(chunks, function()
-        local chunk = tonumber(atomic.add(taken, 0, 1) % 2 ^ 40)
-        run(chunk, chunk * size, min(size, length - chunk * size))
+        local chunk = atomic.add(taken, 0, 1)
+        -- The bound changes nothing, but shows that indices are exact, which keeps them integers.
+        local first = chunk * min(size, 2 ^ 20)
+        run(chunk, first, min(size, length - first))
     end, options)
 end
 
