@@ -89,8 +89,10 @@ int main(void)
     rille_setting device = {"memory", "device"}, unified = {"memory", "unified"};
     EXPECT(context && !rille_build_info()->llvm);
     EXPECT(rille_configure(context, RILLE_FROM_PROGRAM, &unified, 1, &error));
-    if (!rille_default_stream(context, NULL))
+    if (!rille_default_stream(context, NULL)) {
+        rille_context_free(context);
         return SKIPPED;
+    }
     EXPECT(!library_open(context, &error));
     expect_error(RILLE_ERROR_MISMATCH, 0,
                  "memory = \"device\", but the program has memory = \"unified\"");
