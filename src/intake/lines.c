@@ -22,15 +22,21 @@ struct cursor {
 
 typedef VECTOR(struct statement) statement_list;
 
+/* One that is never closed runs to the end, as a string does, and so is searched only once. */
+static const char *end_of_comment(const char *start)
+{
+    const char *closing = strstr(start + 2, "*/");
+    return closing ? closing + 1 : strchr(start, '\0');
+}
+
 /* Moves past one character, or a whole string or comment, and gives the first. */
 static char step(struct cursor *c)
 {
     char first = *c->at;
-    const char *closing = starts_with(c->at, "/*") ? strstr(c->at + 2, "*/") : NULL;
-    const char *end = closing        ? closing + 1
-                      : first == '"' ? strchrnul(c->at + 1, '"')
-                      : first == ';' ? strchrnul(c->at, '\n') - 1
-                                     : c->at;
+    const char *end = starts_with(c->at, "/*") ? end_of_comment(c->at)
+                      : first == '"'           ? strchrnul(c->at + 1, '"')
+                      : first == ';'           ? strchrnul(c->at, '\n') - 1
+                                               : c->at;
     for (; c->at <= end && *c->at; c->at++)
         c->line += *c->at == '\n';
     return first;

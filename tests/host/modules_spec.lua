@@ -144,6 +144,7 @@ describe("a module that cannot be taken", function()
         refuses(2, "does not dominate", kernel_with "store i32 %x, ptr %p\n%x = load i32, ptr %p")
         refuses(2, "does not dominate", kernel_with("store i32 %x, ptr %p\n%x = load i32, ptr %p",
             '!llvm.module.flags = !{!0}\n!0 = !{i32 2, !"Debug Info Version", i32 3}'))
+        refuses(2, "unterminated comment", "\n" .. ("/* "):rep(2e5))
         refuses(0, "empty", "")
         refuses(2, "a zero byte", "\n\0")
         refuses(1, "this is for: aarch64", 'target triple = "aarch64-linux-gnu"')
