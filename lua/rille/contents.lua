@@ -96,8 +96,7 @@ end
 
 function contents.fill(array, value)
     local T, kind = type_of(array), type(value)
-    local wants_number = types.scalars[T.element.name] and not T.element.fields
-    if value == nil or kind == "string" or kind == "table" and wants_number then
+    if value == nil or kind == "string" or kind == "table" and types.scalars[T.element.name] then
         library.refuse("an array cannot be filled with %s", errors.show(value))
     elseif not T.is_strided and kind == "number" and value == 0 and 1 / value > 0 then
         beside(array, core.array_copy, array)

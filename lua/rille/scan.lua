@@ -220,18 +220,19 @@ local function scan_in_chunks(scan, length, options)
 end
 
 ---Each chunk lists the places of what it keeps, which needs no branch for the CPU to guess.
----@param scan rille.Scan whose `read` gives 1 or 0, and whose `write` is called for each 1
-local function compact_in_chunks(scan, length, kept, options)
+---@param scan rille.Scan
+---@param flag fun(i: integer): any which gives 1 or 0
+local function compact_in_chunks(scan, length, flag, read, output, kept, options)
     local T, size = scan.type, CHUNK_BYTES / 4
     each_chunk(scan, length, size, options, function(chunk, first, count)
         local places, total = rille.scratch(rille.i32, size), T(0)
         for k = 0, count - 1 do
             places[total] = k
-            total = total + T(scan.read(first + k))
+            total = total + T(flag(first + k))
         end
         local carry = pass_on(scan, chunk, total)
         for n = 0, total - 1 do
-            scan.write(first + places[n], carry + n)
+            output[carry + n] = read(first + places[n])
         end
         if first + count == length then
             kept[0] = carry + total
@@ -301,8 +302,7 @@ function scans.compact(input, output, keep, options)
             end
         end, rest)
     else
-        scan.read, scan.write = flag, function(i, place) output[place] = read(i) end
-        compact_in_chunks(scan, length, kept, rest)
+        compact_in_chunks(scan, length, flag, read, output, kept, rest)
     end
     return length > 0 and tonumber(kept[0]) or 0
 end
