@@ -1,5 +1,6 @@
 /* Hot loops and reductions of structs from C, on the device that RILLE_GPU chooses. */
 #include <pthread.h>
+#include <semaphore.h>
 
 #include "support.h"
 
@@ -94,15 +95,25 @@ TEST(a_built_loop_is_explained_and_searched_for_conflicts)
     rille_context_free(context);
 }
 
+struct compiler {
+    pthread_t thread;
+    sem_t has_compiled;
+};
+
 static void note_thread(void *data, rille_log_level level, const char *text)
 {
-    if (level == RILLE_LOG_TRACE && strstr(text, "in full"))
-        *(pthread_t *)data = pthread_self();
+    struct compiler *compiler = data;
+    if (level == RILLE_LOG_TRACE && strstr(text, "in full")) {
+        compiler->thread = pthread_self();
+        sem_post(&compiler->has_compiled);
+    }
 }
 
 TEST(hot_code_is_compiled_on_another_thread)
 {
-    pthread_t compiler = pthread_self();
+    enum { HOT_BY = 8, LONGEST_WAIT = 60 };
+    struct compiler compiler = {.thread = pthread_self()};
+    sem_init(&compiler.has_compiled, 0, 0);
     rille_context *context = context_new();
     assert_true(
         rille_embed(context, &(rille_embedder){.data = &compiler, .log = note_thread}, NULL));
@@ -111,11 +122,17 @@ TEST(hot_code_is_compiled_on_another_thread)
     const int64_t count = rille_gate_ask(context).enabled ? 1 << 22 : 1 << 18;
     rille_kernel *negate = scaling_loop(context, -1);
     rille_datum values = {.array = counting_array(context, count)};
-    for (int launch = 0; launch < 301; launch++)
+    for (int launch = 0; launch < 301; launch++) {
         assert_true(rille_parallel_for(negate, &count, &values, NULL));
+        /* Later launches will not do without hot code, and would compile it themselves if the other
+         * thread had not yet been given a core. */
+        if (launch == HOT_BY)
+            assert_false(sem_timedwait(&compiler.has_compiled,
+                                       &(struct timespec){.tv_sec = time(NULL) + LONGEST_WAIT}));
+    }
     assert_int_equal(element_of(values.array, count - 1), 1 - count);
     assert_int_equal(rille_context_stats(context).compiles, 2);
-    assert_false(pthread_equal(compiler, pthread_self()));
+    assert_false(pthread_equal(compiler.thread, pthread_self()));
     rille_array_free(values.array);
     rille_kernel_free(negate);
     rille_context_free(context);
