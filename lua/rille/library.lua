@@ -79,13 +79,17 @@ end
 ---The library's kernels lack a loop's care for shared elements, and write while they read. So a
 ---function that stores, or reads `output`, is run first, by a loop of its own.
 ---@param T rille.Type of its values
+---@param prepare? function which is called before such a loop
 ---@return fun(i: integer): any
-function library.settled(f, T, length, output, options)
+function library.settled(f, T, length, output, options, prepare)
     local values = library.workspace("settled", T, 1)
     local function keep(i) values[i] = T(f(i)) end
     local stores, overlaps = core.survey(output, keep, length, options)
     if stores <= 1 and overlaps == 0 then
         return f
+    end
+    if prepare then
+        prepare()
     end
     values = library.workspace("settled", T, length)
     core.parallel_for(length, keep, options)

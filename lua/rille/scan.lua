@@ -290,7 +290,11 @@ function scans.compact(input, output, keep, options)
     local kept = library.workspace("kept", Count, 1)
     local rest = library.split_options(options)
     local function flag_at(i) return keep(read(i), i) and 1 or 0 end
-    local flag = library.settled(flag_at, rille.u8, length, output, rest)
+    -- `keep` may store to the input, and what is copied must be what it was given.
+    local flag = library.settled(flag_at, rille.u8, length, output, rest, function()
+        input = type(input) == "number" and input or input:convert()
+        length, read = library.check_input(input, "the input of compact")
+    end)
     local scan = operators.typed("+", Count) --[[@as rille.Scan]]
     if library.wants_blocks() then
         scans.run(scan, length, flag, function(i, before, after)

@@ -16,11 +16,14 @@ char *file_read(int file, size_t *size)
         return NULL;
     char *bytes = NULL, piece[BUFSIZ];
     FILE *copy = open_memstream(&bytes, size);
+    struct stat status;
+    bool is_too_large = fstat(file, &status) == 0 && status.st_size > LARGEST_FILE;
     ssize_t count = -1, total = 0;
-    while (copy && (count = TEMP_FAILURE_RETRY(read(file, piece, sizeof piece))) > 0 &&
+    while (copy && !is_too_large &&
+           (count = TEMP_FAILURE_RETRY(read(file, piece, sizeof piece))) > 0 &&
            (total += count) <= LARGEST_FILE && fwrite(piece, (size_t)count, 1, copy))
         ;
-    int cause = total > LARGEST_FILE ? EFBIG : errno;
+    int cause = is_too_large || total > LARGEST_FILE ? EFBIG : errno;
     close(file);
     if (copy && fclose(copy) == 0 && !count)
         return bytes;

@@ -204,8 +204,16 @@ static bool split_coroutine(struct job *job)
         "cgscc(coro-split),coro-cleanup,function(simplifycfg)",
         "cgscc(coro-split),coro-cleanup,function(sroa,early-cse,simplifycfg," COMBINE
         ",loop-mssa(licm))"};
-    return !job->is_coroutine ||
-           run_passes(job->ir.module, job->machine, pipelines[job->key & VARIANT_FULL], job->error);
+    if (!job->is_coroutine)
+        return true;
+    /* Otherwise each part computes again all the arithmetic that leads to it, to save on its frame.
+     */
+    if (!(job->key & VARIANT_FULL))
+        EACH_FUNCTION (function, job->ir.module)
+            if (LLVMGetEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex,
+                                            ir_attribute_kind("presplitcoroutine")))
+                ir_add_attributes(function, LLVMAttributeFunctionIndex, "noinline optnone");
+    return run_passes(job->ir.module, job->machine, pipelines[job->key & VARIANT_FULL], job->error);
 }
 
 struct machine *compiler_take_machine(struct compiler *compiler, const struct target *target,

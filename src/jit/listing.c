@@ -18,6 +18,7 @@ struct listing {
     struct map *definitions; /* the line of each ".file 1" or "!1 =", by its number */
     struct map *sources;     /* each file's text, by its name */
     FILE *out;
+    bool is_ptx;
 };
 
 struct place {
@@ -101,8 +102,12 @@ static void write_source(struct listing *l, struct place place)
     for (long line = 1; line < place.line && *text; line++)
         text = next_line(text);
     text += strspn(text, " \t");
-    fprintf(l->out, "%s %.*s:%ld: %.*s\n", l->comment, (int)strcspn(name, "\r\n"), name, place.line,
-            (int)strcspn(text, "\r\n"), text);
+    char *said = arena_format(l->arena, "%.*s:%ld: %.*s", (int)strcspn(name, "\r\n"), name,
+                              place.line, (int)strcspn(text, "\r\n"), text);
+    /* The assembler refuses any other byte, even in a comment. */
+    for (char *c = said; *c && l->is_ptx; c++)
+        *c = isascii(*c) && (isprint(*c) || *c == '\t') ? *c : '?';
+    fprintf(l->out, "%s %s\n", l->comment, said);
 }
 
 static void annotate(struct arena *arena, void *data)
@@ -134,7 +139,8 @@ char *listing_with_source(char *code, const char *comment, const struct plan *pl
         return NULL;
     char *text = NULL;
     size_t size;
-    struct listing listing = {code, comment, plan, .out = open_memstream(&text, &size)};
+    struct listing listing = {code, comment, plan, .out = open_memstream(&text, &size),
+                              .is_ptx = strstr(code, "\n.address_size ")};
     bool is_made = listing.out && with_arena(annotate, &listing, NULL);
     is_made &= listing.out && fclose(listing.out) == 0;
     free(code);

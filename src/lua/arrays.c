@@ -75,7 +75,7 @@ void pace_collector(lua_State *L, struct binding *binding)
     if (bytes < SMALLEST_COLLECTOR_STEP)
         return;
     binding->unseen_bytes = 0;
-    lua_gc(L, LUA_GCSTEP, (int)fmin(bytes, LARGEST_COLLECTOR_STEP) >> 10);
+    run_collector(L, binding, LUA_GCSTEP, (int)fmin(bytes, LARGEST_COLLECTOR_STEP) >> 10);
 }
 
 int check_shape(lua_State *L, const struct binding *binding, int first, int64_t *shape)

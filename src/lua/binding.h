@@ -83,6 +83,8 @@ struct binding *binding_in(lua_State *L);
 void binding_register(lua_State *L, const luaL_Reg *functions);
 void push_hook(lua_State *L, const struct binding *binding, const char *name);
 
+/* As lua_gc, unless the state is closing. */
+void run_collector(lua_State *L, const struct binding *binding, int what, int kilobytes);
 /* Runs the collector until every array and graph that is garbage has been freed. */
 void collect_everything(lua_State *L);
 

@@ -87,7 +87,8 @@ int static_integer_argument(struct translation *t, const struct invocation *call
                    ? "; if it is from the block or an array, give the option block, or the array"
                    : "");
     if (!(fabs(number) <= INT32_MAX))
-        refuse_argument(t, call, position, "a whole number of 32 bits");
+        refuse(t, "argument %d of %s must be a whole number of 32 bits, not %.17g", position + 1,
+               call->builtin->name, number);
     return (int)number;
 }
 

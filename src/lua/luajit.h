@@ -43,6 +43,13 @@ static inline size_t luajit_variable_size(const void *payload)
     return size;
 }
 
+/* Whether the collector has set this userdata aside for its finalizer. */
+static inline bool luajit_is_finalized(const void *payload)
+{
+    enum { FINALIZED = 8 };
+    return ((const unsigned char *)payload)[luajit_is_gc64 ? -40 : -20] & FINALIZED;
+}
+
 /* Where the closure keeps its environment, for GC64. */
 static inline const void *luajit_environment_field(const void *closure)
 {

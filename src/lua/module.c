@@ -51,11 +51,20 @@ void push_hook(lua_State *L, const struct binding *binding, const char *name)
     lua_remove(L, -2);
 }
 
+/* Only the closing of the state sets the binding aside. The collector would then run every
+ * finalizer that is left, the binding's too, in the middle of the one that has called us. */
+void run_collector(lua_State *L, const struct binding *binding, int what, int kilobytes)
+{
+    if (!luajit_is_finalized(binding))
+        lua_gc(L, what, kilobytes);
+}
+
 void collect_everything(lua_State *L)
 {
+    const struct binding *binding = registered(L, binding_key);
     /* Rows are kept in weak tables, which let go of them one cycle after their array. */
-    lua_gc(L, LUA_GCCOLLECT, 0);
-    lua_gc(L, LUA_GCCOLLECT, 0);
+    run_collector(L, binding, LUA_GCCOLLECT, 0);
+    run_collector(L, binding, LUA_GCCOLLECT, 0);
 }
 
 static void report_unraised_fault(struct binding *binding)

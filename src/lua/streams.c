@@ -177,7 +177,7 @@ static int stream_new(lua_State *L)
                   ? -1
                   : check_gpu(L, binding);
     /* A stream holds some memory of the device, and of the driver. */
-    lua_gc(L, LUA_GCSTEP, STREAM_KILOBYTES);
+    run_collector(L, binding, LUA_GCSTEP, STREAM_KILOBYTES);
     streams_sweep(binding, false);
     struct handle *handle = handle_push(L, &stream_handle_kind);
     rille_error *error = NULL;

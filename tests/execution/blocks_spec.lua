@@ -356,3 +356,9 @@ describe("a shared array", function()
         support.contains(kernel:ptx({ target = "sm_90", block = 64 }, rille.array_of(rille.f32)), "[256]")
     end)
 end)
+
+it("a size that is too large is named", function()
+    support.fails("refused", "must be a whole number of 32 bits, not 2147483648", function()
+        rille.parallel_for(1, function() rille.scratch(f32, 2 ^ 31) end) --!
+    end)
+end)

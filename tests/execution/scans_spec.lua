@@ -100,6 +100,15 @@ for _, in_blocks in ipairs(support.device == "cpu" and { false, true } or { true
             assert.same({ n / 2, n / 8 }, { rille.compact(n, a, keep), seen[3] })
         end)
 
+        it("compact copies the values that it tested, though they are stored over", function()
+            local a, kept = rille.array(rille.i32, { 1, -2, 3 }), rille.zeros(rille.i32, 2)
+            assert.equal(2, rille.compact(a, kept, function(value, i)
+                a[i] = 0
+                return value > 0
+            end))
+            assert.same({ { 1, 3 }, { 0, 0, 0 } }, { kept:totable(), a:totable() })
+        end)
+
         it("histogram needs no code of its own for each number of bins", function()
             local compiles
             for bins = 10, 30 do

@@ -1,4 +1,4 @@
--- A process that is killed as it writes, and a GPU that a kernel has ruined.
+-- A state that closes, a process that is killed as it writes, and a GPU that a kernel has ruined.
 local support = require "support"
 
 local contains, quote, shell = support.contains, support.quote, support.shell
@@ -8,6 +8,16 @@ local function killed_after(blocks, line)
     local result = shell(("ulimit -c 0; ulimit -f %d; %s; exit $?"):format(blocks, line))
     return result.status ~= 0
 end
+
+it("a finalizer can still make arrays and streams while the state closes", function()
+    local result = shell("RILLE_GPU=off " .. support.command .. " -e " .. quote [[
+        local x = rille.zeros(rille.f64, 2 ^ 22):fill(3)
+        kept = newproxy(true)
+        getmetatable(kept).__gc = function()
+            print(x:convert(rille.f32)[7], rille.stream():device(), pcall(rille.zeros, rille.f64, 2 ^ 50) or x[7])
+        end]])
+    assert.same({ 0, "3\tcpu\t3\n" }, { result.status, result.out })
+end)
 
 describe("a process that is killed as it writes", function()
     it("leaves the old export whole", function()

@@ -64,11 +64,13 @@ describe("a name with quotes, line ends and stray bytes", function()
         local ptx = has_no_injected_line(kernel:ptx({ target = "sm_80" }, i32))
         assert.equal(1, #rille.load_ir(ptx):symbols())
         if shell("command -v ptxas").status ~= 0 then pending "ptxas is not on the PATH" end
-        local path = os.tmpname()
-        support.write_file(path, ptx)
-        local result = shell(("ptxas -arch sm_80 -lineinfo %s -o %s"):format(path, path))
-        os.remove(path)
-        assert.same({ 0, "" }, { result.status, result.err })
+        for _, text in ipairs { ptx, rille.show("ptx", 1, named_body(), { target = "sm_80" }) } do
+            local path = os.tmpname()
+            support.write_file(path, text)
+            local result = shell(("ptxas -arch sm_80 -lineinfo %s -o %s"):format(path, path))
+            os.remove(path)
+            assert.same({ 0, "" }, { result.status, result.err })
+        end
     end)
 
     it("comes back whole in a fault", function()
