@@ -39,7 +39,7 @@ struct job {
     LLVMTargetMachineRef machine;
     struct ir ir; /* a copy of the module's */
     char symbol[128];
-    bool is_coroutine;
+    LLVMValueRef coroutine;          /* the entry, if it is one */
     bool (*finish)(struct job *job); /* the last stage */
     FILE *times;
     char *text;
@@ -159,8 +159,8 @@ static bool schedule(struct job *job)
         return false;
     for (int i = 0; i < count; i++)
         entry_resolve(&entries[i]);
-    job->is_coroutine = entries[0].strand;
-    return !job->is_coroutine || run_passes(job->ir.module, job->machine, "coro-early", job->error);
+    job->coroutine = entries[0].strand ? entries[0].function : NULL;
+    return !job->coroutine || run_passes(job->ir.module, job->machine, "coro-early", job->error);
 }
 
 static bool link_math(struct job *job)
@@ -204,15 +204,12 @@ static bool split_coroutine(struct job *job)
         "cgscc(coro-split),coro-cleanup,function(simplifycfg)",
         "cgscc(coro-split),coro-cleanup,function(sroa,early-cse,simplifycfg," COMBINE
         ",loop-mssa(licm))"};
-    if (!job->is_coroutine)
+    if (!job->coroutine)
         return true;
     /* Otherwise each part computes again all the arithmetic that leads to it, to save on its frame.
      */
     if (!(job->key & VARIANT_FULL))
-        EACH_FUNCTION (function, job->ir.module)
-            if (LLVMGetEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex,
-                                            ir_attribute_kind("presplitcoroutine")))
-                ir_add_attributes(function, LLVMAttributeFunctionIndex, "noinline optnone");
+        ir_add_attributes(job->coroutine, LLVMAttributeFunctionIndex, "noinline optnone");
     return run_passes(job->ir.module, job->machine, pipelines[job->key & VARIANT_FULL], job->error);
 }
 

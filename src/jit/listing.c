@@ -132,7 +132,7 @@ static void annotate(struct arena *arena, void *data)
     }
 }
 
-char *listing_with_source(char *code, const char *comment, const struct plan *plan,
+char *listing_with_source(char *code, const char *comment, bool is_ptx, const struct plan *plan,
                           rille_error **error)
 {
     if (!code)
@@ -140,7 +140,7 @@ char *listing_with_source(char *code, const char *comment, const struct plan *pl
     char *text = NULL;
     size_t size;
     struct listing listing = {code, comment, plan, .out = open_memstream(&text, &size),
-                              .is_ptx = strstr(code, "\n.address_size ")};
+                              .is_ptx = is_ptx};
     bool is_made = listing.out && with_arena(annotate, &listing, NULL);
     is_made &= listing.out && fclose(listing.out) == 0;
     free(code);

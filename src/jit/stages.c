@@ -166,7 +166,7 @@ char *rille_kernel_show(rille_kernel *kernel, const char *stage, const char *tar
                                which < ASSEMBLY    ? ";"
                                : which == ASSEMBLY ? "#"
                                                    : "//",
-                               kernel->plan, error);
+                               which == PTX, kernel->plan, error);
 }
 
 bool kernel_verify(rille_kernel *kernel, rille_error **error)
